@@ -1,0 +1,1 @@
+"""From detector hits to track-finding firmware."""

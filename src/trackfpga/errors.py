@@ -1,0 +1,25 @@
+"""The failures that a user can act on. Each has its exit status."""
+
+
+class TrackfpgaError(Exception):
+    """A failure whose message names the file, the cause and the remedy, in one or two lines."""
+
+    exit_status = 1
+
+
+class CheckError(TrackfpgaError):
+    """A check failed: firmware differs from its model, or a tool did not finish."""
+
+    exit_status = 1
+
+
+class InputError(TrackfpgaError):
+    """An input file, a config or an argument cannot be used."""
+
+    exit_status = 2
+
+
+class MissingToolError(TrackfpgaError):
+    """A program that the job needs is not installed."""
+
+    exit_status = 3
