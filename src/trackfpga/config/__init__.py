@@ -1,5 +1,31 @@
 """The typed YAML config."""
 
-from trackfpga.config.schema import Simulation
+from trackfpga.config.loading import load_config, override, parse_overrides
+from trackfpga.config.schema import (
+    Config,
+    Design,
+    Filters,
+    GraphRules,
+    Hardware,
+    Network,
+    Quantization,
+    Simulation,
+    Tracking,
+    Training,
+)
 
-__all__ = ["Simulation"]
+__all__ = [
+    "Config",
+    "Design",
+    "Filters",
+    "GraphRules",
+    "Hardware",
+    "Network",
+    "Quantization",
+    "Simulation",
+    "Tracking",
+    "Training",
+    "load_config",
+    "override",
+    "parse_overrides",
+]

@@ -1,9 +1,10 @@
 """Every config key, with its unit and default. Unknown keys are errors."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
 
 
 def _listed(value: Any) -> Any:
@@ -51,3 +52,161 @@ class Simulation(Section):
         if not 0 <= self.polar_angle[0] <= self.polar_angle[1] < 90:
             raise ValueError("polar_angle must be [low, high], from 0 to below 90")
         return self
+
+
+class Filters(Section):
+    """The thesis's hit filters. Skewed layers always go; the two filters here use the truth."""
+
+    truth_min_pz: float | None = 0.001
+    """Drop particles whose mean true pz is below this, GeV/c. Null keeps all."""
+    truth_one_hit_per_layer: bool = True
+    """Keep only a particle's lowest hit_id in each layer."""
+
+    @property
+    def use_truth(self) -> bool:
+        return self.truth_min_pz is not None or self.truth_one_hit_per_layer
+
+
+class GraphRules(Section):
+    """Which hits become a graph, and which pairs of them an edge."""
+
+    segments: tuple[tuple[int, int], ...] = ((1, 8), (8, 16), (16, 24))
+    """First and last vertical layer (1 to 24) of segments 1, 2, ... With none, segment 0 is the full graph."""
+    max_slope: float = Field(2.0, gt=0)
+    """Largest abs(dx/dz) of an edge."""
+    features: tuple[Literal["x", "z", "theta", "iso"], ...] = Field(("x", "z"), min_length=1)
+    """Node features, cm and radians. Edge features are their differences, receiver minus sender."""
+
+    @model_validator(mode="after")
+    def _segments_span_layers(self) -> Self:
+        if not all(1 <= first < last <= 24 for first, last in self.segments):
+            raise ValueError("each segment must be [first, last] with 1 <= first < last <= 24")
+        return self
+
+    @property
+    def spans(self) -> dict[int, tuple[int, int]]:
+        """The first and last layer of each segment, by its number."""
+        return dict(enumerate(self.segments, start=1)) or {0: (1, 24)}
+
+
+class Network(Section):
+    """The interaction network. Each segment gets its own."""
+
+    width: int = Field(6, ge=1, le=256)
+    """Units in each hidden layer."""
+    scaling: Literal["fitted", "thesis"] = "fitted"
+    """Input scaling: fitted to the training graphs, or the thesis's x/20, z/100 and theta/0.1."""
+    checkpoint: Path | None = None
+    """A PyTorch state dict with blocks R1, O and R2, to use in place of training."""
+
+
+class Training(Section):
+    """Adam on the binary cross entropy of the edges."""
+
+    split: tuple[float, float, float] = (0.8, 0.1, 0.1)
+    """Shares of the events for training, validation and test."""
+    epochs: int = Field(40, ge=1)
+    """Most passes over the training graphs."""
+    patience: int = Field(10, ge=1)
+    """Stop after this many epochs without a lower validation loss."""
+    batch_size: int = Field(32, ge=1)
+    """Graphs a step."""
+    learning_rate: float = Field(0.01, gt=0)
+    """Adam's first learning rate."""
+    decay: float = Field(0.86, gt=0, le=1)
+    """Factor on the learning rate, applied every `decay_every` epochs."""
+    decay_every: int = Field(3, ge=1)
+    """Epochs between decays."""
+    starts: int = Field(1, ge=1)
+    """Random initialisations to try for a tenth of the epochs; the best one trains on."""
+
+    @model_validator(mode="after")
+    def _split_is_whole(self) -> Self:
+        if min(self.split) <= 0 or abs(sum(self.split) - 1) > 1e-6:
+            raise ValueError("split must be three shares above 0 that add up to 1")
+        return self
+
+
+class Tracking(Section):
+    """From scored edges to tracklets."""
+
+    method: Literal["matching", "components"] = "matching"
+    """`components` joins all passing edges, as the thesis does; `matching` keeps one to and from each hit."""
+    threshold: float | None = Field(None, gt=0, lt=1)
+    """Lowest passing score. Null takes the one where purity equals efficiency on the validation events."""
+    min_hits: int = Field(3, ge=2)
+    """Fewest hits on a tracklet."""
+
+
+class Quantization(Section):
+    """From floating point to integers."""
+
+    tolerance: float = Field(0.005, gt=0, lt=1)
+    """Mean score difference from the float network that the calibrated widths may cause."""
+    precision: str | None = Field(None, pattern=r"^ap_fixed< ?\d{1,2}, ?\d{1,2} ?>$")
+    """One type for every tensor, such as `ap_fixed<16,8>`, in place of calibrated widths."""
+
+    @model_validator(mode="after")
+    def _precision_fits(self) -> Self:
+        if self.uniform_bits and not (2 <= self.uniform_bits[0] <= 24 and 1 <= self.uniform_bits[1] <= self.uniform_bits[0]):
+            raise ValueError("precision must be ap_fixed<W,I> with W from 2 to 24 and I from 1 to W")
+        return self
+
+    @property
+    def uniform_bits(self) -> tuple[int, ...]:
+        """W and I of `precision`; empty for calibrated widths."""
+        return tuple(map(int, re.findall(r"\d+", self.precision or "")))
+
+
+class Hardware(Section):
+    """The size and speed of a core. Each segment gets its own."""
+
+    part: Literal["xczu11eg-ffvc1760-2-e"] = "xczu11eg-ffvc1760-2-e"
+    """The device."""
+    backends: tuple[Literal["hls", "rtl"], ...] = ("hls", "rtl")
+    """The sources that `convert` writes and verifies."""
+    max_nodes: int | None = Field(None, ge=2, le=4096)
+    """Most hits in a graph. Null takes the size rule."""
+    max_edges: int | None = Field(None, ge=1, le=16384)
+    """Most edges in a graph. Null takes the size rule."""
+    size_rule: float = Field(0.95, gt=0, le=1)
+    """Share of the training graphs that a null `max_nodes` or `max_edges` must hold."""
+    lanes: int = Field(7, ge=1, le=64)
+    """Edges that the `rtl` core takes each cycle."""
+    node_lanes: int | None = Field(None, ge=1, le=64)
+    """Nodes that it takes each cycle. Null takes the fewest that keep pace with the edges of `timed_graph`."""
+    timed_graph: tuple[PositiveInt, PositiveInt] = (49, 98)
+    """Nodes and edges of the graph whose cycles are reported, cut to the capacity if that is smaller."""
+    simulator: Literal["cxxrtl", "verilator"] = "cxxrtl"
+    """What runs the Verilog. CXXRTL comes with the package and needs only g++."""
+    test_graphs: int = Field(200, ge=1)
+    """Graphs in each core's test vectors."""
+
+
+class Design(Section):
+    """The keys that travel with a trained model."""
+
+    name: str = "trackfpga"
+    """A label for tables and reports."""
+    detector: Literal["panda-fts"] = "panda-fts"
+    """The detector that the hits come from."""
+    filters: Filters = Filters()
+    graphs: GraphRules = GraphRules()
+    tracking: Tracking = Tracking()
+    hardware: Hardware = Hardware()
+
+
+class Config(Design):
+    """A whole run."""
+
+    format_version: Literal[1] = 1
+    """The version of this schema."""
+    seed: int = Field(1, ge=0)
+    """Seeds the simulator, the split and the training."""
+    data: Data = Data()
+    simulation: Simulation = Simulation()
+    network: Network = Network()
+    training: Training = Training()
+    quantization: Quantization = Quantization()
+    targets: dict[str, float] = {}
+    """Limits that the summary table holds figures against, by figure name."""

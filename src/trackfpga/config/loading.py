@@ -1,0 +1,101 @@
+"""From YAML text and `--set` options to a checked config."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from trackfpga.config.schema import Config
+from trackfpga.errors import InputError
+
+Settings = TypeVar("Settings", bound=BaseModel)
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text for the schema to type: YAML's own guesses misread `1e-3` and `695e0514`."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        seen = []
+        for key, _ in node.value:
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"`{key.value}` is set twice", problem_mark=key.start_mark)
+            seen.append(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def load_config(path: str | Path, overrides: Iterable[str] = ()) -> Config:
+    """Read a YAML config, and apply overrides such as `training.epochs=5`."""
+    try:
+        content = _parse(Path(path).read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Name a YAML config file.") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path} holds no settings. Write lines such as `name: my-run`.")
+    return override(_validate(Config, content, str(path)), parse_overrides(overrides), f"{path} with --set")
+
+
+def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
+    """Map each `a.b=value` to its key and its value, read as YAML."""
+    changes = {}
+    for text in overrides:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"--set {text}: there is no value. Write it as `--set section.key=value`.")
+        changes[key.strip()] = _parse(value, f"--set {text}")
+    return changes
+
+
+def override(settings: Settings, changes: Mapping[str, Any], source: str = "--set") -> Settings:
+    """Return `settings` with new values at dotted keys."""
+    content = settings.model_dump()
+    for key, value in changes.items():
+        *sections, last = key.split(".")
+        section = content
+        for name in sections:
+            section = section.setdefault(name, {})
+            if not isinstance(section, dict):
+                raise InputError(f"{source}: `{name}` has no keys below it. Set `{name}` itself, not `{key}`.")
+        section[last] = value
+    return _validate(type(settings), content, source)
+
+
+def _parse(text: str | bytes, source: str) -> Any:
+    try:
+        return yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{source}{line}: {error.problem}. Mend the YAML there.") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{source} is not text. Name a YAML config, saved as UTF-8.") from error
+
+
+def _validate(schema: type[Settings], content: dict, source: str) -> Settings:
+    # A section whose keys are all commented out loads as null.
+    sections = [name for name, field in schema.model_fields.items() if isinstance(field.default, BaseModel | dict)]
+    content = {key: value for key, value in content.items() if not (key in sections and value is None)}
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(map(str, fault["loc"]))
+        if fault["type"] == "extra_forbidden":
+            raise InputError(f"{source}: unknown key `{key}`. {_suggest(schema, fault['loc'])}") from error
+        cause = fault["msg"].removeprefix("Value error, ")
+        found = "" if isinstance(fault["input"], dict) else f" is {fault['input']!r}"
+        raise InputError(f"{source}: `{key}`{found}: {cause}. Correct it; docs/config.md lists the keys.") from error
+
+
+def _suggest(schema: Any, location: tuple) -> str:
+    for name in location[:-1]:
+        schema = schema.model_fields[name].annotation
+    known = list(schema.model_fields)
+    close = difflib.get_close_matches(str(location[-1]), known, n=1)
+    return f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(known)}."

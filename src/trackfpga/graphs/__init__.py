@@ -1,0 +1,8 @@
+"""From filtered hits to graphs."""
+
+from trackfpga.graphs.building import build_graphs, graph_figures
+from trackfpga.graphs.columns import Graphs
+from trackfpga.graphs.scaling import Scaling
+from trackfpga.graphs.sizing import Capacity, pad, size_rule, truncate
+
+__all__ = ["Capacity", "Graphs", "Scaling", "build_graphs", "graph_figures", "pad", "size_rule", "truncate"]

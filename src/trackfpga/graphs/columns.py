@@ -1,0 +1,163 @@
+"""Many graphs as flat arrays with offsets."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from trackfpga.errors import InputError
+
+if TYPE_CHECKING:
+    import networkx
+    import torch_geometric.data
+
+
+def offsets_of(counts: np.ndarray) -> np.ndarray:
+    """Return where each run starts, and then the total.
+
+    >>> offsets_of(np.array([2, 0, 3]))
+    array([0, 2, 2, 5])
+    """
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return the runs `start, start + 1, ...` of the given lengths, one after another.
+
+    >>> ranges(np.array([5, 0]), np.array([2, 3]))
+    array([5, 6, 0, 1, 2])
+    """
+    offsets = offsets_of(counts)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
+
+
+@dataclass(frozen=True, eq=False)
+class Graphs:
+    """One graph an event. Graph g owns nodes `node_offsets[g]:node_offsets[g + 1]`, and edges likewise."""
+
+    event_id: np.ndarray
+    """Shape (graphs,)."""
+    node_offsets: np.ndarray
+    """Shape (graphs + 1,)."""
+    edge_offsets: np.ndarray
+    """Shape (graphs + 1,)."""
+    hit_id: np.ndarray
+    """Shape (nodes,). It names results, and never enters them."""
+    particle_id: np.ndarray
+    """Shape (nodes,); -1 for noise and for hits without truth."""
+    nodes: np.ndarray
+    """Unscaled features, shape (nodes, features)."""
+    edges: np.ndarray
+    """Unscaled features, shape (edges, features)."""
+    edge_index: np.ndarray
+    """Rows of `nodes`, shape (2, edges): the upstream sender, then the receiver. Sorted by receiver."""
+
+    def __post_init__(self) -> None:
+        index = self.edge_index
+        if index.dtype.kind != "i" or index.shape != (2, len(self.edges)):
+            raise InputError(f"edge_index is {index.dtype} {index.shape}. Give integers of shape (2, edges).")
+        graph = self.edge_graph
+        if ((index < self.node_offsets[graph]) | (index >= self.node_offsets[graph + 1])).any():
+            raise InputError("edge_index points outside an edge's own graph. Count nodes across all graphs.")
+        if (np.diff(index[1]) < 0).any():
+            raise InputError("edge_index is not in the order that the firmware sums in. Sort it by receiver.")
+
+    def __len__(self) -> int:
+        return len(self.event_id)
+
+    @property
+    def node_counts(self) -> np.ndarray:
+        return np.diff(self.node_offsets)
+
+    @property
+    def edge_counts(self) -> np.ndarray:
+        return np.diff(self.edge_offsets)
+
+    @property
+    def node_graph(self) -> np.ndarray:
+        """The graph of each node."""
+        return np.repeat(np.arange(len(self)), self.node_counts)
+
+    @property
+    def edge_graph(self) -> np.ndarray:
+        """The graph of each edge."""
+        return np.repeat(np.arange(len(self)), self.edge_counts)
+
+    @property
+    def node_place(self) -> np.ndarray:
+        """Each node's position within its graph."""
+        return ranges(np.zeros(len(self), np.int64), self.node_counts)
+
+    @property
+    def edge_place(self) -> np.ndarray:
+        """Each edge's position within its graph."""
+        return ranges(np.zeros(len(self), np.int64), self.edge_counts)
+
+    @property
+    def local_edge_index(self) -> np.ndarray:
+        """`edge_index`, counted from each graph's first node."""
+        return self.edge_index - self.node_offsets[self.edge_graph]
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Whether each edge joins two hits of one particle."""
+        sender, receiver = self.particle_id[self.edge_index]
+        return (sender == receiver) & (sender >= 0)
+
+    def take(self, chosen: np.ndarray) -> Self:
+        """Return the graphs at the given positions, in that order."""
+        node_counts, edge_counts = self.node_counts[chosen], self.edge_counts[chosen]
+        nodes = ranges(self.node_offsets[chosen], node_counts)
+        edges = ranges(self.edge_offsets[chosen], edge_counts)
+        node_offsets = offsets_of(node_counts)
+        moved_by = np.repeat(node_offsets[:-1] - self.node_offsets[chosen], edge_counts)
+        return replace(
+            self,
+            event_id=self.event_id[chosen],
+            node_offsets=node_offsets,
+            edge_offsets=offsets_of(edge_counts),
+            hit_id=self.hit_id[nodes],
+            particle_id=self.particle_id[nodes],
+            nodes=self.nodes.take(nodes, axis=0),
+            edges=self.edges.take(edges, axis=0),
+            edge_index=self.edge_index.take(edges, axis=1) + moved_by,
+        )
+
+    def head(self, count: int) -> Self:
+        """Return the first `count` graphs, or all if there are fewer."""
+        return self.take(np.arange(min(count, len(self))))
+
+    def of_events(self, event_ids: np.ndarray) -> Self:
+        return self.take(np.flatnonzero(np.isin(self.event_id, event_ids)))
+
+    def to_pyg(self, graph: int) -> "torch_geometric.data.Data":
+        """Return one graph as PyG data, with the labels as `y`."""
+        import torch
+        from torch_geometric.data import Data
+
+        one = self.take(np.array([graph]))
+        return Data(
+            x=torch.tensor(one.nodes, dtype=torch.float32),
+            edge_index=torch.tensor(one.edge_index),
+            edge_attr=torch.tensor(one.edges, dtype=torch.float32),
+            y=torch.tensor(one.labels, dtype=torch.float32),
+        )
+
+    def to_networkx(self, graph: int) -> "networkx.DiGraph":
+        """Return one graph with hit ids as its nodes; an edge's `row` is its place in that graph."""
+        import networkx
+
+        one = self.take(np.array([graph]))
+        view = networkx.DiGraph()
+        view.add_nodes_from(one.hit_id.tolist())
+        view.add_edges_from((a, b, {"row": row}) for row, (a, b) in enumerate(one.hit_id[one.edge_index].T.tolist()))
+        return view
+
+    def save(self, path: Path) -> None:
+        np.savez(path, **{field.name: getattr(self, field.name) for field in fields(self)})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path) as arrays:
+            return cls(**arrays)

@@ -1,0 +1,39 @@
+"""Input scaling: from centimetres to numbers that a small network learns from."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from trackfpga.graphs.columns import Graphs
+
+THESIS_UNITS = {"x": 20.0, "z": 100.0, "theta": 0.1, "iso": 1.0}
+
+
+class Scaling(BaseModel, frozen=True):
+    """Nodes become `(feature - node_centre) / node_unit`, and edges `feature / edge_unit`."""
+
+    node_centre: tuple[float, ...]
+    node_unit: tuple[float, ...]
+    edge_unit: tuple[float, ...]
+
+    @classmethod
+    def of_thesis(cls, features: Sequence[str]) -> Self:
+        units = tuple(THESIS_UNITS[name] for name in features)
+        return cls(node_centre=(0.0,) * len(units), node_unit=units, edge_unit=units)
+
+    @classmethod
+    def fitted(cls, graphs: Graphs) -> Self:
+        """Standardise the nodes. Edges get the mean size of the true ones, where the fine detail lies."""
+        spread = graphs.nodes.std(axis=0, dtype=np.float64)
+        step = np.abs(graphs.edges[graphs.labels]).mean(axis=0, dtype=np.float64)
+        return cls(
+            node_centre=graphs.nodes.mean(axis=0, dtype=np.float64).tolist(),
+            node_unit=np.where(spread > 0, spread, 1).tolist(),
+            edge_unit=np.where(step > 0, step, 1).tolist(),
+        )
+
+    def apply(self, graphs: Graphs) -> tuple[np.ndarray, np.ndarray]:
+        """Return the scaled node and edge features, in float64."""
+        return (graphs.nodes - np.array(self.node_centre)) / self.node_unit, graphs.edges / np.array(self.edge_unit)

@@ -1,0 +1,79 @@
+"""Fixed-point number formats, with the rules of `ap_fixed`."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+
+def signed_bits(low: int, high: int) -> int:
+    """Return the bits that hold every integer from `low` to `high` in two's complement.
+
+    >>> signed_bits(-8, 7), signed_bits(0, 8)
+    (4, 5)
+    """
+    return max(max(high, 0).bit_length(), max(-low - 1, 0).bit_length()) + 1
+
+
+class Format(BaseModel, frozen=True):
+    """An integer n of `bits` bits stands for n / 2**fraction."""
+
+    bits: int = Field(ge=1, le=62)
+    fraction: int
+    signed: bool = True
+    rounds: bool = True
+    """To the nearest, halves upward (`AP_RND`); otherwise downward (`AP_TRN`)."""
+    saturates: bool = True
+    """Clip what is out of range (`AP_SAT`); otherwise wrap it (`AP_WRAP`)."""
+
+    @classmethod
+    def holding(cls, integers: np.ndarray, fraction: int) -> Self:
+        """Return the narrowest signed format for `integers`."""
+        return cls(bits=signed_bits(int(integers.min()), int(integers.max())), fraction=fraction)
+
+    @property
+    def low(self) -> int:
+        return -(1 << self.bits - 1) if self.signed else 0
+
+    @property
+    def high(self) -> int:
+        return self.low + (1 << self.bits) - 1
+
+    @property
+    def ap_type(self) -> str:
+        """The C++ type with the same rules.
+
+        >>> Format(bits=8, fraction=6).ap_type
+        'ap_fixed<8,2,AP_RND,AP_SAT>'
+        """
+        rules = f"{'AP_RND' if self.rounds else 'AP_TRN'},{'AP_SAT' if self.saturates else 'AP_WRAP'}"
+        return f"ap_{'' if self.signed else 'u'}fixed<{self.bits},{self.bits - self.fraction},{rules}>"
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        """Return the integers for real `values`."""
+        steps = np.floor(np.ldexp(values, self.fraction) + (0.5 if self.rounds else 0))
+        return self._limit(np.clip(steps, -(2.0**62), 2.0**62).astype(np.int64))
+
+    def decode(self, integers: np.ndarray) -> np.ndarray:
+        """Return the real values of `integers`, exactly."""
+        return np.ldexp(integers.astype(np.float64), -self.fraction)
+
+    def cast(self, integers: np.ndarray, fraction: int) -> np.ndarray:
+        """Bring `integers` that have `fraction` fractional bits into this format.
+
+        >>> Format(bits=4, fraction=0).cast(np.array([-3, 3, 100]), fraction=1)
+        array([-1,  2,  7])
+        """
+        dropped = fraction - self.fraction
+        if dropped <= 0:
+            return self._limit(integers << -dropped)
+        return self._limit((integers + self.rounding_term(fraction)) >> dropped)
+
+    def rounding_term(self, fraction: int) -> int:
+        """What to add to a number with `fraction` fractional bits before its low bits are dropped."""
+        return 1 << fraction - self.fraction - 1 if self.rounds and fraction > self.fraction else 0
+
+    def _limit(self, integers: np.ndarray) -> np.ndarray:
+        if self.saturates:
+            return np.clip(integers, self.low, self.high)
+        return (integers - self.low & (1 << self.bits) - 1) + self.low
