@@ -30,16 +30,32 @@ class Station(NamedTuple):
     hole_half_height: float
 
 
-_OUTER = (0, 1, 2, 1, 2, 1, 2, 1)
-_INNER = (0, 1, 0, 1, 0, 1, 0, 1)
+_OUTSIDE_DIPOLE = (0, 1, 2, 1, 2, 1, 2, 1)
+_IN_DIPOLE = (0, 1, 0, 1, 0, 1, 0, 1)
+_FIRST = Station((294.895, 299.39, 304.39, 309.39), (32.0,) * 4, _OUTSIDE_DIPOLE, 132, range(60, 72), 9.6)
+_FIFTH = Station((606.995, 611.49, 616.49, 621.49), (60.0,) * 4, _OUTSIDE_DIPOLE, 388, range(176, 200), 12.9)
 STATIONS = (
-    Station((294.895, 299.39, 304.39, 309.39), (32.0,) * 4, _OUTER, 132, range(60, 72), 9.6),
-    Station((326.895, 331.39, 336.39, 341.39), (32.0,) * 4, _OUTER, 132, range(60, 72), 9.6),
-    Station((393.995, 400.965, 415.49, 422.965), (34.515, 35.17, 36.44, 37.095), _INNER, 176, range(80, 96), 10.2),
-    Station((437.49, 444.965, 459.49, 466.965), (38.365, 39.02, 40.29, 40.945), _INNER, 208, range(96, 112), 10.2),
-    Station((606.995, 611.49, 616.49, 621.49), (60.0,) * 4, _OUTER, 388, range(176, 200), 12.9),
-    Station((638.995, 643.49, 648.49, 653.49), (60.0,) * 4, _OUTER, 388, range(176, 200), 12.9),
-)  # fmt: skip
+    _FIRST,
+    _FIRST._replace(z=(326.895, 331.39, 336.39, 341.39)),
+    Station(
+        (393.995, 400.965, 415.49, 422.965),
+        (34.515, 35.17, 36.44, 37.095),
+        _IN_DIPOLE,
+        176,
+        range(80, 96),
+        10.2,
+    ),
+    Station(
+        (437.49, 444.965, 459.49, 466.965),
+        (38.365, 39.02, 40.29, 40.945),
+        _IN_DIPOLE,
+        208,
+        range(96, 112),
+        10.2,
+    ),
+    _FIFTH,
+    _FIFTH._replace(z=(638.995, 643.49, 648.49, 653.49)),
+)
 LAYERS = LAYERS_PER_STATION * len(STATIONS)
 
 
@@ -148,3 +164,16 @@ def tube_at(layer_id: np.ndarray, column: np.ndarray, y: np.ndarray) -> np.ndarr
 def isochrone_error(radius: np.ndarray) -> np.ndarray:
     """Return the resolution of a drift radius: 168 micrometres at the wire, 65 at the wall."""
     return 1e-4 * np.interp(radius, np.linspace(0, 0.5, 6), [168, 129, 101, 80, 66, 65])
+
+
+def nearest_tube(layer_id: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Return the tube_id of the layer's tube whose centre is nearest in x.
+
+    In a vertical layer `up` and `down` tubes share their x, and either may be returned.
+    """
+    table = tubes()
+    # One sorted axis holds the layers side by side, further apart than any is wide.
+    centres = 1000 * table.layer_id.to_numpy() + table.x.to_numpy()
+    order = np.argsort(centres)
+    borders = (centres[order][:-1] + centres[order][1:]) / 2
+    return order[np.searchsorted(borders, 1000 * layer_id + np.clip(x, -250, 250))] + 1

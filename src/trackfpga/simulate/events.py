@@ -63,4 +63,7 @@ def _hit_table(fired: pd.DataFrame) -> pd.DataFrame:
     places = tubes[["x", "y", "z", "layer_id", "chamber_id", "skewed"]].take(fired.tube_id - 1)
     ids = fired[["event_id"]].assign(hit_id=fired.groupby("event_id").cumcount())
     rest = fired[["iso", "particle_id", "pz", "tube_id", "px", "py", "true_x", "true_y"]]
-    return pd.concat([ids, places.reset_index(drop=True), rest], axis=1)
+    hits = pd.concat([ids, places.reset_index(drop=True), rest], axis=1)
+    # ROOT files hold these in single precision. Rounding here makes the table equal to what they read as.
+    single = ["x", "z", "pz", "px", "py", "true_x", "true_y"]
+    return hits.assign(**{column: hits[column].astype(np.float32).astype(np.float64) for column in single})

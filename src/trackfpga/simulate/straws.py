@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.detectors import panda
+from trackfpga.detectors.pandaroot import NOISE
 from trackfpga.simulate.apparatus import PLANE_LAYER_ID
 from trackfpga.simulate.particles import Particles
 
-NOISE = -1
 MAX_REACH = 5
 """A grazing particle fires the tubes up to this many columns from where it crosses the layer."""
 
