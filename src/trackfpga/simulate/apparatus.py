@@ -15,8 +15,8 @@ DIPOLE_START, DIPOLE_END = 376.0, 571.0
 # Material is counted in radiation lengths.
 LAYER_THICKNESS = 4.7e-4
 AIR_PER_CM = 1 / 30400
-UPSTREAM_THICKNESS = 0.3
-"""Stands for the beam pipe and the detectors inside the solenoid."""
+UPSTREAM_THICKNESS, UPSTREAM_LOG_SPREAD = 0.9, 1.2
+"""The beam pipe and the detectors inside the solenoid: log-normal, since few muons meet the thick parts."""
 GRAMS_PER_RADIATION_LENGTH = 33.0
 """In g/cm2; between those of air and of aluminised Mylar."""
 

@@ -22,7 +22,7 @@ def simulate_to_root(settings: Simulation, seed: int, prefix: Path) -> tuple[Pat
 
 
 def write_root(hits: pd.DataFrame, prefix: Path, events: int) -> tuple[Path, Path]:
-    """Write hits from `simulate` as entries 0 to `events` - 1. Return PREFIX_sim.root and PREFIX_digi.root."""
+    """Write hits from `simulate` as `events` entries. Return PREFIX_sim.root and PREFIX_digi.root."""
     if not hits.event_id.between(0, events - 1).all():
         raise ValueError(f"event_id must be from 0 to {events - 1} to fit {events} entries")
     hits = hits.sort_values(["event_id", "hit_id"])

@@ -5,27 +5,31 @@ from dataclasses import replace
 import numpy as np
 
 from trackfpga.simulate import apparatus
+from trackfpga.simulate.matter import IONISATION_LOSS
 from trackfpga.simulate.particles import ELECTRON_MASS, MUON_MASS, Particles
 
 MIN_ENERGY = 1e-3
 """GeV. A softer electron counts as part of the muon's own hit."""
 RUTHERFORD = 7.7e-5 * apparatus.GRAMS_PER_RADIATION_LENGTH
 """A radiation length yields RUTHERFORD / T electrons with more kinetic energy than T GeV."""
-UPSTREAM_SKIN = 0.02
+UPSTREAM_SKIN = 0.15
 """Radiation lengths of the upstream material from which electrons get out."""
 
 
 def knock_out_electrons(muons: Particles, first_id: int, rng: np.random.Generator) -> Particles:
     """Return the electrons made at the muons' crossings, numbered from `first_id` in each event."""
-    thickness = apparatus.PLANE_THICKNESS + apparatus.AIR_PER_CM * np.diff(apparatus.PLANE_Z, append=660)
-    thickness[0] += UPSTREAM_SKIN
-    parents = muons[np.flatnonzero(rng.random(len(muons)) < thickness[muons.plane] * RUTHERFORD / MIN_ENERGY)]
+    air = apparatus.AIR_PER_CM * np.diff(apparatus.PLANE_Z)
+    thickness = apparatus.PLANE_THICKNESS + np.append(UPSTREAM_SKIN, air)
+    # An electron must have the energy to leave the material that made it.
+    min_kinetic = np.maximum(MIN_ENERGY, IONISATION_LOSS * thickness)
+    chance = RUTHERFORD * thickness / min_kinetic
+    parents = muons[np.flatnonzero(rng.random(len(muons)) < chance[muons.plane])]
     parents = parents[np.argsort(parents.event_id, kind="stable")]
 
     parent_momentum = parents.momentum
     parent_energy = np.hypot(parent_momentum, MUON_MASS)
     max_kinetic = 2 * ELECTRON_MASS * parent_momentum**2 / (MUON_MASS**2 + 2 * ELECTRON_MASS * parent_energy)
-    kinetic = 1 / (1 / MIN_ENERGY + rng.random(len(parents)) * (1 / max_kinetic - 1 / MIN_ENERGY))
+    kinetic = min_kinetic[parents.plane] / (1 - rng.random(len(parents)))
     momentum = np.sqrt(kinetic * (kinetic + 2 * ELECTRON_MASS))
     cosine = np.minimum(kinetic * (parent_energy + ELECTRON_MASS) / (momentum * parent_momentum), 1)
 
@@ -41,4 +45,4 @@ def knock_out_electrons(muons: Particles, first_id: int, rng: np.random.Generato
         py=py,
         pz=pz,
     )
-    return electrons[max_kinetic > MIN_ENERGY]
+    return electrons[kinetic < max_kinetic]

@@ -38,7 +38,7 @@ def fire_tubes(crossings: Particles, rng: np.random.Generator) -> pd.DataFrame:
         {
             "event_id": at.event_id[row],
             "tube_id": tube_id[in_tube],
-            "iso": np.abs(measured),
+            "iso": panda.GAS_RADIUS - np.abs(panda.GAS_RADIUS - np.abs(measured)),  # Folded into the gas.
             "particle_id": at.particle_id[row],
             "pz": at.pz[row],
             "px": at.px[row],
