@@ -2,12 +2,12 @@
 
 import csv
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -78,7 +78,7 @@ def _read_csv(path: Path, required: Collection[str], optional: Collection[str]) 
     header_row, separator, header = _find_header(path, required)
     wanted = _find_columns(path, header, required, optional)
     names = [str(position) for position in wanted.values()]
-    with _open(path, "rb") as stream:
+    with _open(path) as stream:
         table = pyarrow.csv.read_csv(
             stream,
             # Without threads, an error gives the number of its row.
@@ -101,13 +101,13 @@ def _read_csv(path: Path, required: Collection[str], optional: Collection[str]) 
     return _to_cells(table.slice(1).rename_columns(list(wanted)), first_row=header_row + 1)
 
 
-def _open(path: Path, mode: str, **options: str) -> IO:
-    return (gzip.open if has_ending(path, ".gz") else open)(path, mode, **options)  # type: ignore[operator]
+def _open(path: Path) -> gzip.GzipFile | io.BufferedReader:
+    return gzip.open(path) if has_ending(path, ".gz") else path.open("rb")
 
 
 def _find_header(path: Path, required: Collection[str]) -> tuple[int, str, list[str]]:
     """Return the row, separator and cells of the line that names most of the required columns."""
-    with _open(path, "rt", encoding="utf-8-sig", errors="replace") as text:
+    with io.TextIOWrapper(_open(path), encoding="utf-8-sig", errors="replace") as text:
         lines = list(islice(text, HEADER_LINES)) or [""]
     readings = [
         (row, separator, next(csv.reader([line], delimiter=separator)))
