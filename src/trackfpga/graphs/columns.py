@@ -1,5 +1,6 @@
 """Many graphs as flat arrays with offsets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -122,6 +123,19 @@ class Graphs:
             nodes=self.nodes.take(nodes, axis=0),
             edges=self.edges.take(edges, axis=0),
             edge_index=self.edge_index.take(edges, axis=1) + moved_by,
+        )
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        def joined(name: str) -> np.ndarray:
+            return np.concatenate([getattr(part, name) for part in parts])
+
+        starts = offsets_of(np.array([len(part.nodes) for part in parts]))
+        return cls(
+            **{name: joined(name) for name in ("event_id", "hit_id", "particle_id", "nodes", "edges")},
+            node_offsets=offsets_of(joined("node_counts")),
+            edge_offsets=offsets_of(joined("edge_counts")),
+            edge_index=np.hstack([part.edge_index + start for part, start in zip(parts, starts, strict=False)]),
         )
 
     def head(self, count: int) -> Self:

@@ -52,7 +52,7 @@ class Format(BaseModel, frozen=True):
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Return the integers for real `values`."""
         steps = np.floor(np.ldexp(values, self.fraction) + (0.5 if self.rounds else 0))
-        return self._limit(np.clip(steps, -(2.0**62), 2.0**62).astype(np.int64))
+        return self.limit(np.clip(steps, -(2.0**62), 2.0**62).astype(np.int64))
 
     def decode(self, integers: np.ndarray) -> np.ndarray:
         """Return the real values of `integers`, exactly."""
@@ -66,14 +66,15 @@ class Format(BaseModel, frozen=True):
         """
         dropped = fraction - self.fraction
         if dropped <= 0:
-            return self._limit(integers << -dropped)
-        return self._limit((integers + self.rounding_term(fraction)) >> dropped)
+            return self.limit(integers << -dropped)
+        return self.limit((integers + self.rounding_term(fraction)) >> dropped)
 
     def rounding_term(self, fraction: int) -> int:
         """What to add to a number with `fraction` fractional bits before its low bits are dropped."""
         return 1 << fraction - self.fraction - 1 if self.rounds and fraction > self.fraction else 0
 
-    def _limit(self, integers: np.ndarray) -> np.ndarray:
+    def limit(self, integers: np.ndarray | int) -> np.ndarray:
+        """Apply the overflow rule."""
         if self.saturates:
             return np.clip(integers, self.low, self.high)
-        return (integers - self.low & (1 << self.bits) - 1) + self.low
+        return (np.asarray(integers) - self.low & (1 << self.bits) - 1) + self.low

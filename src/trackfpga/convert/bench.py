@@ -1,0 +1,48 @@
+"""Runs a compiled bench on test vectors."""
+
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.convert.vectors import write_vectors
+from trackfpga.errors import CheckError, InputError
+from trackfpga.graphs import Graphs
+from trackfpga.quantize import FixedModel
+
+STALL_PERCENT = 40
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a design gave, all of it equal to `FixedModel`."""
+
+    logits: np.ndarray
+    cycles: pd.DataFrame | None
+    """From `rtl`: a row a graph, with the cycles of the first and last word on each stream."""
+
+
+def run_bench(program: Path, vectors: Path, label: str, *, stall_percent: int = STALL_PERCENT) -> Outcome:
+    """Run the vectors in a folder. Any difference is a `CheckError` that starts with `label`."""
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as results:
+        done = subprocess.run([program, vectors, results, str(stall_percent)], capture_output=True, text=True)
+        if done.returncode:
+            lines = done.stdout.splitlines() or [f"the bench died with status {done.returncode}"]
+            cause = lines[0].removeprefix("FAILED: ") + (f" ({lines[-1]})" if len(lines) > 1 else "")
+            error = InputError if done.returncode == 2 else CheckError
+            raise error(f"{label}: {cause}.\nIf the sources or vectors were edited, run `trackfpga convert` again.")
+        cycles = Path(results, "cycles.csv")
+        logits = pd.read_csv(Path(results, "logits.csv")).logit.to_numpy()
+        return Outcome(logits, pd.read_csv(cycles) if cycles.exists() else None)
+
+
+def run_graphs(
+    program: Path, fixed: FixedModel, graphs: Graphs, label: str, *, stall_percent: int = STALL_PERCENT
+) -> Outcome:
+    """Run integer `graphs`, against what `fixed` makes of them."""
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as vectors:
+        write_vectors(fixed, graphs, Path(vectors))
+        return run_bench(program, Path(vectors), label, stall_percent=stall_percent)

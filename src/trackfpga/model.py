@@ -1,0 +1,114 @@
+"""A finished model: all that scoring, tracking and conversion need, and how it is stored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from trackfpga.config import Design, override
+from trackfpga.errors import InputError
+from trackfpga.files import read_json, write_json
+from trackfpga.filtering import filter_hits
+from trackfpga.graphs import Capacity, Graphs, Scaling, build_graphs
+from trackfpga.models import InteractionNetwork
+from trackfpga.quantize import FixedModel
+
+SHIPPED = Path(__file__).parent / "models" / "shipped"
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The network of one segment, in floats and in integers."""
+
+    network: InteractionNetwork
+    scaling: Scaling
+    fixed: FixedModel
+    balanced_threshold: float
+    """The score at which purity equals efficiency on the validation events."""
+
+
+@dataclass(frozen=True)
+class Model:
+    design: Design
+    segments: dict[int, Segment]
+    rule_capacity: Capacity
+    """What the size rule gave on the training graphs."""
+
+    @property
+    def capacity(self) -> Capacity:
+        hardware = self.design.hardware
+        return Capacity(hardware.max_nodes or self.rule_capacity.nodes, hardware.max_edges or self.rule_capacity.edges)
+
+    def threshold(self, segment: int) -> float:
+        """Return the lowest score that passes."""
+        return self.design.tracking.threshold or self.segments[segment].balanced_threshold
+
+    def graphs(self, hits: pd.DataFrame) -> dict[int, Graphs]:
+        """Filter `hits` and build their graphs, as in training."""
+        return build_graphs(filter_hits(hits, self.design.filters), self.design.graphs)
+
+    def with_settings(self, changes: Mapping[str, Any]) -> Self:
+        """Return the model with other `filters`, `tracking` or `hardware` keys, such as `hardware.lanes`."""
+        for key in changes:
+            if key.split(".")[0] not in ("filters", "tracking", "hardware") or key == "hardware.size_rule":
+                raise InputError(
+                    f"`{key}` cannot be set on a trained model. Set it in a config and train again, "
+                    "or set a key under `filters`, `tracking` or `hardware`."
+                )
+        return replace(self, design=override(self.design, changes))
+
+    def save(self, folder: Path) -> None:
+        segments = {
+            number: {
+                "scaling": segment.scaling.model_dump(),
+                "balanced_threshold": segment.balanced_threshold,
+                "fixed": segment.fixed.model_dump(),
+            }
+            for number, segment in self.segments.items()
+        }
+        design = self.design.model_dump(mode="json")
+        write_json(folder / "model.json", {"design": design, "rule_capacity": self.rule_capacity, "segments": segments})
+        for number, segment in self.segments.items():
+            save_network(segment.network, folder, number)
+
+
+def save_network(network: InteractionNetwork, folder: Path, segment: int) -> None:
+    save_file(network.state_dict(), folder / f"segment{segment}.safetensors")
+
+
+def load_network(folder: Path, segment: int) -> InteractionNetwork:
+    return InteractionNetwork.from_weights(load_file(folder / f"segment{segment}.safetensors"))
+
+
+def shipped_models() -> list[str]:
+    return sorted(path.parent.name for path in SHIPPED.glob("*/model.json"))
+
+
+def load_model(name: str | Path) -> Model:
+    """Load a shipped model by its name, or the model of a run folder."""
+    places = [SHIPPED / name] if name in shipped_models() else [Path(name, "model"), Path(name)]
+    folder = next((place for place in places if (place / "model.json").is_file()), None)
+    if folder is None:
+        raise InputError(
+            f"{name} is neither a shipped model ({', '.join(shipped_models())}) nor a run folder with a model. "
+            "Correct the name, or run `trackfpga train` first."
+        )
+    stored = read_json(folder / "model.json")
+    try:
+        segments = {
+            int(number): Segment(
+                network=load_network(folder, number),
+                scaling=Scaling.model_validate(segment["scaling"]),
+                fixed=FixedModel.model_validate(segment["fixed"]),
+                balanced_threshold=segment["balanced_threshold"],
+            )
+            for number, segment in stored["segments"].items()
+        }
+        return Model(Design.model_validate(stored["design"]), segments, Capacity(*stored["rule_capacity"]))
+    except (OSError, LookupError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"The model in {folder} is damaged ({cause}). Run `trackfpga train` again.") from error
