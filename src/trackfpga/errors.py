@@ -19,6 +19,10 @@ class InputError(TrackfpgaError):
     exit_status = 2
 
 
+class NewerFormatError(InputError):
+    """A stored file comes from a later release."""
+
+
 class MissingToolError(TrackfpgaError):
     """A program that the job needs is not installed."""
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from trackfpga.errors import InputError
+from trackfpga.errors import InputError, NewerFormatError
 
 FORMAT_VERSION = 1
 
@@ -43,7 +43,7 @@ def read_json(path: Path) -> dict[str, Any]:
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is missing or damaged ({error}). Restore it, or make it again.") from error
     if version > FORMAT_VERSION:
-        raise InputError(
+        raise NewerFormatError(
             f"{path} has format version {version}, but this release reads up to {FORMAT_VERSION}. "
             "Upgrade trackfpga."
         )

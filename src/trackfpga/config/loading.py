@@ -79,13 +79,13 @@ def _parse(text: str | bytes, source: str) -> Any:
 
 def _validate(schema: type[Settings], content: dict, source: str) -> Settings:
     # A section whose keys are all commented out loads as null.
-    sections = [name for name, field in schema.model_fields.items() if isinstance(field.default, BaseModel | dict)]
+    sections = [name for name, field in schema.model_fields.items() if isinstance(field.default, BaseModel)]
     content = {key: value for key, value in content.items() if not (key in sections and value is None)}
     try:
         return schema.model_validate(content)
     except ValidationError as error:
         fault = error.errors()[0]
-        key = ".".join(map(str, fault["loc"]))
+        key = ".".join(str(part) for part in fault["loc"] if "[" not in str(part))
         if fault["type"] == "extra_forbidden":
             raise InputError(f"{source}: unknown key `{key}`. {_suggest(schema, fault['loc'])}") from error
         cause = fault["msg"].removeprefix("Value error, ")

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
 
+from trackfpga.files import FORMAT_VERSION
+
 
 def _listed(value: Any) -> Any:
     return [] if value is None else value if isinstance(value, list | tuple) else [value]
@@ -158,12 +160,27 @@ class Quantization(Section):
         return tuple(map(int, re.findall(r"\d+", self.precision or "")))
 
 
+class Hls(Section):
+    """Directives of the `hls` back end. None of them changes a bit of the output."""
+
+    style: Literal["dataflow", "pipeline"] = "dataflow"
+    """`dataflow` runs the layers as concurrent loops; `pipeline` unrolls the whole graph, as the thesis does."""
+    reuse_factor: int = Field(1, ge=1)
+    """Cycles that share one multiplier."""
+    parallel_rows: int = Field(4, ge=1)
+    """Nodes or edges that a loop takes at once under `dataflow`: the parallelisation factor."""
+    sum_partition: Literal["complete", "none"] | Annotated[int, Field(ge=2)] = "complete"
+    """How the array of sums at the nodes is split: into registers, not at all, or into this many blocks."""
+
+
 class Hardware(Section):
     """The size and speed of a core. Each segment gets its own."""
 
     part: Literal["xczu11eg-ffvc1760-2-e"] = "xczu11eg-ffvc1760-2-e"
     """The device."""
-    backends: tuple[Literal["hls", "rtl"], ...] = ("hls", "rtl")
+    clock_ns: float = Field(4.0, gt=0)
+    """The clock period that the vendor's tools are asked for, ns."""
+    backends: Annotated[tuple[Literal["hls", "rtl"], ...], BeforeValidator(_listed)] = ("hls", "rtl")
     """The sources that `convert` writes and verifies."""
     max_nodes: int | None = Field(None, ge=2, le=4096)
     """Most hits in a graph. Null takes the size rule."""
@@ -180,7 +197,37 @@ class Hardware(Section):
     simulator: Literal["cxxrtl", "verilator"] = "cxxrtl"
     """What runs the Verilog. CXXRTL comes with the package and needs only g++."""
     test_graphs: int = Field(200, ge=1)
-    """Graphs in each core's test vectors."""
+    """Graphs of events in each core's test vectors. Empty, full and extreme graphs are added to them."""
+    hls: Hls = Hls()
+
+
+class Targets(Section):
+    """Limits that the summary holds the figures against. A miss is shown, and does not fail the run."""
+
+    auc: tuple[float, ...] = ()
+    """Lowest edge AUC, for each segment."""
+    purity: float | None = None
+    """Lowest tracklet purity."""
+    coverage: float | None = None
+    """Lowest tracklet coverage."""
+    ghost_rate: float | None = None
+    """Highest share of ghosts."""
+    auc_loss: float | None = None
+    """Highest AUC difference between `fixed` and `torch`."""
+    score_difference: float | None = None
+    """Highest mean score difference between them."""
+    latency_cycles: int | None = None
+    """Highest latency of a core."""
+    interval_cycles: float | None = None
+    """Highest interval of a core."""
+    lut_share: float | None = None
+    """Highest share of the device's LUTs for a core, from 0 to 1."""
+    dsp_share: float | None = None
+    """Likewise for DSPs."""
+    delay_ns: float | None = None
+    """Longest path, ns."""
+    minutes: float | None = None
+    """Longest time to generate, verify and synthesise the Verilog."""
 
 
 class Design(Section):
@@ -199,7 +246,7 @@ class Design(Section):
 class Config(Design):
     """A whole run."""
 
-    format_version: Literal[1] = 1
+    format_version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     """The version of this schema."""
     seed: int = Field(1, ge=0)
     """Seeds the simulator, the split and the training."""
@@ -208,5 +255,4 @@ class Config(Design):
     network: Network = Network()
     training: Training = Training()
     quantization: Quantization = Quantization()
-    targets: dict[str, float] = {}
-    """Limits that the summary table holds figures against, by figure name."""
+    targets: Targets = Targets()

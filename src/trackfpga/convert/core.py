@@ -19,6 +19,10 @@ class Core:
     capacity: Capacity
     hardware: Hardware
 
+    @property
+    def timed_graph(self) -> Capacity:
+        return Capacity(*map(min, self.hardware.timed_graph, self.capacity))
+
 
 def cores_of(model: Model) -> dict[int, Core]:
     return {

@@ -35,6 +35,7 @@ class InteractionNetwork(MessagePassing):
 
     def __init__(self, node_features: int, edge_features: int, width: int) -> None:
         super().__init__(aggr="sum")
+        self.sizes = node_features, edge_features
         self.edge_block = _mlp(2 * node_features + edge_features, width, edge_features)
         self.node_block = _mlp(node_features + edge_features, width, node_features)
         self.output_block = _mlp(2 * node_features + edge_features, width, 1)

@@ -36,7 +36,7 @@ class Layout:
         fixed, hardware = core.fixed, core.hardware
         self.name, self.fixed, self.capacity, self.features = core.name, fixed, core.capacity, core.features
         self.logit_cut = fixed.logit_cut(core.threshold)
-        self.timed_graph = Capacity(*map(min, hardware.timed_graph, core.capacity))
+        self.timed_graph = core.timed_graph
         self.lanes = hardware.lanes
         self.node_lanes = hardware.node_lanes or _words(self.timed_graph.nodes, _words(self.timed_graph.edges, self.lanes))
         self.capacity_words = self.words(core.capacity)

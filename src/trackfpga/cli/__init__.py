@@ -1,0 +1,10 @@
+"""The command line. It parses, calls and prints; the library is imported only when a command runs."""
+
+from trackfpga.cli import data, stages
+from trackfpga.cli.group import main
+
+for module in (stages, data):
+    for command in module.COMMANDS:
+        main.add_command(command)
+
+__all__ = ["main"]

@@ -1,0 +1,52 @@
+"""The one place where failures become a message and an exit status."""
+
+import logging
+from typing import Any
+
+import click
+
+from trackfpga.errors import InputError, TrackfpgaError
+
+
+class _Failure(click.ClickException):
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.exit_code = status  # type: ignore[misc]
+
+
+class _Group(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except TrackfpgaError as error:
+            raise _Failure(str(error), error.exit_status) from error
+        except click.exceptions.NoArgsIsHelpError:
+            raise
+        except click.UsageError as error:
+            raise _Failure(f"{error.format_message()} See --help.", InputError.exit_status) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            message = f"{place}{error.strerror or error}. Check the path, its permissions and the free space."
+            raise _Failure(message, InputError.exit_status) from error
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), err=True)
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="trackfpga")
+def main() -> None:
+    """From detector hits to track-finding firmware, checked bit for bit.
+
+    Exit status: 0 done, 1 a check failed, 2 bad input or config, 3 a needed tool is missing.
+    """
+    log = logging.getLogger("trackfpga")
+    log.handlers, log.propagate = [_ToStderr()], False
+    log.setLevel(logging.INFO)

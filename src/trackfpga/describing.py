@@ -1,0 +1,47 @@
+"""`info`: what a file, model or run folder holds."""
+
+from pathlib import Path
+from typing import Any
+
+from trackfpga import ingest
+from trackfpga.files import read_json
+from trackfpga.model import Model, load_model, shipped_models
+from trackfpga.pipeline.folder import MANIFEST
+from trackfpga.quantize.model import BLOCKS
+
+
+def describe(name: str | Path) -> dict[str, Any]:
+    path = Path(name)
+    if name in shipped_models() or (path / "model.json").is_file():
+        return {"kind": "model", **_describe_model(load_model(name))}
+    if manifests := sorted(path.glob(f"[!.]*/{MANIFEST}")):
+        return _describe_run(path, manifests)
+    return ingest.describe(path)
+
+
+def _describe_run(path: Path, manifests: list[Path]) -> dict[str, Any]:
+    results = {"metrics": path / "evaluate/metrics.json", "synth": path / "synth.json"}
+    return {
+        "kind": "run",
+        "stages": {manifest.parent.name: {"seconds": read_json(manifest).get("seconds")} for manifest in manifests},
+        "model": _describe_model(load_model(path)) if (path / "model").is_dir() else None,
+        **{name: read_json(file) if file.is_file() else None for name, file in results.items()},
+    }
+
+
+def _describe_model(model: Model) -> dict[str, Any]:
+    segments = {}
+    for number, segment in model.segments.items():
+        fixed = segment.fixed
+        types = {name: getattr(fixed, name).ap_type for name in ("nodes", "edges", "sums")}
+        for block in BLOCKS:
+            for depth, layer in enumerate(getattr(fixed, block)):
+                types |= {f"{block}.{depth} weights": layer.weight_format.ap_type, f"{block}.{depth}": layer.output.ap_type}
+        segments[number] = {
+            "width": len(fixed.edge_block[0].biases),
+            "parameters": sum(weights.numel() for weights in segment.network.parameters()),
+            "threshold": model.threshold(number),
+            "balanced_threshold": segment.balanced_threshold,
+            "types": types,
+        }
+    return model.design.model_dump(mode="json") | {"capacity": model.capacity._asdict(), "segments": segments}

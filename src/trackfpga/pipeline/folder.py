@@ -1,0 +1,134 @@
+"""A folder of cached stages. A stage appears whole or not at all, and other people's files are kept."""
+
+import hashlib
+import logging
+import shutil
+import time
+from collections.abc import Callable, Iterable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+from pydantic_core import to_jsonable_python
+
+from trackfpga.errors import InputError, NewerFormatError
+from trackfpga.files import read_json, write_json
+
+MANIFEST = "manifest.json"
+PACKAGES = ("trackfpga", "numpy", "pandas", "torch", "torch-geometric", "uproot", "hls4ml", "alkaid", "pyosys")
+
+log = logging.getLogger(__name__)
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def value_hash(value: Any) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()
+
+
+class RunFolder:
+    """Use it in a `with` block, which keeps other runs out."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+
+    def __enter__(self) -> Self:
+        self.path.mkdir(parents=True, exist_ok=True)
+        self._lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            self._lock.acquire()
+        except Timeout as error:
+            raise InputError(f"Another run is using {self.path}. Wait for it, or choose another --out.") from error
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def stage(
+        self, name: str, work: Callable[[Path], None], *, settings: Mapping[str, Any], inputs: Iterable[Path] = ()
+    ) -> Path:
+        """Return the stage's folder, after `work` has filled it unless it is up to date.
+
+        `settings` and `inputs`, which are files or earlier stages' folders, are all that it may depend on.
+        """
+        folder, partial, replaced = (self.path / pattern.format(name) for pattern in ("{}", ".{}.partial", ".{}.replaced"))
+        if replaced.exists() and not folder.exists():  # a run was killed between the two renames below
+            replaced.rename(folder)
+        hashes = [{"name": path.name, "sha256": _input_hash(path)} for path in inputs]
+        depends_on = {"settings": to_jsonable_python(settings), "inputs": hashes, "trackfpga": version("trackfpga")}
+        earlier = _read_manifest(folder)
+        if earlier and earlier["depends_on"] == depends_on:
+            changed = next((file for file, sha in earlier["outputs"].items() if not _intact(folder / file, sha)), None)
+            if changed is None:
+                log.info(f"{name}: up to date")
+                return folder
+            log.warning(f"{folder / changed} is missing or was changed, so the stage runs again.")
+
+        log.info(f"{name}: running")
+        for leftover in (partial, replaced):
+            shutil.rmtree(leftover, ignore_errors=True)
+        partial.mkdir(parents=True)
+        try:
+            started = time.monotonic()
+            work(partial)
+            manifest = {
+                "stage": name,
+                "depends_on": depends_on,
+                "packages": {package: version(package) for package in PACKAGES},
+                "seconds": round(time.monotonic() - started, 1),
+                "outputs": {file: file_hash(partial / file) for file in _files(partial)},
+            }
+            write_json(partial / MANIFEST, manifest)
+            if folder.exists():
+                _keep_foreign_files(folder, partial, earlier)
+                folder.rename(replaced)
+            partial.rename(folder)
+            shutil.rmtree(replaced, ignore_errors=True)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+        return folder
+
+
+def seconds_of(stage: Path) -> float:
+    return read_json(stage / MANIFEST)["seconds"]
+
+
+def _files(folder: Path) -> list[str]:
+    """Every file and link below `folder`."""
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+
+
+def _intact(path: Path, sha: str) -> bool:
+    return path.is_file() and file_hash(path) == sha
+
+
+def _input_hash(path: Path) -> str:
+    return value_hash(read_json(path / MANIFEST)["outputs"]) if path.is_dir() else file_hash(path)
+
+
+def _read_manifest(folder: Path) -> dict[str, Any] | None:
+    try:
+        manifest = read_json(folder / MANIFEST)
+    except NewerFormatError:
+        raise
+    except InputError:
+        return None
+    return manifest if manifest.keys() >= {"depends_on", "outputs"} else None
+
+
+def _keep_foreign_files(old: Path, new: Path, manifest: dict[str, Any] | None) -> None:
+    """Copy over whatever the stage did not write."""
+    if old.is_symlink() or not old.is_dir():
+        raise InputError(f"{old} is in the way of a stage's folder. Move it, or choose another --out.")
+    # With a damaged manifest, the best guess at what we wrote is what we are writing now.
+    ours = [MANIFEST, *manifest["outputs"]] if manifest else _files(new) if (old / MANIFEST).exists() else []
+    for file in sorted(set(_files(old)) - set(ours)):
+        if not (new / file).exists():
+            (new / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(old / file, new / file, follow_symlinks=False)
+        elif not _intact(old / file, file_hash(new / file)):
+            raise InputError(f"{old / file} would be overwritten, and no manifest lists it. Move it, or choose another --out.")

@@ -1,0 +1,58 @@
+"""The content of `synth.json`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from trackfpga.convert import rtl, verify
+from trackfpga.convert.core import Core, cores_of
+from trackfpga.convert.rtl.project import TOP, sources
+from trackfpga.model import Model
+from trackfpga.synth.cycles import measure_cycles
+from trackfpga.synth.parts import PARTS
+from trackfpga.synth.yosys import map_core
+from trackfpga.tools import side_by_side
+
+SUMMED = ("lut", "ff", "dsp", "bram", "compared", "mismatches")
+WORST = ("latency_cycles", "interval_cycles", "delay_ns")
+EVIDENCE = dict.fromkeys(("latency_cycles", "interval_cycles", "compared", "mismatches"), "rtl-simulation")
+EVIDENCE |= dict.fromkeys(("lut", "ff", "dsp", "bram", "delay_ns"), "yosys")
+
+
+def synthesize(model: Model, project: str | Path) -> dict[str, Any]:
+    """Verify, time and map the `rtl` project that `write_project` made of `model`.
+
+    Paths in `sources` start at the folder that holds the project.
+    """
+    project, hardware = Path(project), model.design.hardware
+    verified = verify(project, hardware.simulator)["cores"]
+
+    def figures(core: Core) -> dict[str, Any]:
+        program = rtl.build(project, core.name, hardware.simulator)
+        timed, full = (measure_cycles(program, core, size) for size in (core.timed_graph, core.capacity))
+        return {
+            "part": hardware.part,
+            "top": f"{core.name}_core",
+            "sources": [f"{project.name}/{name}" for name in sources(core.name)],
+            "latency_cycles": timed["latency_cycles"],
+            "interval_cycles": timed["interval_cycles"],
+            **map_core(project, core.name, PARTS[hardware.part].family),
+            **verified[core.name],
+            "evidence": EVIDENCE,
+            "timed_graph": timed,
+            "at_capacity": full,
+        }
+
+    cores = side_by_side(figures, cores_of(model).values(), "synthesising")
+    files = [*dict.fromkeys(name for core in cores for name in core["sources"]), f"{project.name}/src/{TOP}.v"]
+    size = {key: cores[0]["timed_graph"][key] for key in ("nodes", "edges")}
+    return {"part": hardware.part, "top": TOP, "sources": files, "timed_graph": size} | combine(cores)
+
+
+def combine(cores: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Return the sum of the cores' areas and the worst of their times. Null in one core is null in all."""
+    figures = {}
+    for key in (*WORST, *SUMMED):
+        values = [core[key] for core in cores]
+        figures[key] = None if None in values else sum(values) if key in SUMMED else max(values)
+    return figures | {"evidence": cores[0]["evidence"], "cores": list(cores)}
