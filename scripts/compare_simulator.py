@@ -10,7 +10,7 @@ from trackfpga.errors import InputError
 from trackfpga.files import whole_file
 from trackfpga.ingest import read_hits
 from trackfpga.report.simulator_plot import compare, plot_comparison
-from trackfpga.simulate import simulate
+from trackfpga.simulate import simulate_hits
 
 
 @click.command(help=__doc__)
@@ -27,7 +27,7 @@ def main(reference: Path, output: Path, events: int, seed: int) -> None:
         raise click.UsageError(f"{reference} has no truth. Put the run's _sim.root beside it.")
 
     start = time.process_time()
-    simulated = simulate(Simulation(events=events), seed)
+    simulated = simulate_hits(Simulation(events=events), seed)
     rate = events / (time.process_time() - start)
     table = compare(simulated, reference_hits).rename_axis("quantity")
     click.echo(table.to_markdown(floatfmt=("", ".3g", ".3g", ".3g", ".3g", ".3f", ".3f")))

@@ -1,8 +1,23 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
+from support import small_config
+
+from trackfpga.config import Simulation
+from trackfpga.simulate import simulate_hits
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Keep compiled benches out of the user's cache, and share them between workers."""
+    base = tmp_path_factory.getbasetemp()
+    os.environ["XDG_CACHE_HOME"] = str(
+        (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    )
 
 
 @pytest.fixture(scope="session")
@@ -16,3 +31,31 @@ def shared():
 @pytest.fixture(scope="session")
 def panda_data(shared):
     return shared / "data" / "panda"
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Find a program that users need not have. Under CI, its absence is a failure."""
+
+    def find(name):
+        if not shutil.which(name):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        return shutil.which(name)
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def hits():
+    """Simulated events with truth, noise and lost hits. Do not change the table."""
+    return simulate_hits(Simulation(events=60, noise=0.05, inefficiency=0.02), seed=7)
+
+
+@pytest.fixture(scope="session")
+def small_model(tmp_path_factory):
+    """A trained model of one narrow segment, whose firmware compiles in seconds."""
+    from trackfpga import Run, RunFolder, load_config, load_model
+
+    folder = tmp_path_factory.mktemp("small")
+    with RunFolder(folder / "run") as run:
+        return load_model(Run(load_config(small_config(folder)), run).model)

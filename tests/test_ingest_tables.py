@@ -5,7 +5,7 @@ import pytest
 from trackfpga.config import Simulation
 from trackfpga.errors import InputError
 from trackfpga.ingest import read_hits, write_table
-from trackfpga.simulate import simulate
+from trackfpga.simulate import simulate_hits
 
 CLEAN = """event_id,hit_id,x,z,layer_id,iso
 4,0,65.9025,294.895,1,0.1
@@ -16,7 +16,7 @@ CLEAN = """event_id,hit_id,x,z,layer_id,iso
 
 @pytest.fixture(scope="module")
 def hits():
-    return simulate(Simulation(events=20, noise=0.5), 1).loc[:, :"pz"]
+    return simulate_hits(Simulation(events=20, noise=0.5), 1).loc[:, :"pz"]
 
 
 def read_text(folder, text, name="hits.csv", encoding="utf-8"):

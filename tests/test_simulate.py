@@ -7,14 +7,14 @@ from trackfpga.config import Simulation
 from trackfpga.detectors import panda
 from trackfpga.ingest import describe, read_hits
 from trackfpga.report.simulator_plot import compare, distributions, plot_comparison
-from trackfpga.simulate import apparatus, events, simulate, simulate_to_root, write_root
+from trackfpga.simulate import apparatus, events, simulate_to_root, write_root
 
 PARTICLE = ["event_id", "particle_id"]
 
 
 @pytest.fixture(scope="module")
 def hits():
-    return simulate(Simulation(events=1400), seed=1)
+    return simulate_hits(Simulation(events=1400), seed=1)
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +26,8 @@ def muons(hits):
 
 def test_the_seed_alone_decides_the_events():
     settings = Simulation(events=5, noise=0.1, inefficiency=0.1)
-    assert simulate(settings, 1).equals(simulate(settings, 1))
-    assert not simulate(settings, 1).equals(simulate(settings, 2))
+    assert simulate_hits(settings, 1).equals(simulate_hits(settings, 1))
+    assert not simulate_hits(settings, 1).equals(simulate_hits(settings, 2))
 
 
 def test_isochrones_measure_the_distance_to_the_wire_with_the_stated_resolution(muons):
@@ -54,7 +54,7 @@ def test_the_dipole_bends_the_two_charges_apart_by_its_field_integral(muons):
 
 def test_muons_leave_the_solenoid_radially(monkeypatch):
     monkeypatch.setattr(apparatus, "UPSTREAM_THICKNESS", 0)
-    first = simulate(Simulation(events=50, secondaries=False), 1).query("layer_id == 1")
+    first = simulate_hits(Simulation(events=50, secondaries=False), 1).query("layer_id == 1")
     around_the_axis = (first.true_x * first.py - first.true_y * first.px) / np.hypot(
         first.true_x, first.true_y
     )
@@ -67,12 +67,12 @@ def test_electrons_curl_through_the_same_tubes_and_can_be_switched_off(hits):
     assert 0.04 < len(electrons) / len(hits) < 0.1
     assert electrons.groupby([*PARTICLE, "tube_id"]).size().max() > 5
     assert (electrons.pz < 0).any()
-    assert simulate(Simulation(events=100, secondaries=False), 1).particle_id.max() == 5
+    assert simulate_hits(Simulation(events=100, secondaries=False), 1).particle_id.max() == 5
 
 
 def test_noise_and_inefficiency_have_their_set_rates():
-    clean = simulate(Simulation(events=200), 1)
-    faulty = simulate(Simulation(events=200, noise=0.1, inefficiency=0.05), 1)
+    clean = simulate_hits(Simulation(events=200), 1)
+    faulty = simulate_hits(Simulation(events=200, noise=0.1, inefficiency=0.05), 1)
     noise = faulty[faulty.particle_id == -1]
     assert (len(faulty) - len(noise)) / len(clean) == pytest.approx(0.95, abs=0.005)
     assert len(noise) / (len(faulty) - len(noise)) == pytest.approx(0.1, abs=0.005)
@@ -86,12 +86,12 @@ def test_noise_and_inefficiency_have_their_set_rates():
 )
 def test_a_gun_that_misses_gives_an_empty_table(gun, hits, monkeypatch):
     monkeypatch.setattr(apparatus, "UPSTREAM_THICKNESS", 0)
-    missed = simulate(Simulation(events=3, secondaries=False, noise=0.1, **gun), 1)
+    missed = simulate_hits(Simulation(events=3, secondaries=False, noise=0.1, **gun), 1)
     pd.testing.assert_frame_equal(missed, hits.head(0))
 
 
 def test_written_files_read_back_equal_with_noise_and_empty_events(tmp_path):
-    hits = simulate(Simulation(events=6, noise=0.2), 1).query("event_id != 2").reset_index(drop=True)
+    hits = simulate_hits(Simulation(events=6, noise=0.2), 1).query("event_id != 2").reset_index(drop=True)
     sim, digi = write_root(hits, tmp_path / "run.v1", events=8)
     assert (
         sorted(tmp_path.iterdir())
@@ -115,7 +115,7 @@ def test_streaming_to_files_gives_the_events_of_simulate(tmp_path, monkeypatch):
     monkeypatch.setattr(events, "PARTICLES_PER_CHUNK", 24)
     settings = Simulation(events=10)
     read = read_hits(simulate_to_root(settings, 3, tmp_path / "run"))
-    pd.testing.assert_frame_equal(read, simulate(settings, 3).loc[:, :"pz"], check_exact=True)
+    pd.testing.assert_frame_equal(read, simulate_hits(settings, 3).loc[:, :"pz"], check_exact=True)
 
 
 def test_a_failed_simulation_leaves_no_file(tmp_path, monkeypatch):
@@ -142,4 +142,4 @@ def test_distributions_agree_with_pandaroot(hits, panda_data):
 
 def test_the_comparison_finds_a_dipole_that_is_a_tenth_too_weak(panda_data, monkeypatch):
     monkeypatch.setattr(apparatus, "GAP_FIELD", 0.9 * apparatus.GAP_FIELD)
-    assert "dipole kick (GeV/c)" in disagreements(simulate(Simulation(events=1400), 1), panda_data)
+    assert "dipole kick (GeV/c)" in disagreements(simulate_hits(Simulation(events=1400), 1), panda_data)

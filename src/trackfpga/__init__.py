@@ -1,1 +1,39 @@
-"""From detector hits to track-finding firmware."""
+"""From detector hits to track-finding firmware.
+
+`PUBLIC` lists the names that keep working from release to release. Each is imported on first use,
+so that the command line starts without torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+PUBLIC = {
+    "errors": ["TrackfpgaError", "CheckError", "InputError", "MissingToolError"],
+    "config": ["Config", "load_config"],
+    "simulate": ["simulate_hits"],
+    "ingest": ["read_hits", "iter_hits"],
+    "filtering": ["filter_hits"],
+    "graphs": ["Graphs", "Scaling", "build_graphs"],
+    "models": ["InteractionNetwork"],
+    "training": ["split_events", "train_network"],
+    "quantize": ["FixedModel", "quantize_network"],
+    "tracking": ["find_tracklets"],
+    "model": ["Model", "load_model"],
+    "scoring": ["predict", "track"],
+    "evaluation": ["evaluate"],
+    "convert": ["write_project", "verify"],
+    "synth": ["synthesize"],
+    "pipeline": ["Run", "RunFolder"],
+}
+_MODULE_OF = {name: module for module, names in PUBLIC.items() for name in names}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'trackfpga' has no attribute {name!r}")
+    return getattr(import_module(f"trackfpga.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -23,7 +23,9 @@ def _describe_run(path: Path, manifests: list[Path]) -> dict[str, Any]:
     results = {"metrics": path / "evaluate/metrics.json", "synth": path / "synth.json"}
     return {
         "kind": "run",
-        "stages": {manifest.parent.name: {"seconds": read_json(manifest).get("seconds")} for manifest in manifests},
+        "stages": {
+            manifest.parent.name: {"seconds": read_json(manifest).get("seconds")} for manifest in manifests
+        },
         "model": _describe_model(load_model(path)) if (path / "model").is_dir() else None,
         **{name: read_json(file) if file.is_file() else None for name, file in results.items()},
     }
@@ -36,7 +38,10 @@ def _describe_model(model: Model) -> dict[str, Any]:
         types = {name: getattr(fixed, name).ap_type for name in ("nodes", "edges", "sums")}
         for block in BLOCKS:
             for depth, layer in enumerate(getattr(fixed, block)):
-                types |= {f"{block}.{depth} weights": layer.weight_format.ap_type, f"{block}.{depth}": layer.output.ap_type}
+                types |= {
+                    f"{block}.{depth} weights": layer.weight_format.ap_type,
+                    f"{block}.{depth}": layer.output.ap_type,
+                }
         segments[number] = {
             "width": len(fixed.edge_block[0].biases),
             "parameters": sum(weights.numel() for weights in segment.network.parameters()),

@@ -23,7 +23,9 @@ def evaluate(model: Model, graphs: Mapping[int, Graphs]) -> dict[str, Any]:
     scores = {backend: score_graphs(model, graphs, backend) for backend in ("torch", "fixed")}
     figures = {backend: _figures(model, graphs, scores[backend]) for backend in scores}
     figures["quantization"] = {
-        str(number): _difference(graphs[number].labels, scores["torch"][number].values, scores["fixed"][number].values)
+        str(number): _difference(
+            graphs[number].labels, scores["torch"][number].values, scores["fixed"][number].values
+        )
         for number in model.segments
     }
     return figures
@@ -36,11 +38,15 @@ def _figures(model: Model, graphs: Mapping[int, Graphs], scores: Mapping[int, Sc
         segments[str(number)] = {
             "edges": edge_figures(own.labels, values, balanced),
             "tracklets": tracklet_figures(own, tracklets_of(model, number, own, values)),
-            "components": tracklet_figures(own, find_tracklets(own, values, threshold=balanced, method="components")),
+            "components": tracklet_figures(
+                own, find_tracklets(own, values, threshold=balanced, method="components")
+            ),
             "beyond_capacity": lost,
         }
     means = {
-        method: pd.DataFrame([segment[method] for segment in segments.values()])[TRACKLET_RATIOS].mean().to_dict()
+        method: pd.DataFrame([segment[method] for segment in segments.values()])[TRACKLET_RATIOS]
+        .mean()
+        .to_dict()
         for method in ("tracklets", "components")
     }
     return {"segments": segments, "mean": means}
@@ -48,7 +54,9 @@ def _figures(model: Model, graphs: Mapping[int, Graphs], scores: Mapping[int, Sc
 
 def _difference(labels: np.ndarray, floating: np.ndarray, fixed: np.ndarray) -> dict[str, float]:
     scored = ~np.isnan(fixed)
-    float_auc, fixed_auc = (edge_figures(labels[scored], scores[scored], 0.5)["auc"] for scores in (floating, fixed))
+    float_auc, fixed_auc = (
+        edge_figures(labels[scored], scores[scored], 0.5)["auc"] for scores in (floating, fixed)
+    )
     return {
         "auc_loss": float_auc - fixed_auc,
         "score_difference": ratio(np.abs(floating - fixed)[scored].sum(), scored.sum()),

@@ -25,5 +25,7 @@ def filter_hits(hits: pd.DataFrame, filters: Filters) -> pd.DataFrame:
     if filters.truth_min_pz is not None:
         keep &= hits.groupby(particle).pz.transform("mean").to_numpy() >= filters.truth_min_pz
     if filters.truth_one_hit_per_layer:
-        keep &= hits.groupby([*particle, "layer"]).hit_id.transform("min").to_numpy() == hits.hit_id.to_numpy()
+        keep &= (
+            hits.groupby([*particle, "layer"]).hit_id.transform("min").to_numpy() == hits.hit_id.to_numpy()
+        )
     return hits[keep | (hits.particle_id.to_numpy() < 0)].reset_index(drop=True)

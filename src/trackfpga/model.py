@@ -41,7 +41,9 @@ class Model:
     @property
     def capacity(self) -> Capacity:
         hardware = self.design.hardware
-        return Capacity(hardware.max_nodes or self.rule_capacity.nodes, hardware.max_edges or self.rule_capacity.edges)
+        return Capacity(
+            hardware.max_nodes or self.rule_capacity.nodes, hardware.max_edges or self.rule_capacity.edges
+        )
 
     def threshold(self, segment: int) -> float:
         """Return the lowest score that passes."""
@@ -71,7 +73,10 @@ class Model:
             for number, segment in self.segments.items()
         }
         design = self.design.model_dump(mode="json")
-        write_json(folder / "model.json", {"design": design, "rule_capacity": self.rule_capacity, "segments": segments})
+        write_json(
+            folder / "model.json",
+            {"design": design, "rule_capacity": self.rule_capacity, "segments": segments},
+        )
         for number, segment in self.segments.items():
             save_network(segment.network, folder, number)
 
@@ -94,8 +99,8 @@ def load_model(name: str | Path) -> Model:
     folder = next((place for place in places if (place / "model.json").is_file()), None)
     if folder is None:
         raise InputError(
-            f"{name} is neither a shipped model ({', '.join(shipped_models())}) nor a run folder with a model. "
-            "Correct the name, or run `trackfpga train` first."
+            f"{name} is neither a shipped model ({', '.join(shipped_models())}) nor a run folder with a "
+            "model. Correct the name, or run `trackfpga train` first."
         )
     stored = read_json(folder / "model.json")
     try:
@@ -111,4 +116,6 @@ def load_model(name: str | Path) -> Model:
         return Model(Design.model_validate(stored["design"]), segments, Capacity(*stored["rule_capacity"]))
     except (OSError, LookupError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
         cause = str(error).splitlines()[0]
-        raise InputError(f"The model in {folder} is damaged ({cause}). Run `trackfpga train` again.") from error
+        raise InputError(
+            f"The model in {folder} is damaged ({cause}). Run `trackfpga train` again."
+        ) from error

@@ -31,7 +31,9 @@ def score_graphs(model: Model, graphs: Mapping[int, Graphs], backend: str = "tor
         nothing = {"graphs": 0, "hits": 0, "edges": 0}
         return {n: Scores(s.network.scores(graphs[n], s.scaling), nothing) for n, s in model.segments.items()}
     if backend not in ("fixed", *BACKENDS):
-        raise InputError(f"There is no back end `{backend}`. Use one of: torch, fixed, {', '.join(BACKENDS)}.")
+        raise InputError(
+            f"There is no back end `{backend}`. Use one of: torch, fixed, {', '.join(BACKENDS)}."
+        )
     cuts = {number: truncate(graphs[number], model.capacity) for number in model.segments}
     fitting = {number: cut.graphs for number, cut in cuts.items()}
     if backend == "fixed":
@@ -86,13 +88,17 @@ def track(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFr
     for number, scores in score_graphs(model, graphs, backend).items():
         own = graphs[number]
         track_id = tracklets_of(model, number, own, scores.values)
-        found = pd.DataFrame({"event_id": own.event_id[own.node_graph], "hit_id": own.hit_id, "track_id": track_id})
+        found = pd.DataFrame(
+            {"event_id": own.event_id[own.node_graph], "hit_id": own.hit_id, "track_id": track_id}
+        )
         first, last = VERTICAL_LAYERS[np.array(model.design.graphs.spans[number]) - 1]
         spanned = hits.loc[hits.layer_id.between(first, last), ["event_id", "hit_id"]].assign(segment=number)
         tables.append(spanned.merge(found[found.track_id >= 0], how="left"))
     table = pd.concat(tables).sort_values(["event_id", "segment", "hit_id"], ignore_index=True)
     tracklet = table.groupby(["event_id", "segment", "track_id"]).ngroup()
-    return table.assign(track_id=(tracklet - tracklet.groupby(table.event_id).transform("min")).fillna(-1).astype(int))
+    return table.assign(
+        track_id=(tracklet - tracklet.groupby(table.event_id).transform("min")).fillna(-1).astype(int)
+    )
 
 
 def _graphs(model: Model, hits: pd.DataFrame) -> dict[int, Graphs]:

@@ -30,11 +30,15 @@ def find_tool(names: Sequence[str], remedy: str) -> str:
 
 def run_tool(command: Sequence[str], folder: Path, name: str | None = None) -> str:
     """Run `command` in `folder`, and return all that it printed."""
-    done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
+    done = subprocess.run(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+    )
     if done.returncode:
         lines = done.stdout.splitlines() or ["it printed nothing"]
         cause = next((line for line in lines if "error" in line.lower()), lines[-1])
-        raise CheckError(f"{name or Path(command[0]).name} failed with status {done.returncode}: {cause.strip()}")
+        raise CheckError(
+            f"{name or Path(command[0]).name} failed with status {done.returncode}: {cause.strip()}"
+        )
     return done.stdout
 
 

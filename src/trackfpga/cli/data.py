@@ -11,7 +11,9 @@ from trackfpga.cli import options
 
 def with_model(function: Callable[..., None]) -> click.Command:
     model = click.option("--model", required=True, help=options.MODEL_HELP)
-    backend = click.option("--backend", type=click.Choice(["torch", "fixed", "hls", "rtl"]), default="torch", show_default=True)
+    backend = click.option(
+        "--backend", type=click.Choice(["torch", "fixed", "hls", "rtl"]), default="torch", show_default=True
+    )
     return click.command()(model(backend(options.overrides(options.inputs(options.output(function))))))
 
 
@@ -31,7 +33,9 @@ def track(**arguments: Any) -> None:
     _apply(scoring.track, **arguments)
 
 
-def _apply(job: Callable, model: str, backend: str, overrides: Sequence[str], inputs: Sequence[Path], output: Path) -> None:
+def _apply(
+    job: Callable, model: str, backend: str, overrides: Sequence[str], inputs: Sequence[Path], output: Path
+) -> None:
     from trackfpga.config import parse_overrides
     from trackfpga.ingest import read_hits, write_table
     from trackfpga.model import load_model
@@ -52,7 +56,13 @@ def _refuse_overwriting(inputs: Sequence[Path], output: Path) -> None:
 @click.option("--detector", type=click.Choice(["panda-fts"]), default="panda-fts", show_default=True)
 @click.option("--events", type=click.IntRange(min=1), default=1000, show_default=True)
 @click.option("--seed", type=click.IntRange(min=0), default=1, show_default=True)
-@click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a key, such as simulation.noise=0.1.")
+@click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a key, such as simulation.noise=0.1.",
+)
 @click.option("-o", "--output", "prefix", required=True, type=options.FILE, metavar="PREFIX")
 def simulate(detector: str, events: int, seed: int, overrides: Sequence[str], prefix: Path) -> None:
     """Simulate events, into PREFIX_sim.root and PREFIX_digi.root."""

@@ -7,8 +7,20 @@ import click
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 config = click.argument("config", type=FILE)
-out = click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Run folder [default: runs/<name of CONFIG>].")
-overrides = click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a config key, such as hardware.lanes=4.")
-inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(path_type=Path))
+out = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Run folder [default: runs/<name of CONFIG>].",
+)
+overrides = click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a config key, such as hardware.lanes=4.",
+)
+inputs = click.argument(
+    "inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
 output = click.option("-o", "--output", required=True, type=FILE, help="A .csv, .csv.gz or .parquet file.")
 MODEL_HELP = "A shipped model's name, or a run folder."

@@ -1,13 +1,12 @@
 """The typed YAML config."""
 
+from trackfpga.config.hardware import Hardware, Hls
 from trackfpga.config.loading import load_config, override, parse_overrides
 from trackfpga.config.schema import (
     Config,
     Design,
     Filters,
     GraphRules,
-    Hardware,
-    Hls,
     Network,
     Quantization,
     Simulation,

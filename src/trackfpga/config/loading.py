@@ -62,7 +62,9 @@ def override(settings: Settings, changes: Mapping[str, Any], source: str = "--se
         for name in sections:
             section = section.setdefault(name, {})
             if not isinstance(section, dict):
-                raise InputError(f"{source}: `{name}` has no keys below it. Set `{name}` itself, not `{key}`.")
+                raise InputError(
+                    f"{source}: `{name}` has no keys below it. Set `{name}` itself, not `{key}`."
+                )
         section[last] = value
     return _validate(type(settings), content, source)
 
@@ -90,7 +92,9 @@ def _validate(schema: type[Settings], content: dict, source: str) -> Settings:
             raise InputError(f"{source}: unknown key `{key}`. {_suggest(schema, fault['loc'])}") from error
         cause = fault["msg"].removeprefix("Value error, ")
         found = "" if isinstance(fault["input"], dict) else f" is {fault['input']!r}"
-        raise InputError(f"{source}: `{key}`{found}: {cause}. Correct it; docs/config.md lists the keys.") from error
+        raise InputError(
+            f"{source}: `{key}`{found}: {cause}. Correct it; docs/config.md lists the keys."
+        ) from error
 
 
 def _suggest(schema: Any, location: tuple) -> str:

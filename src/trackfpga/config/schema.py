@@ -2,22 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
+from trackfpga.config.hardware import Hardware
+from trackfpga.config.section import ONE_OR_MORE, Section
 from trackfpga.files import FORMAT_VERSION
 
-
-def _listed(value: Any) -> Any:
-    return [] if value is None else value if isinstance(value, list | tuple) else [value]
-
-
-Paths = Annotated[tuple[Path, ...], BeforeValidator(_listed)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+Paths = Annotated[tuple[Path, ...], ONE_OR_MORE]
 
 
 class Data(Section):
@@ -73,7 +66,7 @@ class GraphRules(Section):
     """Which hits become a graph, and which pairs of them an edge."""
 
     segments: tuple[tuple[int, int], ...] = ((1, 8), (8, 16), (16, 24))
-    """First and last vertical layer (1 to 24) of segments 1, 2, ... With none, segment 0 is the full graph."""
+    """First and last vertical layer (1 to 24) of segments 1, 2, ... None gives segment 0, the full graph."""
     max_slope: float = Field(2.0, gt=0)
     """Largest abs(dx/dz) of an edge."""
     features: tuple[Literal["x", "z", "theta", "iso"], ...] = Field(("x", "z"), min_length=1)
@@ -150,7 +143,9 @@ class Quantization(Section):
 
     @model_validator(mode="after")
     def _precision_fits(self) -> Self:
-        if self.uniform_bits and not (2 <= self.uniform_bits[0] <= 24 and 1 <= self.uniform_bits[1] <= self.uniform_bits[0]):
+        if self.uniform_bits and not (
+            2 <= self.uniform_bits[0] <= 24 and 1 <= self.uniform_bits[1] <= self.uniform_bits[0]
+        ):
             raise ValueError("precision must be ap_fixed<W,I> with W from 2 to 24 and I from 1 to W")
         return self
 
@@ -158,47 +153,6 @@ class Quantization(Section):
     def uniform_bits(self) -> tuple[int, ...]:
         """W and I of `precision`; empty for calibrated widths."""
         return tuple(map(int, re.findall(r"\d+", self.precision or "")))
-
-
-class Hls(Section):
-    """Directives of the `hls` back end. None of them changes a bit of the output."""
-
-    style: Literal["dataflow", "pipeline"] = "dataflow"
-    """`dataflow` runs the layers as concurrent loops; `pipeline` unrolls the whole graph, as the thesis does."""
-    reuse_factor: int = Field(1, ge=1)
-    """Cycles that share one multiplier."""
-    parallel_rows: int = Field(4, ge=1)
-    """Nodes or edges that a loop takes at once under `dataflow`: the parallelisation factor."""
-    sum_partition: Literal["complete", "none"] | Annotated[int, Field(ge=2)] = "complete"
-    """How the array of sums at the nodes is split: into registers, not at all, or into this many blocks."""
-
-
-class Hardware(Section):
-    """The size and speed of a core. Each segment gets its own."""
-
-    part: Literal["xczu11eg-ffvc1760-2-e"] = "xczu11eg-ffvc1760-2-e"
-    """The device."""
-    clock_ns: float = Field(4.0, gt=0)
-    """The clock period that the vendor's tools are asked for, ns."""
-    backends: Annotated[tuple[Literal["hls", "rtl"], ...], BeforeValidator(_listed)] = ("hls", "rtl")
-    """The sources that `convert` writes and verifies."""
-    max_nodes: int | None = Field(None, ge=2, le=4096)
-    """Most hits in a graph. Null takes the size rule."""
-    max_edges: int | None = Field(None, ge=1, le=16384)
-    """Most edges in a graph. Null takes the size rule."""
-    size_rule: float = Field(0.95, gt=0, le=1)
-    """Share of the training graphs that a null `max_nodes` or `max_edges` must hold."""
-    lanes: int = Field(7, ge=1, le=64)
-    """Edges that the `rtl` core takes each cycle."""
-    node_lanes: int | None = Field(None, ge=1, le=64)
-    """Nodes that it takes each cycle. Null takes the fewest that keep pace with the edges of `timed_graph`."""
-    timed_graph: tuple[PositiveInt, PositiveInt] = (49, 98)
-    """Nodes and edges of the graph whose cycles are reported, cut to the capacity if that is smaller."""
-    simulator: Literal["cxxrtl", "verilator"] = "cxxrtl"
-    """What runs the Verilog. CXXRTL comes with the package and needs only g++."""
-    test_graphs: int = Field(200, ge=1)
-    """Graphs of events in each core's test vectors. Empty, full and extreme graphs are added to them."""
-    hls: Hls = Hls()
 
 
 class Targets(Section):

@@ -33,7 +33,9 @@ def run_bench(program: Path, vectors: Path, label: str, *, stall_percent: int = 
             lines = done.stdout.splitlines() or [f"the bench died with status {done.returncode}"]
             cause = lines[0].removeprefix("FAILED: ") + (f" ({lines[-1]})" if len(lines) > 1 else "")
             error = InputError if done.returncode == 2 else CheckError
-            raise error(f"{label}: {cause}.\nIf the sources or vectors were edited, run `trackfpga convert` again.")
+            raise error(
+                f"{label}: {cause}.\nIf the sources or vectors were edited, run `trackfpga convert` again."
+            )
         cycles = Path(results, "cycles.csv")
         logits = pd.read_csv(Path(results, "logits.csv")).logit.to_numpy()
         return Outcome(logits, pd.read_csv(cycles) if cycles.exists() else None)

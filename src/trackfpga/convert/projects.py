@@ -57,7 +57,10 @@ def verify(folder: str | Path, simulator: str = "cxxrtl") -> dict[str, Any]:
         return len(run_bench(backend.build(folder, core, simulator), vectors, str(vectors)).logits)
 
     counts = side_by_side(compared, project["cores"], f"verifying {project['backend']}")
-    cores = {core: {"compared": count, "mismatches": 0} for core, count in zip(project["cores"], counts, strict=True)}
+    cores = {
+        core: {"compared": count, "mismatches": 0}
+        for core, count in zip(project["cores"], counts, strict=True)
+    }
     return {"backend": project["backend"], "compared": sum(counts), "mismatches": 0, "cores": cores}
 
 
@@ -65,7 +68,9 @@ def find_projects(folder: Path) -> list[Path]:
     """Return `folder` if it is a project, or else the projects in it."""
     found = sorted(folder.glob("project.json")) or sorted(folder.glob("[!.]*/project.json"))
     if not found:
-        raise InputError(f"{folder} holds no converted project. Name the folder that `trackfpga convert` wrote.")
+        raise InputError(
+            f"{folder} holds no converted project. Name the folder that `trackfpga convert` wrote."
+        )
     return [path.parent for path in found]
 
 
@@ -80,6 +85,8 @@ def firmware_logits(model: Model, backend: str, graphs: Mapping[int, Graphs]) ->
             if not len(graphs[number].edges):
                 return np.empty(0, np.int64)
             program = BACKENDS[backend].build(Path(folder), core.name, core.hardware.simulator)
-            return run_graphs(program, core.fixed, encoded(core.fixed, graphs[number]), f"{backend}, {core.name}").logits
+            return run_graphs(
+                program, core.fixed, encoded(core.fixed, graphs[number]), f"{backend}, {core.name}"
+            ).logits
 
         return dict(zip(cores, side_by_side(logits, cores, f"running {backend}"), strict=True))

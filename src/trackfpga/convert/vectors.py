@@ -31,7 +31,9 @@ def random_graphs(fixed: FixedModel, sizes: list[Capacity], seed: int = 0, *, st
 
     def features(number: Format, rows: int, columns: int) -> np.ndarray:
         # Drawing from twice the range puts half of the values at its ends.
-        return np.clip(rng.integers(2 * number.low, 2 * number.high + 1, (rows, columns)), number.low, number.high)
+        return np.clip(
+            rng.integers(2 * number.low, 2 * number.high + 1, (rows, columns)), number.low, number.high
+        )
 
     sender, receiver = rng.integers(node_offsets[graph], node_offsets[graph + 1], (2, len(graph)))
     edges = features(fixed.edges, len(graph), len(fixed.scaling.edge_unit))
@@ -53,7 +55,9 @@ def random_graphs(fixed: FixedModel, sizes: list[Capacity], seed: int = 0, *, st
 def corner_graphs(fixed: FixedModel, capacity: Capacity) -> Graphs:
     """Return the graphs that events rarely give: empty, edgeless, full, and with one node of full degree."""
     sizes = [Capacity(0, 0), Capacity(1, 0), capacity, Capacity(2, 1), Capacity(capacity.nodes, 0), capacity]
-    graphs = Graphs.concatenate([random_graphs(fixed, sizes), random_graphs(fixed, [capacity] * 4, star=True)])
+    graphs = Graphs.concatenate(
+        [random_graphs(fixed, sizes), random_graphs(fixed, [capacity] * 4, star=True)]
+    )
     return replace(graphs, event_id=-1 - np.arange(len(graphs)))
 
 

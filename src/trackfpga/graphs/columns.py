@@ -135,7 +135,9 @@ class Graphs:
             **{name: joined(name) for name in ("event_id", "hit_id", "particle_id", "nodes", "edges")},
             node_offsets=offsets_of(joined("node_counts")),
             edge_offsets=offsets_of(joined("edge_counts")),
-            edge_index=np.hstack([part.edge_index + start for part, start in zip(parts, starts, strict=False)]),
+            edge_index=np.hstack(
+                [part.edge_index + start for part, start in zip(parts, starts, strict=False)]
+            ),
         )
 
     def head(self, count: int) -> Self:
@@ -165,7 +167,9 @@ class Graphs:
         one = self.take(np.array([graph]))
         view = networkx.DiGraph()
         view.add_nodes_from(one.hit_id.tolist())
-        view.add_edges_from((a, b, {"row": row}) for row, (a, b) in enumerate(one.hit_id[one.edge_index].T.tolist()))
+        view.add_edges_from(
+            (a, b, {"row": row}) for row, (a, b) in enumerate(one.hit_id[one.edge_index].T.tolist())
+        )
         return view
 
     def save(self, path: Path) -> None:

@@ -36,4 +36,6 @@ class Scaling(BaseModel, frozen=True):
 
     def apply(self, graphs: Graphs) -> tuple[np.ndarray, np.ndarray]:
         """Return the scaled node and edge features, in float64."""
-        return (graphs.nodes - np.array(self.node_centre)) / self.node_unit, graphs.edges / np.array(self.edge_unit)
+        return (graphs.nodes - np.array(self.node_centre)) / self.node_unit, graphs.edges / np.array(
+            self.edge_unit
+        )

@@ -80,4 +80,8 @@ def _at_edges(nodes: Tensor, edge_index: Tensor, edges: Tensor) -> Tensor:
 def as_tensors(graphs: Graphs, scaling: Scaling) -> tuple[Tensor, Tensor, Tensor]:
     """Return the network's three arguments."""
     nodes, edges = scaling.apply(graphs)
-    return torch.from_numpy(nodes).float(), torch.from_numpy(graphs.edge_index), torch.from_numpy(edges).float()
+    return (
+        torch.from_numpy(nodes).float(),
+        torch.from_numpy(graphs.edge_index),
+        torch.from_numpy(edges).float(),
+    )

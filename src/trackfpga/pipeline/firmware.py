@@ -15,7 +15,7 @@ from trackfpga.files import read_json, whole_file, write_json
 from trackfpga.graphs import Graphs
 from trackfpga.model import Model
 from trackfpga.pipeline.folder import RunFolder, value_hash
-from trackfpga.simulate import simulate
+from trackfpga.simulate import simulate_hits
 from trackfpga.synth import synthesize
 
 # The `hardware` keys that a back end does not read.
@@ -34,7 +34,7 @@ class Firmware:
 
     @classmethod
     def on_simulated_events(cls, folder: RunFolder, model: Model) -> Self:
-        hits = simulate(Simulation(events=model.design.hardware.test_graphs), seed=0)
+        hits = simulate_hits(Simulation(events=model.design.hardware.test_graphs), seed=0)
         return cls(folder, model, model.graphs(hits))
 
     def project(self, backend: str) -> Path:
@@ -46,7 +46,9 @@ class Firmware:
             write_json(out / "verification.json", verify(out, hardware.simulator))
 
         if backend not in self._projects:
-            cores = [(c.name, c.fixed, c.threshold, c.features, c.capacity) for c in cores_of(self.model).values()]
+            cores = [
+                (c.name, c.fixed, c.threshold, c.features, c.capacity) for c in cores_of(self.model).values()
+            ]
             settings = {
                 "model": value_hash(cores),
                 "vectors": _graphs_hash(self.graphs.values()),
@@ -63,11 +65,17 @@ class Firmware:
         """Measure the `rtl` project. The result also lies at the top of the folder, where its paths start."""
         result = self.folder.path / "synth.json"
         if result.exists() and b'"evidence"' not in result.read_bytes():
-            raise InputError(f"{result} would be overwritten, and is not one of ours. Move it, or choose another --out.")
+            raise InputError(
+                f"{result} would be overwritten, and is not one of ours. Move it, or choose another --out."
+            )
         stage = self.folder.stage(
             "synth",
             lambda out: write_json(out / "synth.json", synthesize(self.model, self.project("rtl"))),
-            settings={"hardware": self.model.design.hardware.model_dump(include={"part", "timed_graph", "simulator"})},
+            settings={
+                "hardware": self.model.design.hardware.model_dump(
+                    include={"part", "timed_graph", "simulator"}
+                )
+            },
             inputs=[self.project("rtl")],
         )
         with whole_file(result) as copy:

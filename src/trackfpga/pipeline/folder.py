@@ -16,7 +16,17 @@ from trackfpga.errors import InputError, NewerFormatError
 from trackfpga.files import read_json, write_json
 
 MANIFEST = "manifest.json"
-PACKAGES = ("trackfpga", "numpy", "pandas", "torch", "torch-geometric", "uproot", "hls4ml", "alkaid", "pyosys")
+PACKAGES = (
+    "trackfpga",
+    "numpy",
+    "pandas",
+    "torch",
+    "torch-geometric",
+    "uproot",
+    "hls4ml",
+    "alkaid",
+    "pyosys",
+)
 
 log = logging.getLogger(__name__)
 
@@ -42,27 +52,42 @@ class RunFolder:
         try:
             self._lock.acquire()
         except Timeout as error:
-            raise InputError(f"Another run is using {self.path}. Wait for it, or choose another --out.") from error
+            raise InputError(
+                f"Another run is using {self.path}. Wait for it, or choose another --out."
+            ) from error
         return self
 
     def __exit__(self, *_: object) -> None:
         self._lock.release()
 
     def stage(
-        self, name: str, work: Callable[[Path], None], *, settings: Mapping[str, Any], inputs: Iterable[Path] = ()
+        self,
+        name: str,
+        work: Callable[[Path], None],
+        *,
+        settings: Mapping[str, Any],
+        inputs: Iterable[Path] = (),
     ) -> Path:
         """Return the stage's folder, after `work` has filled it unless it is up to date.
 
         `settings` and `inputs`, which are files or earlier stages' folders, are all that it may depend on.
         """
-        folder, partial, replaced = (self.path / pattern.format(name) for pattern in ("{}", ".{}.partial", ".{}.replaced"))
+        folder, partial, replaced = (
+            self.path / pattern.format(name) for pattern in ("{}", ".{}.partial", ".{}.replaced")
+        )
         if replaced.exists() and not folder.exists():  # a run was killed between the two renames below
             replaced.rename(folder)
         hashes = [{"name": path.name, "sha256": _input_hash(path)} for path in inputs]
-        depends_on = {"settings": to_jsonable_python(settings), "inputs": hashes, "trackfpga": version("trackfpga")}
+        depends_on = {
+            "settings": to_jsonable_python(settings),
+            "inputs": hashes,
+            "trackfpga": version("trackfpga"),
+        }
         earlier = _read_manifest(folder)
         if earlier and earlier["depends_on"] == depends_on:
-            changed = next((file for file, sha in earlier["outputs"].items() if not _intact(folder / file, sha)), None)
+            changed = next(
+                (file for file, sha in earlier["outputs"].items() if not _intact(folder / file, sha)), None
+            )
             if changed is None:
                 log.info(f"{name}: up to date")
                 return folder
@@ -99,7 +124,11 @@ def seconds_of(stage: Path) -> float:
 
 def _files(folder: Path) -> list[str]:
     """Every file and link below `folder`."""
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+    return sorted(
+        path.relative_to(folder).as_posix()
+        for path in folder.rglob("*")
+        if path.is_symlink() or not path.is_dir()
+    )
 
 
 def _intact(path: Path, sha: str) -> bool:
@@ -131,4 +160,7 @@ def _keep_foreign_files(old: Path, new: Path, manifest: dict[str, Any] | None) -
             (new / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(old / file, new / file, follow_symlinks=False)
         elif not _intact(old / file, file_hash(new / file)):
-            raise InputError(f"{old / file} would be overwritten, and no manifest lists it. Move it, or choose another --out.")
+            raise InputError(
+                f"{old / file} would be overwritten, and no manifest lists it. "
+                "Move it, or choose another --out."
+            )

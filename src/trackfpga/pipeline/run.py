@@ -23,7 +23,9 @@ class Run:
     def __init__(self, config: Config, folder: RunFolder) -> None:
         self.config, self.folder = config, folder
 
-    def _stage(self, name: str, work: Callable[[Path], None], keys: Iterable[str] = (), inputs: Iterable[Path] = ()) -> Path:
+    def _stage(
+        self, name: str, work: Callable[[Path], None], keys: Iterable[str] = (), inputs: Iterable[Path] = ()
+    ) -> Path:
         settings = {key: reduce(getattr, key.split("."), self.config) for key in keys}
         return self.folder.stage(name, work, settings=settings, inputs=inputs)
 
@@ -93,7 +95,9 @@ class Run:
 
     @cached_property
     def firmware(self) -> Firmware:
-        return Firmware(self.folder, load_model(self.model), steps.load_graphs(self.config, self.holdout, "holdout"))
+        return Firmware(
+            self.folder, load_model(self.model), steps.load_graphs(self.config, self.holdout, "holdout")
+        )
 
     @cached_property
     def evaluate(self) -> Path:

@@ -14,8 +14,8 @@ from trackfpga.ingest import read_hits
 from trackfpga.model import Model, Segment, load_network, save_network
 from trackfpga.models import InteractionNetwork, load_checkpoint
 from trackfpga.progress import progress
-from trackfpga.quantize import FixedModel, quantize
-from trackfpga.simulate import simulate
+from trackfpga.quantize import FixedModel, quantize_network
+from trackfpga.simulate import simulate_hits
 from trackfpga.tracking import balanced_threshold
 from trackfpga.training import Trained, split_events, train_network
 
@@ -24,7 +24,11 @@ COLUMNS = ["event_id", "hit_id", "x", "y", "z", "layer_id", "iso", "particle_id"
 
 
 def gather_hits(config: Config, out: Path) -> None:
-    hits = _hits_with_truth(config.data.train, "data.train") if config.data.train else simulate(config.simulation, config.seed)
+    hits = (
+        _hits_with_truth(config.data.train, "data.train")
+        if config.data.train
+        else simulate_hits(config.simulation, config.seed)
+    )
     hits[COLUMNS].to_parquet(out / HITS)
 
 
@@ -49,7 +53,9 @@ def train_networks(config: Config, graphs_stage: Path, out: Path) -> None:
         save_network(network, out, number)
         segments[number] = {
             "scaling": scaling.model_dump(),
-            "balanced_threshold": balanced_threshold(validation[number].labels, network.scores(validation[number], scaling)),
+            "balanced_threshold": balanced_threshold(
+                validation[number].labels, network.scores(validation[number], scaling)
+            ),
             "history": history,
         }
     write_json(out / "training.json", {"segments": segments})
@@ -62,19 +68,32 @@ def fit_segment(config: Config, number: int, train: Graphs, validation: Graphs) 
             "Use more events, or loosen `filters` and `graphs.max_slope`."
         )
     settings = config.network
-    scaling = Scaling.fitted(train) if settings.scaling == "fitted" else Scaling.of_thesis(config.graphs.features)
+    scaling = (
+        Scaling.fitted(train) if settings.scaling == "fitted" else Scaling.of_thesis(config.graphs.features)
+    )
     if settings.checkpoint:
         return scaling, Trained(_fitting_checkpoint(settings.checkpoint, config), history=[])
-    return scaling, train_network(train, validation, scaling, width=settings.width, settings=config.training, seed=config.seed)
+    return scaling, train_network(
+        train, validation, scaling, width=settings.width, settings=config.training, seed=config.seed
+    )
 
 
 def quantize_networks(config: Config, graphs_stage: Path, train_stage: Path, out: Path) -> None:
     trained = read_json(train_stage / "training.json")["segments"]
     fixed = {
-        number: quantize(load_network(train_stage, number), Scaling(**trained[str(number)]["scaling"]), graphs, config.quantization)
-        for number, graphs in progress(load_graphs(config, graphs_stage, "train").items(), "quantising", unit="segment")
+        number: quantize_network(
+            load_network(train_stage, number),
+            Scaling(**trained[str(number)]["scaling"]),
+            graphs,
+            config.quantization,
+        )
+        for number, graphs in progress(
+            load_graphs(config, graphs_stage, "train").items(), "quantising", unit="segment"
+        )
     }
-    write_json(out / "fixed.json", {"segments": {number: model.model_dump() for number, model in fixed.items()}})
+    write_json(
+        out / "fixed.json", {"segments": {number: model.model_dump() for number, model in fixed.items()}}
+    )
 
 
 def assemble_model(config: Config, graphs_stage: Path, train_stage: Path, quantize_stage: Path) -> Model:
@@ -89,7 +108,11 @@ def assemble_model(config: Config, graphs_stage: Path, train_stage: Path, quanti
         for number, trained in read_json(train_stage / "training.json")["segments"].items()
     }
     design = Design(**{key: getattr(config, key) for key in Design.model_fields})
-    return Model(design, segments, size_rule(load_graphs(config, graphs_stage, "train").values(), config.hardware.size_rule))
+    return Model(
+        design,
+        segments,
+        size_rule(load_graphs(config, graphs_stage, "train").values(), config.hardware.size_rule),
+    )
 
 
 def load_graphs(config: Config, stage: Path, share: str) -> dict[int, Graphs]:
@@ -104,7 +127,9 @@ def _save_graphs(graphs: Mapping[int, Graphs], out: Path, share: str) -> None:
 def _build_and_count(config: Config, hits: pd.DataFrame, out: Path) -> dict[int, Graphs]:
     filtered = filter_hits(hits, config.filters)
     graphs = build_graphs(filtered, config.graphs)
-    segments = {number: graph_figures(filtered, graphs[number], span) for number, span in config.graphs.spans.items()}
+    segments = {
+        number: graph_figures(filtered, graphs[number], span) for number, span in config.graphs.spans.items()
+    }
     write_json(out / FIGURES, {"events": hits.event_id.nunique(), "hits": len(hits), "segments": segments})
     return graphs
 
@@ -113,8 +138,8 @@ def _hits_with_truth(files: Iterable[Path], key: str) -> pd.DataFrame:
     hits = read_hits(files)
     if not has_truth(hits):
         raise InputError(
-            f"{', '.join(map(str, files))}: the hits have no truth, which `{key}` needs. Put the _sim.root file "
-            "beside the _digi.root file, or add the columns particle_id and pz."
+            f"{', '.join(map(str, files))}: the hits have no truth, which `{key}` needs. "
+            "Put the _sim.root file beside the _digi.root file, or add the columns particle_id and pz."
         )
     return hits
 
@@ -124,9 +149,11 @@ def _fitting_checkpoint(path: Path, config: Config) -> InteractionNetwork:
     features = len(config.graphs.features)
     if network.sizes != (features, features):
         raise InputError(
-            f"{path} takes {network.sizes[0]} node and {network.sizes[1]} edge features, but `graphs.features` "
-            f"lists {features}. List those that it was trained with."
+            f"{path} takes {network.sizes[0]} node and {network.sizes[1]} edge features, but "
+            f"`graphs.features` lists {features}. List those that it was trained with."
         )
     if config.network.scaling == "fitted":
-        raise InputError(f"{path} was not trained with a scaling fitted to these graphs. Set `network.scaling: thesis`.")
+        raise InputError(
+            f"{path} was not trained with a scaling fitted to these graphs. Set `network.scaling: thesis`."
+        )
     return network

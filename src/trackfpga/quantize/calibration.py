@@ -1,4 +1,4 @@
-"""From a trained network to a `FixedModel`: one type throughout, or the cheapest widths that are close enough."""
+"""From a trained network to a `FixedModel`: one type throughout, or the cheapest widths that will do."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -21,7 +21,9 @@ LOGIT_INTEGER_BITS = 5  # logits to ±16 keep sure edges in order, which matchin
 BIAS_GUARD_BITS = 2
 
 
-def quantize(network: InteractionNetwork, scaling: Scaling, graphs: Graphs, settings: Quantization) -> FixedModel:
+def quantize_network(
+    network: InteractionNetwork, scaling: Scaling, graphs: Graphs, settings: Quantization
+) -> FixedModel:
     """Return the integer model of `network`, calibrated on the first of `graphs`. Labels play no part."""
     floating = FloatNetwork.of(network, scaling)
     if settings.uniform_bits:
@@ -94,8 +96,8 @@ class _WidthSearch:
         first = bisect_left(prices, True, key=lambda price: error(self._model_at(price)) <= tolerance)
         if first == len(prices):
             raise InputError(
-                f"`quantization.tolerance` is {tolerance}, but the widest formats still differ from the float "
-                f"network by {error(self._model_at(prices[-1])):.2g}. Raise it to at least that."
+                f"`quantization.tolerance` is {tolerance}, but the widest formats still differ from the "
+                f"float network by {error(self._model_at(prices[-1])):.2g}. Raise it to at least that."
             )
         return self._model_at(prices[first])
 
@@ -103,7 +105,9 @@ class _WidthSearch:
         """Give each tensor the fractional bits that minimise harm + price * bits * weights it touches."""
 
         def fraction(name: str) -> int:
-            return FRACTIONS[np.argmin(self.harm[name] + price * self._weights_touched(name) * np.array(FRACTIONS))]
+            return FRACTIONS[
+                np.argmin(self.harm[name] + price * self._weights_touched(name) * np.array(FRACTIONS))
+            ]
 
         def dense(name: str) -> Dense:
             step, output = fraction(f"{name} weights"), self._format(name, fraction(name))
@@ -139,7 +143,9 @@ class _WidthSearch:
     def _weights_touched(self, name: str) -> int:
         if name.endswith(" weights"):
             return self.network.layers[name.removesuffix(" weights")].size
-        readers = sum(len(matrix) * SOURCES[layer].count(name) for layer, matrix in self.network.layers.items())
+        readers = sum(
+            len(matrix) * SOURCES[layer].count(name) for layer, matrix in self.network.layers.items()
+        )
         return max(1, readers * self.tensors[name].shape[1])
 
     def _rounded(self, name: str, fraction: int) -> np.ndarray:
@@ -149,7 +155,9 @@ class _WidthSearch:
         return self._harm(self.network, {name: self._format(name, fraction)})
 
     def _harm_of_weights(self, name: str, fraction: int) -> float:
-        return self._harm(replace(self.network, layers=self.network.layers | {name: self._rounded(name, fraction)}), {})
+        return self._harm(
+            replace(self.network, layers=self.network.layers | {name: self._rounded(name, fraction)}), {}
+        )
 
     def _harm(self, network: FloatNetwork, formats: dict[str, Format]) -> float:
         """The mean squared score difference, which adds up over independent roundings."""

@@ -81,7 +81,7 @@ class FloatNetwork:
             layers[name] = matrix * columns * ((peaks[name] > 0) / units[name])[:, None]
         scaling = Scaling(
             node_centre=self.scaling.node_centre,
-            node_unit=(self.scaling.node_unit * units["nodes"]).tolist(),
-            edge_unit=(self.scaling.edge_unit * units["edges"]).tolist(),
+            node_unit=(units["nodes"] * self.scaling.node_unit).tolist(),
+            edge_unit=(units["edges"] * self.scaling.edge_unit).tolist(),
         )
         return type(self)(scaling, layers)

@@ -115,9 +115,9 @@ class FixedModel(BaseModel, frozen=True):
         return expit(self.logit.decode(logits))
 
     def logit_cut(self, threshold: float) -> int:
-        """Return the lowest integer logit whose score is at least `threshold`; `logit.high + 1` if none is."""
+        """Return the lowest integer logit whose score reaches `threshold`; `logit.high + 1` if none does."""
         logits = range(self.logit.low, self.logit.high + 1)
-        return logits.start + bisect_left(logits, threshold, key=lambda n: self.to_scores(np.array(n)))
+        return logits.start + bisect_left(logits, threshold, key=lambda n: float(self.to_scores(np.array(n))))
 
     def _run_block(self, block: Block, *parts: np.ndarray) -> np.ndarray:
         rows = np.hstack(parts)

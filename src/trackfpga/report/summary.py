@@ -11,8 +11,8 @@ from trackfpga.config import Config
 from trackfpga.synth import PARTS
 
 THESIS_NOTE = (
-    "The thesis's hardware figures are HLS estimates at a 2 ns clock, which is faster than ours, so its cycles "
-    "are shorter. Its physics figures come from other events."
+    "The thesis's hardware figures are HLS estimates at a 2 ns clock, which is faster than ours, "
+    "so its cycles are shorter. Its physics figures come from other events."
 )
 
 
@@ -53,8 +53,8 @@ def summary_table(results: Results) -> str:
 def describe_sample(results: Results) -> str:
     config, graphs = results.config, results.graphs
     origin = ", ".join(path.name for path in config.data.evaluate) or "the test share"
-    truth = " after filters that use the truth" if config.filters.use_truth else ""
-    return f"{config.name}: {graphs['events']} events with {graphs['hits']:,} hits from {origin},{truth or ' unfiltered by truth'}."
+    filters = "after filters that use the truth" if config.filters.use_truth else "unfiltered by truth"
+    return f"{config.name}: {graphs['events']} events with {graphs['hits']:,} hits from {origin}, {filters}."
 
 
 def summary_rows(results: Results) -> list[Row]:
@@ -75,17 +75,37 @@ def _physics_rows(results: Results) -> Iterator[Row]:
         yield Row(f"{name.replace('_', ' ')}, segments {segments}", "", counts, "", "graphs")
     for backend in ("torch", "fixed"):
         auc = [segment["edges"]["auc"] for segment in metrics[backend]["segments"].values()]
-        yield Row("edge AUC", thesis[0], _listed(auc, ".4f"), _held(auc, targets.auc, ">" * len(auc)), backend)
+        yield Row(
+            "edge AUC", thesis[0], _listed(auc, ".4f"), _held(auc, targets.auc, ">" * len(auc)), backend
+        )
     means = fixed["mean"]["tracklets"]
     quality = [means["purity"], means["coverage"], means["ghost_rate"]]
     limits = [targets.purity, targets.coverage, targets.ghost_rate]
-    yield Row("tracklet purity, coverage, ghosts", thesis[1], _listed(quality, ".3f"), _held(quality, limits, ">><"), "fixed")
-    yield Row("fully found, of the tracklets found", thesis[2], _listed([means["fully_found_of_reconstructed"]], ".3f"), "", "fixed")
+    yield Row(
+        "tracklet purity, coverage, ghosts",
+        thesis[1],
+        _listed(quality, ".3f"),
+        _held(quality, limits, ">><"),
+        "fixed",
+    )
+    yield Row(
+        "fully found, of the tracklets found",
+        thesis[2],
+        _listed([means["fully_found_of_reconstructed"]], ".3f"),
+        "",
+        "fixed",
+    )
     yield Row("fully found, of the true tracklets", "", _listed([means["fully_found"]], ".3f"), "", "fixed")
-    lost = [sum(segment["beyond_capacity"][name] for segment in fixed["segments"].values()) for name in ("graphs", "hits", "edges")]
+    lost = [
+        sum(segment["beyond_capacity"][name] for segment in fixed["segments"].values())
+        for name in ("graphs", "hits", "edges")
+    ]
     yield Row("graphs, hits, edges beyond capacity", "5% of graphs", _listed(lost, "d"), "", "fixed")
     gaps = [
-        max((abs(segment[name]) for segment in metrics["quantization"].values() if _known(segment[name])), default=None)
+        max(
+            (abs(segment[name]) for segment in metrics["quantization"].values() if _known(segment[name])),
+            default=None,
+        )
         for name in ("auc_loss", "score_difference")
     ]
     held = _held(gaps, [targets.auc_loss, targets.score_difference], "<<")
@@ -96,13 +116,21 @@ def _firmware_rows(results: Results) -> Iterator[Row]:
     targets, synth = results.config.targets, results.synth
     for backend, checked in results.verified.items():
         found = f"{checked['mismatches']} of {checked['compared']:,} scores differ"
-        yield Row(f"fixed against {backend}", "not checked", found, "", {"hls": "g++", "rtl": "rtl-simulation"}[backend])
+        yield Row(
+            f"fixed against {backend}",
+            "not checked",
+            found,
+            "",
+            {"hls": "g++", "rtl": "rtl-simulation"}[backend],
+        )
     if not synth:
         return
 
     def row(figure: str, thesis: str, key: str, spec: str, unit: str) -> Row:
         held = _held([synth[key]], [getattr(targets, key)], "<")
-        return Row(figure, thesis, f"{_listed([synth[key]], spec)} {unit}", held, synth["evidence"].get(key, ""))
+        return Row(
+            figure, thesis, f"{_listed([synth[key]], spec)} {unit}", held, synth["evidence"].get(key, "")
+        )
 
     size = "{nodes} nodes, {edges} edges".format(**synth["timed_graph"])
     yield row(f"latency at {size}", "345 cycles", "latency_cycles", "g", "cycles")
@@ -110,11 +138,19 @@ def _firmware_rows(results: Results) -> Iterator[Row]:
     part = PARTS[synth["part"]]
     shares = [max(core[name] for core in synth["cores"]) / getattr(part, name) for name in ("lut", "dsp")]
     held = _held(shares, [targets.lut_share, targets.dsp_share], "<<", ".0%")
-    yield Row("LUT, DSP of the largest core", "87%, 34%", _listed(shares, ".1%"), held, synth["evidence"]["lut"])
+    yield Row(
+        "LUT, DSP of the largest core", "87%, 34%", _listed(shares, ".1%"), held, synth["evidence"]["lut"]
+    )
     yield row("longest path", "", "delay_ns", ".2f", "ns")
     minutes = [results.synth_seconds and results.synth_seconds / 60]
     held = _held(minutes, [targets.minutes], "<")
-    yield Row("time to get those figures", "over 11 hours at 45 nodes", f"{_listed(minutes, '.1f')} minutes", held, "wall clock")
+    yield Row(
+        "time to get those figures",
+        "over 11 hours at 45 nodes",
+        f"{_listed(minutes, '.1f')} minutes",
+        held,
+        "wall clock",
+    )
 
 
 def _known(value: float | None) -> bool:
@@ -130,5 +166,9 @@ def _held(values: Sequence[Any], limits: Sequence[float | None], directions: str
     checks = [check for check in zip(values, limits, directions, strict=False) if check[1] is not None]
     if not checks:
         return ""
-    met = all(_known(value) and (value >= limit if side == ">" else value <= limit) for value, limit, side in checks)
-    return f"{'met' if met else 'MISSED'}: " + ", ".join(f"{side}= {limit:{spec}}" for _, limit, side in checks)
+    met = all(
+        _known(value) and (value >= limit if side == ">" else value <= limit) for value, limit, side in checks
+    )
+    return f"{'met' if met else 'MISSED'}: " + ", ".join(
+        f"{side}= {limit:{spec}}" for _, limit, side in checks
+    )

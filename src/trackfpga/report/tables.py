@@ -19,9 +19,15 @@ def cores_table(synth: dict[str, Any]) -> str:
     def cell(design: dict[str, Any], key: str) -> str:
         if design[key] is None:
             return "n/a"
-        return f"{design[key]:,}" + (f" ({design[key] / getattr(part, key):.1%})" if key in part._fields else "")
+        return f"{design[key]:,}" + (
+            f" ({design[key] / getattr(part, key):.1%})" if key in part._fields else ""
+        )
 
-    rows = [[key, *(cell(design, key) for design in designs), source] for key, source in synth["evidence"].items()]
+    rows = [
+        [key, *(cell(design, key) for design in designs), source] for key, source in synth["evidence"].items()
+    ]
     headers = ["", *(core["top"] for core in synth["cores"]), "all", "source"]
-    title = "{part}; cycles at {nodes} nodes and {edges} edges.".format(part=synth["part"], **synth["timed_graph"])
+    title = "{part}; cycles at {nodes} nodes and {edges} edges.".format(
+        part=synth["part"], **synth["timed_graph"]
+    )
     return f"{title}\n\n{tabulate(rows, headers, tablefmt='github', disable_numparse=True)}"

@@ -17,7 +17,7 @@ from trackfpga.simulate.transport import transport
 PARTICLES_PER_CHUNK = 12_000
 
 
-def simulate(settings: Simulation, seed: int) -> pd.DataFrame:
+def simulate_hits(settings: Simulation, seed: int) -> pd.DataFrame:
     """Return the hits of simulated FTS events, a row a hit. The same arguments give the same hits.
 
     The columns are those of `read_hits` with truth, and then tube_id, px, py (GeV/c) and true_x, true_y:
@@ -26,14 +26,14 @@ def simulate(settings: Simulation, seed: int) -> pd.DataFrame:
 
     Example:
         >>> muon = Simulation(events=1, particles=1, momentum=(9, 9), polar_angle=(4, 4), secondaries=False)
-        >>> simulate(muon, seed=1).chamber_id.unique().tolist()
+        >>> simulate_hits(muon, seed=1).chamber_id.unique().tolist()
         [1, 2, 3, 4, 5, 6]
     """
     return pd.concat([hits for _, hits in simulate_chunks(settings, seed)], ignore_index=True)
 
 
 def simulate_chunks(settings: Simulation, seed: int) -> Iterator[tuple[range, pd.DataFrame]]:
-    """Yield the events of `simulate` in pieces of bounded size: their event ids, and their hits."""
+    """Yield the events of `simulate_hits` in pieces of bounded size: their event ids, and their hits."""
     step = max(1, int(PARTICLES_PER_CHUNK / max(settings.particles, 1) / (1 + settings.noise)))
     rng = np.random.default_rng(seed)
     with progress(None, "simulating", unit="event", total=settings.events) as bar:

@@ -17,12 +17,12 @@ EVENTS_PER_BASKET = 2000
 
 
 def simulate_to_root(settings: Simulation, seed: int, prefix: Path) -> tuple[Path, Path]:
-    """Write the events of `simulate` in bounded memory. Return PREFIX_sim.root and PREFIX_digi.root."""
+    """Write the events of `simulate_hits` in bounded memory. Return PREFIX_sim.root and PREFIX_digi.root."""
     return _write_pair(simulate_chunks(settings, seed), prefix)
 
 
 def write_root(hits: pd.DataFrame, prefix: Path, events: int) -> tuple[Path, Path]:
-    """Write hits from `simulate` as `events` entries. Return PREFIX_sim.root and PREFIX_digi.root."""
+    """Write hits from `simulate_hits` as `events` entries. Return PREFIX_sim.root and PREFIX_digi.root."""
     if not hits.event_id.between(0, events - 1).all():
         raise ValueError(f"event_id must be from 0 to {events - 1} to fit {events} entries")
     hits = hits.sort_values(["event_id", "hit_id"])

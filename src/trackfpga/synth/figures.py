@@ -44,7 +44,10 @@ def synthesize(model: Model, project: str | Path) -> dict[str, Any]:
         }
 
     cores = side_by_side(figures, cores_of(model).values(), "synthesising")
-    files = [*dict.fromkeys(name for core in cores for name in core["sources"]), f"{project.name}/src/{TOP}.v"]
+    files = [
+        *dict.fromkeys(name for core in cores for name in core["sources"]),
+        f"{project.name}/src/{TOP}.v",
+    ]
     size = {key: cores[0]["timed_graph"][key] for key in ("nodes", "edges")}
     return {"part": hardware.part, "top": TOP, "sources": files, "timed_graph": size} | combine(cores)
 

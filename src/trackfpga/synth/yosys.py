@@ -16,7 +16,15 @@ from trackfpga.tools import run_yosys
 CELLS: dict[str, dict[str, float]] = {
     "lut": {f"LUT{inputs}": 1 for inputs in range(1, 7)}
     | {"INV": 1, "SRL16E": 1, "SRLC32E": 1, "RAM32X1S": 1, "RAM64X1S": 1, "RAM32X1D": 2, "RAM64X1D": 2}
-    | {"RAM128X1S": 2, "RAM128X1D": 4, "RAM256X1S": 4, "RAM32M": 4, "RAM64M": 4, "RAM256X1D": 8, "RAM512X1S": 8}
+    | {
+        "RAM128X1S": 2,
+        "RAM128X1D": 4,
+        "RAM256X1S": 4,
+        "RAM32M": 4,
+        "RAM64M": 4,
+        "RAM256X1D": 8,
+        "RAM512X1S": 8,
+    }
     | {"RAM32M16": 8, "RAM64M8": 8, "RAM32X16DR8": 8, "RAM64X8SW": 8},
     "ff": {"FDRE": 1, "FDSE": 1, "FDCE": 1, "FDPE": 1},
     "dsp": {"DSP48E2": 1},
@@ -42,25 +50,38 @@ def map_core(project: Path, core: str, family: str, *, flat: bool = False) -> di
             Path(work),
         )
         statistics = json.loads(Path(work, "stat.json").read_bytes())
-    modules = {name.lstrip("\\"): module["num_cells_by_type"] for name, module in statistics["modules"].items()}
+    modules = {
+        name.lstrip("\\"): module["num_cells_by_type"] for name, module in statistics["modules"].items()
+    }
     blocks = {}
     for name, cells in modules.items():
         instances = modules[top].get(name, 1)
         own = {cell: count * instances for cell, count in cells.items() if cell not in modules}
-        blocks["memory_and_control" if name == top else name.removeprefix(f"{core}_")] = area(own) | {"instances": instances}
+        blocks["memory_and_control" if name == top else name.removeprefix(f"{core}_")] = area(own) | {
+            "instances": instances
+        }
     totals = {resource: sum(block[resource] for block in blocks.values()) for resource in CELLS}
     return totals | {"delay_ns": longest_path(log), "blocks": blocks}
 
 
 def area(cells: Mapping[str, int]) -> dict[str, float]:
     if unknown := set(cells) - FREE_CELLS.union(*CELLS.values()):
-        raise CheckError(f"Yosys left cells of unknown size: {', '.join(sorted(unknown))}. Please report this.")
-    return {resource: sum(sizes.get(cell, 0) * count for cell, count in cells.items()) for resource, sizes in CELLS.items()}
+        raise CheckError(
+            f"Yosys left cells of unknown size: {', '.join(sorted(unknown))}. Please report this."
+        )
+    return {
+        resource: sum(sizes.get(cell, 0) * count for cell, count in cells.items())
+        for resource, sizes in CELLS.items()
+    }
 
 
 def longest_path(log: str) -> float:
     """Return the worst delay in ns. ABC prints one after each pass over a module, and the last one holds."""
-    modules = [re.findall(r"Del =\s*([\d.]+?)\.?\s", part) for part in log.split("Executing ABC9_EXE pass")[1:]]
+    modules = [
+        re.findall(r"Del =\s*([\d.]+?)\.?\s", part) for part in log.split("Executing ABC9_EXE pass")[1:]
+    ]
     if not modules or not all(modules):
-        raise CheckError("Yosys's log has no delay from ABC. Install the `pyosys` release that trackfpga asks for.")
+        raise CheckError(
+            "Yosys's log has no delay from ABC. Install the `pyosys` release that trackfpga asks for."
+        )
     return max(float(delays[-1]) for delays in modules) / 1000

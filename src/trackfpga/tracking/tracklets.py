@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from trackfpga.graphs import Graphs
+from trackfpga.graphs.columns import Graphs, offsets_of
 
 
 def find_tracklets(
@@ -22,7 +22,7 @@ def find_tracklets(
     _, component = connected_components(links, directed=False)
     # Components are numbered in the order of their first nodes, so each graph's are consecutive.
     long_enough = np.bincount(component) >= min_hits
-    number = np.cumsum(long_enough) - long_enough
+    number = offsets_of(long_enough)
     first_of_graph = component[graphs.node_offsets[graphs.node_graph]]
     return np.where(long_enough[component], number[component] - number[first_of_graph], -1)
 
@@ -35,7 +35,8 @@ def _match_one_to_one(edge_index: np.ndarray, ranked: np.ndarray) -> np.ndarray:
     taken = [ranked[:0]]
     while len(ranked):
         sender, receiver = edge_index[:, ranked]
-        leading = np.intersect1d(*(np.unique(end, return_index=True)[1] for end in (sender, receiver)))
+        best_sent, best_received = (np.unique(end, return_index=True)[1] for end in (sender, receiver))
+        leading = np.intersect1d(best_sent, best_received)
         taken.append(ranked[leading])
         ranked = ranked[~np.isin(sender, sender[leading]) & ~np.isin(receiver, receiver[leading])]
     return np.concatenate(taken)

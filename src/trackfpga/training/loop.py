@@ -33,7 +33,9 @@ class _Fit:
         self.optimizer = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
         self.schedule = torch.optim.lr_scheduler.StepLR(self.optimizer, settings.decay_every, settings.decay)
 
-    def run_epoch(self, batches: list[tuple[torch.Tensor, ...]], validation: Graphs, scaling: Scaling) -> None:
+    def run_epoch(
+        self, batches: list[tuple[torch.Tensor, ...]], validation: Graphs, scaling: Scaling
+    ) -> None:
         total = 0.0
         for *inputs, labels in batches:
             self.optimizer.zero_grad()
@@ -47,7 +49,11 @@ class _Fit:
         self.history.append({"train_loss": total / len(batches), "validation_loss": validation_loss})
         self.epochs_since_best += 1
         if validation_loss < self.best_loss:
-            self.best, self.best_loss, self.epochs_since_best = copy.deepcopy(self.network), validation_loss, 0
+            self.best, self.best_loss, self.epochs_since_best = (
+                copy.deepcopy(self.network),
+                validation_loss,
+                0,
+            )
 
 
 def train_network(
@@ -90,7 +96,7 @@ def _shuffled_batches(
     graphs = graphs.take(rng.permutation(np.flatnonzero(graphs.edge_counts)))
     nodes, edge_index, edges = as_tensors(graphs, scaling)
     labels = torch.from_numpy(graphs.labels).float()
-    batches = []
+    batches: list[tuple[torch.Tensor, ...]] = []
     for first in range(0, len(graphs), size):
         ends = [first, min(first + size, len(graphs))]
         own_nodes, own_edges = slice(*graphs.node_offsets[ends]), slice(*graphs.edge_offsets[ends])

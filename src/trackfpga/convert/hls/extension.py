@@ -26,7 +26,9 @@ class GraphLayer(Layer):
         constants = self.get_attr("constants")
         for output in self.outputs:
             precision = self._precision(self.get_attr("result"))
-            self.add_output_variable([constants["n_rows"], constants["n_out"]], output, output, f"{self.name}_t", precision)
+            self.add_output_variable(
+                [constants["n_rows"], constants["n_out"]], output, output, f"{self.name}_t", precision
+            )
         for depth, (layer, _) in enumerate(self.get_attr("dense", ())):
             self._add_constants(f"w{depth}", np.array(layer.weights).T, layer.weight_format)
             self._add_constants(f"b{depth}", np.array(layer.biases), layer.bias_format)
@@ -55,7 +57,8 @@ class _Call(FunctionCallTemplate):
 
     def format(self, node: GraphLayer) -> str:
         arrays = [*map(node.get_input_variable, node.inputs), *node.get_variables(), *node.get_weights()]
-        return f"nnet::{node.get_attr('function')}<config{node.index}>({', '.join(array.name for array in arrays)});"
+        arguments = ", ".join(array.name for array in arrays)
+        return f"nnet::{node.get_attr('function')}<config{node.index}>({arguments});"
 
 
 @cache

@@ -39,7 +39,9 @@ def model_graph(core: Core) -> ModelGraph:
             "PipelineStyle": directives.style,
             "PipelineInterval": directives.reuse_factor,
         },
-        "LayerName": {name: {"Precision": {"result": number.ap_type}} for name, (number, _) in inputs.items()},
+        "LayerName": {
+            name: {"Precision": {"result": number.ap_type}} for name, (number, _) in inputs.items()
+        },
     }
     layers = [
         {"class_name": "InputLayer", "name": name, "input_shape": shape, "type_name": f"{name}_t"}
@@ -54,7 +56,9 @@ def _layers(core: Core, index: Format) -> list[dict[str, Any]]:
     fixed, directives, (nodes, edges) = core.fixed, core.hardware.hls, core.capacity
     node_features, message_features = len(fixed.scaling.node_unit), len(fixed.edge_block[-1].biases)
 
-    def layer(function: str, name: str, inputs: list[str], result: Format, shape: tuple[int, int], **more: Any) -> dict:
+    def layer(
+        function: str, name: str, inputs: list[str], result: Format, shape: tuple[int, int], **more: Any
+    ) -> dict:
         rows, width = shape
         constants = {
             "n_rows": rows,
@@ -70,13 +74,26 @@ def _layers(core: Core, index: Format) -> list[dict[str, Any]]:
 
     def gather(block: Block, inputs: list[str], edge_features: int) -> dict:
         columns = fixed.columns(block)
-        sizes = {"n_nodes": nodes, "n_node_features": (len(columns) - edge_features) // 2, "n_edge_features": edge_features}
-        return layer("gather_at_edges", f"{block}_rows", inputs, _common(columns), (edges, len(columns)), constants=sizes)
+        sizes = {
+            "n_nodes": nodes,
+            "n_node_features": (len(columns) - edge_features) // 2,
+            "n_edge_features": edge_features,
+        }
+        return layer(
+            "gather_at_edges",
+            f"{block}_rows",
+            inputs,
+            _common(columns),
+            (edges, len(columns)),
+            constants=sizes,
+        )
 
     def mlp(block: Block, name: str, rows: int) -> dict:
         dense = [(step, _accumulator(step, columns)) for step, columns in fixed.layers(block)]
         last = dense[-1][0]
-        return layer("mlp_on_rows", name, [f"{block}_rows"], last.output, (rows, len(last.biases)), dense=dense)
+        return layer(
+            "mlp_on_rows", name, [f"{block}_rows"], last.output, (rows, len(last.biases)), dense=dense
+        )
 
     exact_sum = _exact(fixed.messages.bits + (edges - 1).bit_length(), fixed.messages.fraction)
     return [
@@ -84,7 +101,9 @@ def _layers(core: Core, index: Format) -> list[dict[str, Any]]:
         fan_out("edge_index", ["index_to_gather", "index_for_later"], index, (edges, 2)),
         gather("edge_block", ["nodes_to_gather", "index_to_gather", "edges"], len(fixed.scaling.edge_unit)),
         mlp("edge_block", "messages", edges),
-        fan_out("messages", ["messages_to_sum", "messages_to_score"], fixed.messages, (edges, message_features)),
+        fan_out(
+            "messages", ["messages_to_sum", "messages_to_score"], fixed.messages, (edges, message_features)
+        ),
         fan_out("index_for_later", ["index_to_sum", "index_to_score"], index, (edges, 2)),
         layer(
             "sum_at_nodes",
@@ -110,15 +129,21 @@ def _layers(core: Core, index: Format) -> list[dict[str, Any]]:
 
 
 def _partition_arrays(graph: ModelGraph, core: Core) -> None:
-    """hls4ml makes every array registers. One that is walked in order needs only a bank for each number read."""
+    """hls4ml makes every array registers. One walked in order needs only a bank for each number read."""
     directives = core.hardware.hls
     for layer in graph.get_layers():
         for array in layer.get_variables() if isinstance(layer, GraphLayer) else ():
             rows, width = array.shape
             if array.name == "sums":
                 choices = {"complete": "partition", "none": None}
-                array.pragma = choices.get(str(directives.sum_partition), ("partition", "block", directives.sum_partition))
-            elif directives.style == "dataflow" and directives.parallel_rows < rows and array.name not in (*GATHERED, "logits"):
+                array.pragma = choices.get(
+                    str(directives.sum_partition), ("partition", "block", directives.sum_partition)
+                )
+            elif (
+                directives.style == "dataflow"
+                and directives.parallel_rows < rows
+                and array.name not in (*GATHERED, "logits")
+            ):
                 array.pragma = ("partition", "cyclic", directives.parallel_rows * width)
 
 
@@ -130,12 +155,16 @@ def _exact(bits: int, fraction: int, *, signed: bool = True) -> Format:
 def _common(columns: Sequence[Format]) -> Format:
     """The narrowest type that holds every column without loss."""
     fraction = max(column.fraction for column in columns)
-    return _exact(max(column.bits + (not column.signed) - column.fraction for column in columns) + fraction, fraction)
+    return _exact(
+        max(column.bits + (not column.signed) - column.fraction for column in columns) + fraction, fraction
+    )
 
 
 def _accumulator(layer: Dense, columns: Sequence[Format]) -> Format:
     """hls4ml casts each product to this type, so it must keep all of their bits."""
     weights, biases, fraction = layer.exact_sum(columns)
-    reach = int((np.abs(weights) @ [max(-column.low, column.high) for column in columns] + np.abs(biases)).max())
+    reach = int(
+        (np.abs(weights) @ [max(-column.low, column.high) for column in columns] + np.abs(biases)).max()
+    )
     # ap_fixed rounds correctly only if the accumulator has a bit above the result's last.
     return _exact(max(signed_bits(-reach, reach), fraction - layer.output.fraction + 2), fraction)

@@ -27,7 +27,9 @@ def write(cores: Sequence[Core], folder: Path) -> None:
         config = project / "hls4ml_config.yml"
         config.write_text(yaml.safe_dump(yaml.safe_load(config.read_bytes()) | {"OutputDir": "."}))
         # hls4ml's own bench only prints what it gets.
-        bench = render(Path(__file__).with_name("bench.cpp.j2"), name=core.name, fixed=core.fixed, capacity=core.capacity)
+        bench = render(
+            Path(__file__).with_name("bench.cpp.j2"), name=core.name, fixed=core.fixed, capacity=core.capacity
+        )
         (project / f"{core.name}_test.cpp").write_text(bench)
         shutil.copyfile(VECTORS_HEADER, vectors_folder(folder, core.name) / VECTORS_HEADER.name)
 
@@ -37,9 +39,11 @@ def vectors_folder(folder: Path, core: str) -> Path:
 
 
 def build(folder: Path, core: str, simulator: str) -> Path:
-    """Return the bench of `core`, built from the files in `folder` as they are now. C++ needs no simulator."""
+    """Return the bench of `core`, built from the files in `folder` as they are now."""
     project = folder / core
     sources = [f"{core}_test.cpp", f"firmware/{core}.cpp"]
     headers = [path.relative_to(project).as_posix() for path in project.glob("firmware/**/*.h")]
     files = {name: project / name for name in (*sources, *headers, "tb_data/vectors.h")}
-    return cached_program("hls", files, lambda work: compile_cpp(work, ["-std=c++14", "-O1", "-Ifirmware/ap_types", *sources]))
+    return cached_program(
+        "hls", files, lambda work: compile_cpp(work, ["-std=c++14", "-O1", "-Ifirmware/ap_types", *sources])
+    )

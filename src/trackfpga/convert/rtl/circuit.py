@@ -60,12 +60,16 @@ class Circuit:
     def input(self, number: Format) -> Wire:
         """Take the next bits of the `in` port."""
         first, self.input_bits = self.input_bits, self.input_bits + number.bits
-        return self._wire(number.low, number.high, 0, _Statement(f"row[{self.input_bits - 1}:{first}]", 0, []))
+        return self._wire(
+            number.low, number.high, 0, _Statement(f"row[{self.input_bits - 1}:{first}]", 0, [])
+        )
 
     def constant(self, value: int) -> Wire:
         return Wire("", value, value, 0)
 
-    def add(self, a: Wire, a_shift: int, b: Wire, b_shift: int, *, subtract: bool, low: int, high: int) -> Wire:
+    def add(
+        self, a: Wire, a_shift: int, b: Wire, b_shift: int, *, subtract: bool, low: int, high: int
+    ) -> Wire:
         """Return `(a << a_shift) ± (b << b_shift)`, which the caller knows to lie from `low` to `high`."""
         result = Wire("", low, high, max(a.time, b.time) + 1)
         if result.constant:
@@ -73,7 +77,9 @@ class Circuit:
         width = result.width
         # Below the higher operand, bits pass without an adder, unless they are to be negated.
         passing = min(b_shift if subtract or not a_shift else a_shift, width - 1)
-        left, right = (_bits(w, result.cycle, passing - s, width - s) for w, s in ((a, a_shift), (b, b_shift)))
+        left, right = (
+            _bits(w, result.cycle, passing - s, width - s) for w, s in ((a, a_shift), (b, b_shift))
+        )
         expression = f"{left} {'-' if subtract else '+'} {right}"
         if passing:
             expression = f"{{{expression}, {_bits(a if b_shift else b, result.cycle, 0, passing)}}}"
@@ -90,8 +96,8 @@ class Circuit:
         if wraps:
             low, high = number.low, number.high
         below, above = low < floor, high > number.high
-        ends = (min(max(end, floor), number.high) for end in (low, high))
-        result = Wire("", *ends, time=value.time + (below or above))
+        low, high = (min(max(end, floor), number.high) for end in (low, high))
+        result = Wire("", low, high, value.time + (below or above))
         if result.constant:
             return self.constant(result.low)
 
@@ -103,12 +109,15 @@ class Circuit:
         negative = bits(top - 1, top) if wraps else _bits(value, result.cycle, value.width, value.width + 1)
         expression = bits(0, result.width)
         if above:
-            expression = f"!{negative} && |{bits(magnitude, top)} ? {_literal(number.high, result.width)} : {expression}"
+            too_high = f"!{negative} && |{bits(magnitude, top)}"
+            expression = f"{too_high} ? {_literal(number.high, result.width)} : {expression}"
         if below:
             too_low = f"{negative} && ~&{bits(magnitude, top)}" if floor else negative
             expression = f"{too_low} ? {_literal(floor, result.width)} : {expression}"
         luts = result.width + 1 if below or above else 0
-        return self._wire(result.low, result.high, result.time, _Statement(expression, luts, _reads(result.cycle, value)))
+        return self._wire(
+            result.low, result.high, result.time, _Statement(expression, luts, _reads(result.cycle, value))
+        )
 
     def module(self, name: str, comment: str, outputs: Sequence[Wire], bits: int) -> Module:
         """Return the logic that `outputs` need; they lie side by side on the `out` port, `bits` each.
@@ -139,7 +148,13 @@ class Circuit:
                 lines.append(f"    reg  [{wire.width - 1}:0] {_delayed(wire, delay)};")
                 registers.append(f"        {_delayed(wire, delay)} <= {_delayed(wire, delay - 1)};")
         packed = ", ".join(_bits(wire, last, 0, bits) for wire in reversed(outputs))
-        lines += ["    always @(posedge clk) begin", *registers, "    end", f"    assign out = {{{packed}}};", "endmodule"]
+        lines += [
+            "    always @(posedge clk) begin",
+            *registers,
+            "    end",
+            f"    assign out = {{{packed}}};",
+            "endmodule",
+        ]
         return Module(
             "\n".join(lines) + "\n",
             cycles=last + 1,
@@ -185,7 +200,9 @@ def _bits(wire: Wire, cycle: int, first: int, end: int) -> str:
     parts = []
     if above > 0:
         sign = f"{name}[{wire.width - 1}]"
-        parts.append(_literal(0, above) if not wire.signed else f"{{{above}{{{sign}}}}}" if above > 1 else sign)
+        parts.append(
+            _literal(0, above) if not wire.signed else f"{{{above}{{{sign}}}}}" if above > 1 else sign
+        )
     if own_first < own_end:
         parts.append(name if own_end - own_first == wire.width else f"{name}[{own_end - 1}:{own_first}]")
     if below > 0:

@@ -109,7 +109,9 @@ class _Sums:
         """Add up terms that have `fraction` fractional bits, and bring the sum into the format `number`."""
         bias += number.rounding_term(fraction)
         if bias or all(term.sign < 0 for term in terms):
-            zeros = (bias & -bias).bit_length() - 1 if bias else min((term.shift for term in terms), default=0)
+            zeros = (
+                (bias & -bias).bit_length() - 1 if bias else min((term.shift for term in terms), default=0)
+            )
             terms = [*terms, _Term(self.circuit.constant(bias >> zeros), self.one * (bias >> zeros), zeros)]
         total = self.total(terms)
         return self.circuit.narrow(total.wire, fraction - number.fraction - total.shift, number, relu=relu)

@@ -38,7 +38,9 @@ class Layout:
         self.logit_cut = fixed.logit_cut(core.threshold)
         self.timed_graph = core.timed_graph
         self.lanes = hardware.lanes
-        self.node_lanes = hardware.node_lanes or _words(self.timed_graph.nodes, _words(self.timed_graph.edges, self.lanes))
+        self.node_lanes = hardware.node_lanes or _words(
+            self.timed_graph.nodes, _words(self.timed_graph.edges, self.lanes)
+        )
         self.capacity_words = self.words(core.capacity)
 
         self.node_index = (core.capacity.nodes - 1).bit_length()
@@ -50,7 +52,9 @@ class Layout:
         self.updated = fixed.updated_nodes.bits * len(fixed.node_block[-1].biases)
         self.prefix_levels = (self.lanes - 1).bit_length()
         # Wide enough for every edge to end at one node.
-        self.sum_bits = fixed.messages.bits + max((core.capacity.edges - 1).bit_length(), self.prefix_levels + 1)
+        self.sum_bits = fixed.messages.bits + max(
+            (core.capacity.edges - 1).bit_length(), self.prefix_levels + 1
+        )
         self.node_record = _whole_bytes(self.node + self.edge_count)
         self.edge_record = _whole_bytes(self.edge + 2 * self.node_index)
         self.score_record = _whole_bytes(fixed.logit.bits)
@@ -107,13 +111,19 @@ class Layout:
             f"node, {self.node_record} bits": [
                 *(
                     (name, fixed.nodes.bits, f"({name} - {centre!r}) / {unit!r} * 2^{fixed.nodes.fraction}")
-                    for name, centre, unit in zip(self.features, scaling.node_centre, scaling.node_unit, strict=True)
+                    for name, centre, unit in zip(
+                        self.features, scaling.node_centre, scaling.node_unit, strict=True
+                    )
                 ),
                 ("edges_so_far", self.edge_count, ""),
             ],
             f"edge, {self.edge_record} bits": [
                 *(
-                    (f"d{name}", fixed.edges.bits, f"(receiver's {name} - sender's) / {unit!r} * 2^{fixed.edges.fraction}")
+                    (
+                        f"d{name}",
+                        fixed.edges.bits,
+                        f"(receiver's {name} - sender's) / {unit!r} * 2^{fixed.edges.fraction}",
+                    )
                     for name, unit in zip(self.features, scaling.edge_unit, strict=True)
                 ),
                 ("receiver", self.node_index, ""),

@@ -30,7 +30,21 @@ def _with_cxxrtl(work: Path, top: str, verilog: list[str]) -> Path:
 
 
 def _with_verilator(work: Path, top: str, verilog: list[str]) -> Path:
-    verilator = find_tool(["verilator"], "Install it (`apt install verilator`), or use the simulator `cxxrtl`.")
-    flags = ["--cc", "--exe", "--build", "-j", "2", "--x-initial", "unique", "--top-module", top, "-o", "bench"]
+    verilator = find_tool(
+        ["verilator"], "Install it (`apt install verilator`), or use the simulator `cxxrtl`."
+    )
+    flags = [
+        "--cc",
+        "--exe",
+        "--build",
+        "-j",
+        "2",
+        "--x-initial",
+        "unique",
+        "--top-module",
+        top,
+        "-o",
+        "bench",
+    ]
     run_tool([verilator, *flags, "-CFLAGS", "-DVERILATOR_BENCH", *verilog, "bench.cpp"], work)
     return work / "obj_dir/bench"

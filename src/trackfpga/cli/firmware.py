@@ -1,0 +1,80 @@
+"""Commands that make and check firmware."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from trackfpga.cli import options
+from trackfpga.cli.stages import opened_run
+
+if TYPE_CHECKING:
+    from trackfpga.pipeline import Firmware
+
+
+def on_config_or_model(function: Callable[..., None]) -> click.Command:
+    config = click.argument("config", type=options.FILE, required=False)
+    model = click.option("--model", help=f"In place of CONFIG. {options.MODEL_HELP}")
+    return click.command()(config(model(options.out(options.overrides(function)))))
+
+
+@contextmanager
+def opened_firmware(
+    config: Path | None, model: str | None, out: Path | None, overrides: Sequence[str]
+) -> Iterator["Firmware"]:
+    if config and not model:
+        with opened_run(config, out, overrides) as stages:
+            yield stages.firmware
+    elif model and out and not config:
+        from trackfpga.config import parse_overrides
+        from trackfpga.model import load_model
+        from trackfpga.pipeline import Firmware, RunFolder
+
+        loaded = load_model(model).with_settings(parse_overrides(overrides))
+        with RunFolder(out) as folder:
+            yield Firmware.on_simulated_events(folder, loaded)
+    else:
+        raise click.UsageError("Give either CONFIG, or --model with --out.")
+
+
+@on_config_or_model
+@click.option("--backend", type=click.Choice(["hls", "rtl"]), help="[default: all of hardware.backends]")
+def convert(backend: str | None, **arguments: Any) -> None:
+    """Write firmware sources, and check them against the integer model."""
+    with opened_firmware(**arguments) as firmware:
+        for name in [backend] if backend else firmware.model.design.hardware.backends:
+            click.echo(_verified(firmware.project(name), firmware.verification(name)))
+
+
+@on_config_or_model
+@click.option("--backend", type=click.Choice(["hls", "rtl"]), default="rtl", help="Yosys takes rtl.")
+@click.option("--tool", type=click.Choice(["yosys"]), default="yosys", show_default=True)
+def synth(backend: str, tool: str, **arguments: Any) -> None:
+    """Measure the firmware's cycles, area and longest path, into synth.json."""
+    if backend != "rtl":
+        raise click.UsageError("Yosys reads Verilog, not C++. Use --backend rtl.")
+    from trackfpga.files import read_json
+    from trackfpga.report import cores_table
+
+    with opened_firmware(**arguments) as firmware:
+        click.echo(cores_table(read_json(firmware.synth / "synth.json")))
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--simulator", type=click.Choice(["cxxrtl", "verilator"]), default="cxxrtl", show_default=True)
+def verify(folder: Path, simulator: str) -> None:
+    """Check the converted sources in FOLDER, as they are now, against their test vectors."""
+    from trackfpga import convert
+
+    for project in convert.find_projects(folder):
+        click.echo(_verified(project, convert.verify(project, simulator)))
+
+
+def _verified(project: Path, result: dict[str, Any]) -> str:
+    return f"{project}: {result['mismatches']} of {result['compared']} scores differ from the integer model."
+
+
+COMMANDS = [convert, synth, verify]
