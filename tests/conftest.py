@@ -15,9 +15,8 @@ SHARED = Path(__file__).parents[2] / "shared"
 def own_cache(tmp_path_factory):
     """Keep compiled benches out of the user's cache, and share them between workers."""
     base = tmp_path_factory.getbasetemp()
-    os.environ["XDG_CACHE_HOME"] = str(
-        (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
-    )
+    common = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    os.environ["XDG_CACHE_HOME"] = str(common / "cache")
 
 
 @pytest.fixture(scope="session")

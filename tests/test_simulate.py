@@ -7,7 +7,7 @@ from trackfpga.config import Simulation
 from trackfpga.detectors import panda
 from trackfpga.ingest import describe, read_hits
 from trackfpga.report.simulator_plot import compare, distributions, plot_comparison
-from trackfpga.simulate import apparatus, events, simulate_to_root, write_root
+from trackfpga.simulate import apparatus, events, simulate_hits, simulate_to_root, write_root
 
 PARTICLE = ["event_id", "particle_id"]
 

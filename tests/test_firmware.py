@@ -1,0 +1,139 @@
+import json
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import cli
+
+from trackfpga import CheckError, predict, quantize_network, verify, write_project
+from trackfpga.config import Quantization
+from trackfpga.convert import rtl
+from trackfpga.convert.bench import run_bench
+from trackfpga.convert.vectors import encoded, random_graphs, write_vectors
+from trackfpga.graphs import Capacity, Graphs
+
+VECTORS = {"hls": "hls/segment1/tb_data", "rtl": "rtl/bench/segment1"}
+
+
+@pytest.fixture(scope="module")
+def converted(small_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("firmware") / "my run $x"
+    small_model.save(folder / "model")
+    cli("convert", "--model", folder, "--out", folder)
+    return folder
+
+
+@pytest.fixture
+def copy(converted, tmp_path):
+    return shutil.copytree(converted, tmp_path / "copy")
+
+
+def written(model, backend, folder, hits):
+    write_project(model, backend, folder, model.graphs(hits))
+    return folder
+
+
+@pytest.mark.parametrize("backend", VECTORS)
+def test_firmware_scores_equal_the_integer_model(converted, small_model, hits, backend):
+    pd.testing.assert_frame_equal(
+        predict(small_model, hits, backend), predict(small_model, hits, "fixed"), check_exact=True
+    )
+    checked = json.loads((converted / backend / "verification.json").read_text())
+    assert checked["compared"] == len(pd.read_csv(converted / VECTORS[backend] / "edges.csv")) > 1000
+
+
+@pytest.mark.parametrize("backend", VECTORS)
+def test_a_flipped_expected_bit_fails_and_names_the_edge(copy, backend):
+    path = copy / VECTORS[backend] / "edges.csv"
+    edges = pd.read_csv(path)
+    edges.loc[3, "logit"] ^= 1
+    edges.to_csv(path, index=False)
+    assert re.search(
+        r"event 0, edge 3 \(hit \d+ to hit \d+\)", cli("verify", copy / backend, status=1).stderr
+    )
+
+
+@pytest.mark.parametrize("backend", VECTORS)
+def test_vectors_without_an_edge_fail(copy, backend):
+    for path in (copy / VECTORS[backend]).glob("*.csv"):
+        pd.read_csv(path).head(0).to_csv(path, index=False)
+    assert "nothing was checked" in cli("verify", copy / backend, status=1).stderr
+
+
+def test_a_changed_weight_in_the_cpp_fails(copy):
+    path = copy / "hls/segment1/firmware/weights/logits_w2.h"
+    declaration, _, numbers = path.read_text().rpartition("= {")
+    path.write_text(declaration + "= {" + re.sub(r"-?[\d.]+", lambda n: str(-float(n[0])), numbers))
+    assert re.search(r"edge \d+ \(hit", cli("verify", copy / "hls", status=1).stderr)
+
+
+def test_a_changed_weight_in_the_verilog_fails(copy):
+    path = copy / "rtl/src/segment1_lanes.v"
+    before, _, after = path.read_text().rpartition(" + ")
+    path.write_text(f"{before} - {after}")
+    assert re.search(r"edge \d+ \(hit", cli("verify", copy / "rtl", status=1).stderr)
+
+
+def test_a_core_that_ignores_back_pressure_fails(copy):
+    path = copy / "rtl/src/segment1_core.v"
+    path.write_text(path.read_text().replace(".ready(m_scores_tready)", ".ready(1'b1)"))
+    with pytest.raises(CheckError):
+        verify(copy / "rtl")
+
+
+def test_verilator_agrees_and_its_lint_is_clean(converted, program):
+    sources = sorted((converted / "rtl/src").glob("*.v"))
+    lint = [
+        program("verilator"),
+        "--lint-only",
+        "--top-module",
+        "trackfpga_top",
+        *(path.name for path in sources),
+    ]
+    assert subprocess.run(lint, cwd=converted / "rtl/src", capture_output=True, text=True).stderr == ""
+    assert verify(converted / "rtl", "verilator") == verify(converted / "rtl", "cxxrtl")
+
+
+@pytest.mark.parametrize(("lanes", "node_lanes", "nodes", "edges"), [(1, 1, 2, 1), (5, 3, 32, 64)])
+def test_other_lanes_and_capacities_stay_exact(small_model, hits, tmp_path, lanes, node_lanes, nodes, edges):
+    sizes = {"lanes": lanes, "node_lanes": node_lanes, "max_nodes": nodes, "max_edges": edges}
+    model = small_model.with_settings({f"hardware.{key}": value for key, value in sizes.items()})
+    assert verify(written(model, "rtl", tmp_path, hits))["compared"] >= 6 * edges
+
+
+@pytest.mark.parametrize("backend", VECTORS)
+def test_one_wrapping_type_throughout_stays_exact(small_model, hits, tmp_path, backend):
+    segment = small_model.segments[1]
+    settings = Quantization(precision="ap_fixed<9,3>")
+    fixed = quantize_network(segment.network, segment.scaling, small_model.graphs(hits)[1], settings)
+    model = replace(small_model, segments={1: replace(segment, fixed=fixed)})
+    assert verify(written(model, backend, tmp_path, hits))["compared"] > 1000
+
+
+def test_an_oversized_graph_neither_hangs_the_core_nor_harms_the_next(converted, small_model, hits, tmp_path):
+    fixed, good = small_model.segments[1].fixed, small_model.graphs(hits)[1].head(2)
+    oversized = random_graphs(fixed, [Capacity(200, 20), Capacity(20, 500)])
+    write_vectors(fixed, Graphs.concatenate([oversized, encoded(fixed, good)]), tmp_path)
+    outcome = run_bench(rtl.build(converted / "rtl", "segment1", "cxxrtl"), tmp_path, "oversized")
+    np.testing.assert_array_equal(outcome.logits, fixed.logits(good))
+
+
+def test_edges_beyond_the_capacity_get_no_score_and_a_warning(converted, hits, tmp_path):
+    hits.to_csv(tmp_path / "hits.csv")
+    arguments = "predict", "--model", converted, "--backend", "fixed", tmp_path / "hits.csv", "-o"
+    cli(
+        *arguments,
+        tmp_path / "all.csv",
+        "--set",
+        "hardware.max_nodes=999",
+        "--set",
+        "hardware.max_edges=9999",
+    )
+    warning = cli(*arguments, tmp_path / "cut.csv", "--set", "hardware.max_edges=40").stderr
+    lost = len(pd.read_csv(tmp_path / "all.csv")) - len(pd.read_csv(tmp_path / "cut.csv"))
+    assert lost > 0
+    assert f"{lost} edges get no score" in warning
