@@ -1,8 +1,8 @@
 """The config keys of the firmware."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from trackfpga.config.section import ONE_OR_MORE, Section
 
@@ -10,14 +10,74 @@ from trackfpga.config.section import ONE_OR_MORE, Section
 class Hls(Section):
     """Directives of the `hls` back end. None of them changes a bit of the output."""
 
+    solution: int | None = Field(None, ge=1, le=9)
+    """A design solution of the thesis's Table 9.1. It sets the other keys here, so leave those unset."""
     style: Literal["dataflow", "pipeline"] = "dataflow"
     """`dataflow` runs the layers as concurrent loops; `pipeline` unrolls the whole graph."""
     reuse_factor: int = Field(1, ge=1)
     """Cycles that share one multiplier."""
-    parallel_rows: int = Field(4, ge=1)
+    parallel_rows: PositiveInt | Literal["all"] = 4
     """Nodes or edges that a loop takes at once under `dataflow`: the parallelisation factor."""
     sum_partition: Literal["complete", "none"] | Annotated[int, Field(ge=2)] = "complete"
     """How the array of sums at the nodes is split: into registers, not at all, or into this many blocks."""
+    clock_ns: float | None = Field(None, gt=0)
+    """The clock period of this back end alone, ns. Null takes `hardware.clock_ns`."""
+
+    @model_validator(mode="after")
+    def _solution_stands_alone(self) -> Self:
+        changed = self.model_dump(exclude={"solution"}, exclude_defaults=True)
+        if self.solution and changed:
+            raise ValueError(f"`solution` sets `{next(iter(changed))}` itself, so give only one of the two")
+        return self
+
+    @property
+    def directives(self) -> "Hls":
+        """These keys, or those that `solution` stands for."""
+        return SOLUTIONS[self.solution] if self.solution else self
+
+    def rows_at_once(self, rows: int) -> int:
+        """Return how far a loop over `rows` nodes or edges is unrolled."""
+        if self.style == "pipeline" or self.parallel_rows == "all":
+            return rows
+        return min(rows, self.parallel_rows)
+
+
+SOLUTIONS = {
+    1: Hls(style="pipeline", reuse_factor=1, clock_ns=5),
+    2: Hls(style="pipeline", reuse_factor=8, clock_ns=5),
+    3: Hls(style="pipeline", reuse_factor=16, clock_ns=5),
+    4: Hls(style="pipeline", reuse_factor=32, clock_ns=5),
+    5: Hls(style="pipeline", reuse_factor=16, sum_partition="none", clock_ns=5),
+    6: Hls(style="pipeline", reuse_factor=16, sum_partition=2, clock_ns=5),
+    7: Hls(style="dataflow", reuse_factor=16, parallel_rows="all", sum_partition="none", clock_ns=5),
+    8: Hls(style="dataflow", reuse_factor=16, parallel_rows=16, clock_ns=5),
+    9: Hls(style="pipeline", reuse_factor=16, sum_partition=2, clock_ns=2),
+}
+
+
+class Vendor(Section):
+    """What `synth` has the vendor's tools do. Each switch is written into the project's Tcl."""
+
+    csim: bool = True
+    """HLS: run the test vectors through the C++."""
+    synth: bool = True
+    """HLS: synthesise the C++ to Verilog, which gives the estimates."""
+    cosim: bool = False
+    """HLS: run the test vectors through that Verilog."""
+    export: bool = False
+    """HLS: pack that Verilog as an IP block."""
+    implement: bool = True
+    """Vivado: place and route after synthesis."""
+    time_limit_minutes: float = Field(360, gt=0)
+    """Longest time that the tool may spend on one core, minutes."""
+    max_unrolled_products: int = Field(40_000, ge=1)
+    """HLS: refuse a core with more multiplications written out. The thesis's design has about 19,400."""
+
+    @model_validator(mode="after")
+    def _steps_have_their_input(self) -> Self:
+        if not self.synth and (self.cosim or self.export or not self.csim):
+            raise ValueError("with `synth` off, `csim` must be on, and `cosim` and `export` off")
+        return self
 
 
 class Hardware(Section):
@@ -46,3 +106,4 @@ class Hardware(Section):
     test_graphs: int = Field(200, ge=1)
     """Graphs of events in each core's test vectors. Empty, full and extreme graphs are added to them."""
     hls: Hls = Hls()
+    vendor: Vendor = Vendor()

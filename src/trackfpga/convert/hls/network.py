@@ -18,7 +18,7 @@ GATHERED = ("nodes_to_gather", "updated_nodes")  # read at any row, by several e
 
 def model_graph(core: Core) -> ModelGraph:
     register()
-    fixed, directives = core.fixed, core.hardware.hls
+    fixed, directives = core.fixed, core.hardware.hls.directives
     index = _exact(core.capacity.nodes.bit_length(), 0, signed=False)
     inputs = {
         "nodes": (fixed.nodes, [core.capacity.nodes, len(fixed.scaling.node_unit)]),
@@ -29,7 +29,7 @@ def model_graph(core: Core) -> ModelGraph:
         project_name=core.name,
         backend=BACKEND,
         part=core.hardware.part,
-        clock_period=core.hardware.clock_ns,
+        clock_period=directives.clock_ns or core.hardware.clock_ns,
         write_weights_txt=False,  # so that simulation and synthesis read the same weights
     )
     config["HLSConfig"] = {
@@ -49,11 +49,14 @@ def model_graph(core: Core) -> ModelGraph:
     ]
     graph = ModelGraph.from_layer_list(config, layers + _layers(core, index), list(inputs), ["logits"])
     _partition_arrays(graph, core)
+    # Vivado HLS refuses to partition an array with more elements than this.
+    sizes = [int(array.size()) for layer in graph.get_layers() for array in layer.get_variables()]
+    graph.config.config["MaximumSize"] = max(4096, *sizes)
     return graph
 
 
 def _layers(core: Core, index: Format) -> list[dict[str, Any]]:
-    fixed, directives, (nodes, edges) = core.fixed, core.hardware.hls, core.capacity
+    fixed, directives, (nodes, edges) = core.fixed, core.hardware.hls.directives, core.capacity
     node_features, message_features = len(fixed.scaling.node_unit), len(fixed.edge_block[-1].biases)
 
     def layer(
@@ -63,7 +66,7 @@ def _layers(core: Core, index: Format) -> list[dict[str, Any]]:
         constants = {
             "n_rows": rows,
             "n_out": width,
-            "parallel_rows": rows if directives.style == "pipeline" else min(rows, directives.parallel_rows),
+            "parallel_rows": directives.rows_at_once(rows),
             "reuse_factor": directives.reuse_factor,
         } | more.pop("constants", {})
         basics = {"class_name": GraphLayer.__name__, "name": name, "inputs": inputs, "function": function}
@@ -130,7 +133,7 @@ def _layers(core: Core, index: Format) -> list[dict[str, Any]]:
 
 def _partition_arrays(graph: ModelGraph, core: Core) -> None:
     """hls4ml makes every array registers. One walked in order needs only a bank for each number read."""
-    directives = core.hardware.hls
+    directives = core.hardware.hls.directives
     for layer in graph.get_layers():
         for array in layer.get_variables() if isinstance(layer, GraphLayer) else ():
             rows, width = array.shape
@@ -139,12 +142,8 @@ def _partition_arrays(graph: ModelGraph, core: Core) -> None:
                 array.pragma = choices.get(
                     str(directives.sum_partition), ("partition", "block", directives.sum_partition)
                 )
-            elif (
-                directives.style == "dataflow"
-                and directives.parallel_rows < rows
-                and array.name not in (*GATHERED, "logits")
-            ):
-                array.pragma = ("partition", "cyclic", directives.parallel_rows * width)
+            elif directives.rows_at_once(rows) < rows and array.name not in (*GATHERED, "logits"):
+                array.pragma = ("partition", "cyclic", directives.rows_at_once(rows) * width)
 
 
 def _exact(bits: int, fraction: int, *, signed: bool = True) -> Format:

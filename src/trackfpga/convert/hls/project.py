@@ -11,7 +11,10 @@ import yaml
 from trackfpga.convert.building import cached_program, compile_cpp
 from trackfpga.convert.core import Core
 from trackfpga.convert.vectors import VECTORS_HEADER
+from trackfpga.quantize.model import BLOCKS
 from trackfpga.templating import render
+
+HERE = Path(__file__).parent
 
 
 def write(cores: Sequence[Core], folder: Path) -> None:
@@ -26,12 +29,31 @@ def write(cores: Sequence[Core], folder: Path) -> None:
         # The folder may be moved or copied, so it should not name its own path.
         config = project / "hls4ml_config.yml"
         config.write_text(yaml.safe_dump(yaml.safe_load(config.read_bytes()) | {"OutputDir": "."}))
-        # hls4ml's own bench only prints what it gets.
-        bench = render(
-            Path(__file__).with_name("bench.cpp.j2"), name=core.name, fixed=core.fixed, capacity=core.capacity
-        )
+        # hls4ml's own bench only prints what it gets, and its own script relies on that bench.
+        bench = render(HERE / "bench.cpp.j2", name=core.name, fixed=core.fixed, capacity=core.capacity)
         (project / f"{core.name}_test.cpp").write_text(bench)
+        (folder / script(core.name)).write_text(
+            render(HERE / "build_prj.tcl.j2", vendor=core.hardware.vendor)
+        )
         shutil.copyfile(VECTORS_HEADER, vectors_folder(folder, core.name) / VECTORS_HEADER.name)
+
+
+def script(core: str) -> Path:
+    """Return the Tcl for the vendor's tool, relative to the project."""
+    return Path(core, "build_prj.tcl")
+
+
+def unrolled_products(core: Core) -> int:
+    """Return how many multiplications the HLS tool must schedule, once it has unrolled the loops.
+
+    The reuse factor does not lower this: it shares multipliers only after the unrolling.
+    """
+    total = 0
+    for block in BLOCKS:
+        rows = core.capacity.nodes if block == "node_block" else core.capacity.edges
+        products = sum(len(layer.weights) * len(layer.weights[0]) for layer in getattr(core.fixed, block))
+        total += core.hardware.hls.directives.rows_at_once(rows) * products
+    return total
 
 
 def vectors_folder(folder: Path, core: str) -> Path:

@@ -16,10 +16,19 @@ TOP = "trackfpga_top"
 
 def write(cores: Sequence[Core], folder: Path) -> None:
     layouts = [Layout(core) for core in cores]
+    period = cores[0].hardware.clock_ns
     files = {
         f"src/{TOP}.v": render(HERE / "templates/top.v.j2", cores=layouts),
         "README.md": render(HERE / "templates/README.md.j2", cores=layouts),
+        "vivado/clock.xdc": f"create_clock -name aclk -period {period} [get_ports aclk]\n",
     }
+    for core in cores:
+        files[script(core.name).as_posix()] = render(
+            HERE / "templates/vivado.tcl.j2",
+            name=core.name,
+            hardware=core.hardware,
+            sources=sources(core.name),
+        )
     for layout in layouts:
         files[f"src/{layout.name}_core.v"] = render(HERE / "templates/core.v.j2", c=layout)
         files[f"src/{layout.name}_lanes.v"] = "\n".join(lane.verilog for lane in layout.lane_modules.values())
@@ -36,6 +45,11 @@ def write(cores: Sequence[Core], folder: Path) -> None:
 def sources(core: str) -> list[str]:
     """Return the Verilog files of one core, relative to the project."""
     return [f"src/{name}" for name in (*(path.name for path in LIBRARY), f"{core}_lanes.v", f"{core}_core.v")]
+
+
+def script(core: str) -> Path:
+    """Return the Tcl for Vivado, relative to the project."""
+    return Path("vivado", f"{core}.tcl")
 
 
 def vectors_folder(folder: Path, core: str) -> Path:
