@@ -1,4 +1,4 @@
-"""`info`: what a file, model or run folder holds."""
+"""`info`: what a data file, vendor report, model or run folder holds."""
 
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from trackfpga.files import read_json
 from trackfpga.model import Model, load_model, shipped_models
 from trackfpga.pipeline.folder import MANIFEST
 from trackfpga.quantize.model import BLOCKS
+from trackfpga.synth.reports import REPORT_ENDINGS, read_report
 
 
 def describe(name: str | Path) -> dict[str, Any]:
@@ -16,6 +17,8 @@ def describe(name: str | Path) -> dict[str, Any]:
         return {"kind": "model", **_describe_model(load_model(name))}
     if manifests := sorted(path.glob(f"[!.]*/{MANIFEST}")):
         return _describe_run(path, manifests)
+    if path.suffix.lower() in REPORT_ENDINGS and not path.is_dir():
+        return {"kind": "report", **read_report(path)}
     return ingest.describe(path)
 
 

@@ -1,6 +1,6 @@
 """The content of `synth.json`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,10 @@ from trackfpga.tools import side_by_side
 
 SUMMED = ("lut", "ff", "dsp", "bram", "compared", "mismatches")
 WORST = ("latency_cycles", "interval_cycles", "delay_ns")
-EVIDENCE = dict.fromkeys(("latency_cycles", "interval_cycles", "compared", "mismatches"), "rtl-simulation")
-EVIDENCE |= dict.fromkeys(("lut", "ff", "dsp", "bram", "delay_ns"), "yosys")
+SIMULATED = dict.fromkeys(("latency_cycles", "interval_cycles", "compared", "mismatches"), "rtl-simulation")
+MAPPED = ("lut", "ff", "dsp", "bram", "delay_ns")
+FIGURES = (*SIMULATED, *MAPPED)
+EVIDENCE = SIMULATED | dict.fromkeys(MAPPED, "yosys")
 
 
 def synthesize(model: Model, project: str | Path) -> dict[str, Any]:
@@ -24,7 +26,15 @@ def synthesize(model: Model, project: str | Path) -> dict[str, Any]:
 
     Paths in `sources` start at the folder that holds the project.
     """
-    project, hardware = Path(project), model.design.hardware
+    project, family = Path(project), PARTS[model.design.hardware.part].family
+    return rtl_figures(model, project, lambda core: map_core(project, core, family), EVIDENCE)
+
+
+def rtl_figures(
+    model: Model, project: Path, mapped: Callable[[str], dict[str, Any]], evidence: dict[str, str]
+) -> dict[str, Any]:
+    """Verify and time the cores by simulation. `mapped` gives the area and delay for a core's name."""
+    hardware = model.design.hardware
     verified = verify(project, hardware.simulator)["cores"]
 
     def figures(core: Core) -> dict[str, Any]:
@@ -36,9 +46,9 @@ def synthesize(model: Model, project: str | Path) -> dict[str, Any]:
             "sources": [f"{project.name}/{name}" for name in sources(core.name)],
             "latency_cycles": timed["latency_cycles"],
             "interval_cycles": timed["interval_cycles"],
-            **map_core(project, core.name, PARTS[hardware.part].family),
+            **mapped(core.name),
             **verified[core.name],
-            "evidence": EVIDENCE,
+            "evidence": evidence,
             "timed_graph": timed,
             "at_capacity": full,
         }

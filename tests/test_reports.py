@@ -1,0 +1,98 @@
+import json
+import random
+
+import pytest
+from stand_ins import HLS_XML, REPORTS, TIMING
+from support import cli
+
+from trackfpga import InputError
+from trackfpga.synth import read_report
+
+KEYS = ("latency_cycles", "interval_cycles", "lut", "ff", "dsp", "bram", "delay_ns")
+REAL = {
+    "vivado_hls_csynth.xml": (10, 8, 2532, 7969, 73, 0, 4.049),
+    "vivado_hls_csynth.rpt": (10, 8, 2532, 7969, 73, 0, 4.049),
+    "vitis_2024.2_csynth.xml": (794, 795, 330, 174, 1, 1, 2.474),
+    "vitis_2022.2_undef_csynth.xml": (None, None, 29640, 28691, 544, 16, 6.344),
+    "vitis_2022.2_undef_csynth.rpt": (None, None, 29640, 28691, 544, 16, 6.344),
+    "vivado_synth_util.rpt": (None, None, 1526, 2428, 66, 0, None),
+    "vivado_2025.1_post_route_util.rpt": (None, None, 5804, 3420, 80, 0, None),
+    "vivado_2025.1_post_route_timing.rpt": (None, None, None, None, None, None, 3.658),
+}
+MADE_UP = {
+    "csynth.xml": (44, 22, 1111, 2222, 7, 1.5, 3.125),
+    "utilization.rpt": (None, None, 3333, 4444, 5, 2.5, None),
+    "timing.rpt": (None, None, None, None, None, None, 4.125),
+}
+
+
+@pytest.fixture(params=REAL | MADE_UP)
+def report(request, tmp_path):
+    """A copy of a report, real or made up."""
+    name = request.param
+    text = REPORTS.get(name) or (request.getfixturevalue("shared") / "data/reports" / name).read_text()
+    (tmp_path / name).write_text(text)
+    return tmp_path / name
+
+
+def read_text(tmp_path, text):
+    (tmp_path / "report").write_text(text)
+    return read_report(tmp_path / "report")
+
+
+def test_info_gives_the_known_figures_and_null_for_the_rest(report):
+    info = json.loads(cli("info", report).stdout)
+    expected = dict(zip(KEYS, (REAL | MADE_UP)[report.name], strict=True))
+    assert {key: info[key] for key in KEYS} == expected
+    source = "hls-estimate" if "csynth" in report.name else "vendor-implementation"
+    assert info["evidence"] == {key: source for key, value in expected.items() if value is not None}
+    assert info["part"] and info["top"]
+    assert info["sources"] is info["compared"] is info["mismatches"] is None
+
+
+def test_every_real_report_is_covered_and_both_forms_of_one_agree(shared):
+    folder = shared / "data/reports"
+    assert {path.name for path in folder.iterdir()} == set(REAL)
+    for text in folder.glob("*_csynth.rpt"):
+        assert read_report(text) == read_report(text.with_suffix(".xml"))
+
+
+def test_the_state_and_the_slacks_are_told(shared):
+    timing = read_report(shared / "data/reports/vivado_2025.1_post_route_timing.rpt")
+    assert (timing["clock_ns"], timing["setup_slack_ns"], timing["hold_slack_ns"]) == (5, 0.822, -0.267)
+    assert timing["routed"] is True
+    assert read_report(shared / "data/reports/vivado_synth_util.rpt")["routed"] is False
+
+
+def test_a_report_from_windows_reads_the_same(report):
+    expected = read_report(report)
+    report.write_bytes(b"\xef\xbb\xbf" + report.read_bytes().replace(b"\n", b"\r\n"))
+    assert read_report(report) == expected
+
+
+def test_a_report_cut_anywhere_is_an_error(report):
+    whole = report.read_bytes()
+    end = len(whole.rstrip())
+    line_ends = [place + 1 for place in range(end) if whole[place] == ord("\n")]
+    for cut in {*line_ends, *random.Random(0).sample(range(end), 150), *range(end - 100, end), 0}:
+        report.write_bytes(whole[:cut])
+        with pytest.raises(InputError, match="cut short"):
+            read_report(report)
+
+
+def test_info_names_a_missing_or_foreign_report(tmp_path):
+    assert "gone.rpt: No such file" in cli("info", tmp_path / "gone.rpt", status=2).stderr
+    (tmp_path / "other.xml").write_text("<html></html>")
+    assert "not a known report" in cli("info", tmp_path / "other.xml", status=2).stderr
+
+
+@pytest.mark.parametrize(("changed", "cause"), [("", "count of LUT"), ("<LUT>many</LUT>", "'many'")])
+def test_a_changed_layout_is_an_error_and_not_zero(tmp_path, changed, cause):
+    with pytest.raises(InputError, match=cause):
+        read_text(tmp_path, HLS_XML.replace("<LUT>1111</LUT>", changed))
+
+
+def test_a_design_without_a_clock_has_no_delay(tmp_path):
+    head = TIMING.partition("     -0.250")[0]
+    found = read_text(tmp_path, f"{head}  NA  NA  NA  NA  NA\n\n| Intra Clock Table\n\n| Timing Details\n\n")
+    assert found["delay_ns"] is found["setup_slack_ns"] is found["clock_ns"] is None
