@@ -13,6 +13,8 @@ from trackfpga.cli.stages import opened_run
 if TYPE_CHECKING:
     from trackfpga.pipeline import Firmware
 
+BACKEND_OF_TOOL = {"yosys": "rtl", "vivado": "rtl", "vivado-hls": "hls", "vitis-hls": "hls"}
+
 
 def on_config_or_model(function: Callable[..., None]) -> click.Command:
     config = click.argument("config", type=options.FILE, required=False)
@@ -49,17 +51,24 @@ def convert(backend: str | None, **arguments: Any) -> None:
 
 
 @on_config_or_model
-@click.option("--backend", type=click.Choice(["hls", "rtl"]), default="rtl", help="Yosys takes rtl.")
-@click.option("--tool", type=click.Choice(["yosys"]), default="yosys", show_default=True)
-def synth(backend: str, tool: str, **arguments: Any) -> None:
-    """Measure the firmware's cycles, area and longest path, into synth.json."""
-    if backend != "rtl":
-        raise click.UsageError("Yosys reads Verilog, not C++. Use --backend rtl.")
+@click.option("--backend", type=click.Choice(["hls", "rtl"]), help="[default: the one that the tool reads]")
+@click.option("--tool", type=click.Choice(list(BACKEND_OF_TOOL)), default="yosys", show_default=True)
+def synth(backend: str | None, tool: str, **arguments: Any) -> None:
+    """Measure the firmware's cycles, area and longest path, into synth.json.
+
+    The keys under hardware.vendor set the steps and the time limit of the vendor's tools.
+    """
+    if backend not in (None, BACKEND_OF_TOOL[tool]):
+        others = " or ".join(name for name, read in BACKEND_OF_TOOL.items() if read == backend)
+        raise click.UsageError(
+            f"{tool} reads the {BACKEND_OF_TOOL[tool]} back end, not {backend}. "
+            f"Leave out --backend, or use --tool {others}."
+        )
     from trackfpga.files import read_json
     from trackfpga.report import cores_table
 
     with opened_firmware(**arguments) as firmware:
-        click.echo(cores_table(read_json(firmware.synth / "synth.json")))
+        click.echo(cores_table(read_json(firmware.synth_with(tool) / "synth.json")))
 
 
 @click.command()

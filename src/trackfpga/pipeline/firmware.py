@@ -2,7 +2,8 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -16,12 +17,14 @@ from trackfpga.graphs import Graphs
 from trackfpga.model import Model
 from trackfpga.pipeline.folder import RunFolder, value_hash
 from trackfpga.simulate import simulate_hits
-from trackfpga.synth import synthesize
+from trackfpga.synth import synthesize, vendor
 
 # The `hardware` keys that a back end does not read.
-UNREAD = {
-    "hls": {"backends", "lanes", "node_lanes", "timed_graph", "simulator"},
-    "rtl": {"backends", "hls"},
+_LIMITS = {"time_limit_minutes", "max_unrolled_products"}
+UNREAD: dict[str, dict[str, Any]] = {
+    "hls": dict.fromkeys(("backends", "lanes", "node_lanes", "timed_graph", "simulator"), True)
+    | {"vendor": _LIMITS | {"implement"}},
+    "rtl": {"backends": True, "hls": True, "vendor": _LIMITS | {"csim", "synth", "cosim", "export"}},
 }
 
 
@@ -62,25 +65,62 @@ class Firmware:
 
     @cached_property
     def synth(self) -> Path:
-        """Measure the `rtl` project. The result also lies at the top of the folder, where its paths start."""
+        """Measure the `rtl` project with Yosys, and return the stage's folder."""
+        return self._published(self._yosys_stage)
+
+    def synth_with(self, tool: str) -> Path:
+        """Measure the firmware with `yosys` or a vendor's tool, and return that tool's own stage folder."""
+        return self._published(self._yosys_stage if tool == "yosys" else lambda: self._vendor_stage(tool))
+
+    def _published(self, measure: Callable[[], Path]) -> Path:
+        """Copy a stage's result to the top of the folder, where its paths start.
+
+        The copy answers the latest request, so a request that fails leaves none.
+        """
         result = self.folder.path / "synth.json"
         if result.exists() and b'"evidence"' not in result.read_bytes():
             raise InputError(
                 f"{result} would be overwritten, and is not one of ours. Move it, or choose another --out."
             )
-        stage = self.folder.stage(
-            "synth",
-            lambda out: write_json(out / "synth.json", synthesize(self.model, self.project("rtl"))),
-            settings={
-                "hardware": self.model.design.hardware.model_dump(
-                    include={"part", "timed_graph", "simulator"}
-                )
-            },
-            inputs=[self.project("rtl")],
-        )
+        result.unlink(missing_ok=True)
+        stage = measure()
         with whole_file(result) as copy:
             shutil.copyfile(stage / "synth.json", copy)
         return stage
+
+    def _yosys_stage(self) -> Path:
+        project = self.project("rtl")
+        return self.folder.stage(
+            "synth",
+            lambda out: write_json(out / "synth.json", synthesize(self.model, project)),
+            settings={"hardware": self._measuring_keys()},
+            # Not Vivado's scripts: another clock or switch changes nothing that Yosys reads.
+            inputs=sorted(
+                path for part in ("src", "bench") for path in (project / part).rglob("*") if path.is_file()
+            ),
+        )
+
+    def _vendor_stage(self, tool: str) -> Path:
+        name, backend = f"synth-{tool}", vendor.TOOLS[tool].backend
+        if backend == "hls":
+            vendor.refuse_oversized(self.model)
+        project = self.project(backend)
+        command = vendor.find_command(tool, self.model, project)
+
+        def measure(out: Path) -> None:
+            # A stage that fails is discarded, so the logs move into it only at the end.
+            attempt = self.folder.path / "logs" / f"{tool}-{datetime.now():%Y%m%d-%H%M%S-%f}"
+            figures = vendor.run_vendor(tool, command, self.model, project, attempt, published_as=name)
+            for core in attempt.iterdir():
+                shutil.move(core, out)
+            attempt.rmdir()
+            write_json(out / "synth.json", figures)
+
+        settings = {"executable": str(Path(command[0]).resolve()), "hardware": self._measuring_keys()}
+        return self.folder.stage(name, measure, settings=settings, inputs=[project])
+
+    def _measuring_keys(self) -> dict[str, Any]:
+        return self.model.design.hardware.model_dump(include={"part", "timed_graph", "simulator"})
 
 
 def _graphs_hash(segments: Iterable[Graphs]) -> str:

@@ -1,0 +1,132 @@
+"""Finds and runs Vivado HLS, Vitis HLS and Vivado on a converted project."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from trackfpga.convert import hls
+from trackfpga.convert.core import Core, cores_of
+from trackfpga.convert.rtl import project as rtl
+from trackfpga.errors import CheckError, InputError
+from trackfpga.model import Model
+from trackfpga.synth import vendor_figures
+from trackfpga.tools import find_tool, run_logged
+
+LOG = "tool.log"
+
+
+class Tool(NamedTuple):
+    backend: str
+    commands: dict[str, list[str]]
+    """The executables to try, each with the arguments that come before the script."""
+
+
+class Flow(NamedTuple):
+    script: Callable[[str], Path]
+    outputs: str
+    """The folder that the script fills, relative to the script."""
+    kept: tuple[str, ...]
+    """The files of it that are worth their space."""
+    read_core: Callable[[Core, Path], dict[str, Any]]
+
+
+TOOLS = {
+    "vivado-hls": Tool("hls", {"vivado_hls": ["-f"]}),
+    "vitis-hls": Tool("hls", {"vitis_hls": ["-f"], "vitis-run": ["--mode", "hls", "--tcl"]}),
+    "vivado": Tool("rtl", {"vivado": ["-mode", "batch", "-source"]}),
+}
+FLOWS = {
+    "hls": Flow(
+        hls.script,
+        "{core}_prj/solution1",
+        ("syn/report/*", "syn/verilog/*", "sim/report/*", "impl/**/*.zip"),
+        vendor_figures.read_hls_core,
+    ),
+    "rtl": Flow(rtl.script, "{core}", ("*",), vendor_figures.read_vivado_core),
+}
+
+
+def refuse_oversized(model: Model) -> None:
+    """An HLS tool can take hours to give up on such a design."""
+    limit = model.design.hardware.vendor.max_unrolled_products
+    for core in cores_of(model).values():
+        if (products := hls.unrolled_products(core)) > limit:
+            raise InputError(
+                f"{core.name} unrolls to {products:,} multiplications at {core.capacity.nodes} nodes and "
+                f"{core.capacity.edges} edges, and `hardware.vendor.max_unrolled_products` is {limit:,}.\n"
+                "Lower `hardware.max_nodes` and `max_edges`, use `dataflow` with few `parallel_rows`, "
+                "or raise the limit and expect hours."
+            )
+
+
+def find_command(tool: str, model: Model, project: Path) -> list[str]:
+    """Return the command that runs a script, or say how to build `project` on another machine."""
+    backend, commands = TOOLS[tool]
+    first, *others = (FLOWS[backend].script(core.name) for core in cores_of(model).values())
+    ways = " or ".join(f"`{' '.join([name, *flags, first.name])}`" for name, flags in commands.items())
+    remedy = (
+        f"Source the tool's settings64.sh, or copy {project} to a machine that has it.\n"
+        f"There, run {ways} in its folder {first.parent}{', and likewise for each core' if others else ''}; "
+        "`trackfpga info` reads the reports."
+    )
+    executable = Path(find_tool(list(commands), remedy)).absolute()
+    return [str(executable), *commands[executable.name]]
+
+
+def run_vendor(
+    tool: str, command: Sequence[str], model: Model, project: Path, results: Path, *, published_as: str
+) -> dict[str, Any]:
+    """Build each core, and return the content of `synth.json`.
+
+    Each core's log and outputs go to a folder of its name in `results`, whether it fails or not.
+    `published_as` is what `sources` should call `results`.
+    """
+    backend = TOOLS[tool].backend
+    flow, found = FLOWS[backend], {}
+    # One after another: a run may take most of the memory, and the only licence.
+    for core in cores_of(model).values():
+        kept = results / core.name
+        try:
+            _build(command, flow, core, project, kept)
+            found[core.name] = flow.read_core(core, kept)
+        except CheckError as error:
+            raise CheckError(f"{core.name}: {error}\nThe log is {kept / LOG}.") from error
+    if backend == "hls":
+        return {"tool": tool} | vendor_figures.of_hls(model, project, found, published_as)
+    return {"tool": tool} | vendor_figures.of_vivado(model, project, found)
+
+
+def _build(command: Sequence[str], flow: Flow, core: Core, project: Path, kept: Path) -> None:
+    """Run the script in a fresh copy: the tools fail on spaces in a path, and no old report lies there."""
+    minutes = core.hardware.vendor.time_limit_minutes
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as work:
+        if not re.fullmatch(r"[\w./+-]+", work, re.ASCII):
+            raise InputError(
+                f"The vendor's tools cannot work under {Path(work).parent}. "
+                "Set TMPDIR to a folder whose path has no spaces or special characters."
+            )
+        script = Path(work, flow.script(core.name))
+        outputs = script.parent / flow.outputs.format(core=core.name)
+        by_hand = project / outputs.relative_to(work)  # left by a user who ran the script in the project
+        shutil.copytree(
+            project,
+            work,
+            dirs_exist_ok=True,
+            ignore=lambda folder, names: [name for name in names if Path(folder, name) == by_hand],
+        )
+        kept.mkdir(parents=True)
+        try:
+            run_logged([*command, script.name], script.parent, kept / LOG, minutes * 60)
+        except TimeoutError as error:
+            raise CheckError(
+                f"{Path(command[0]).name} was stopped at its time limit of {minutes:g} minutes. "
+                "Raise `hardware.vendor.time_limit_minutes`, or shrink the design."
+            ) from error
+        finally:
+            for file in (file for pattern in flow.kept for file in outputs.glob(pattern) if file.is_file()):
+                copy = kept / file.relative_to(outputs)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, copy)
