@@ -17,7 +17,8 @@ quickstart: install
 
 # Each test file stays on one worker, so that its compiled benches and trained runs are made once.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+	OMP_NUM_THREADS=1 XDG_CACHE_HOME="$(CURDIR)/.test_cache" \
+		$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -11,14 +11,6 @@ from trackfpga.simulate import simulate_hits
 SHARED = Path(__file__).parents[2] / "shared"
 
 
-@pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
-    """Keep compiled benches out of the user's cache, and share them between workers."""
-    base = tmp_path_factory.getbasetemp()
-    common = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
-    os.environ["XDG_CACHE_HOME"] = str(common / "cache")
-
-
 @pytest.fixture(scope="session")
 def shared():
     """The reference data and scorers, which lie beside the checkout and are not ours to ship."""

@@ -62,3 +62,11 @@ def test_an_override_keeps_the_rest_of_its_section(tmp_path):
 def test_a_bad_config_is_refused_with_its_cause(tmp_path, text, overrides, message):
     with pytest.raises(InputError, match=message):
         load(tmp_path, text, *overrides)
+
+
+def test_a_config_extends_another_key_by_key(tmp_path):
+    (tmp_path / "base.yaml").write_text("network: {width: 4}\ntraining: {epochs: 3, patience: 2}")
+    config = load(tmp_path, "extends: base.yaml\ntraining: {epochs: 5}")
+    assert (config.network.width, config.training.epochs, config.training.patience) == (4, 5, 2)
+    with pytest.raises(InputError, match="extends itself"):
+        load(tmp_path, "extends: run.yaml")

@@ -110,7 +110,8 @@ def test_one_wrapping_type_throughout_stays_exact(small_model, hits, tmp_path, b
     segment = small_model.segments[1]
     settings = Quantization(precision="ap_fixed<9,3>")
     fixed = quantize_network(segment.network, segment.scaling, small_model.graphs(hits)[1], settings)
-    model = replace(small_model, segments={1: replace(segment, fixed=fixed)})
+    model = replace(small_model, segments={1: replace(segment, integers=fixed)})
+    model = model.with_settings({"tracking.threshold": 0.5})  # a cut of 0
     assert verify(written(model, backend, tmp_path, hits))["compared"] > 1000
 
 

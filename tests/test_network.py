@@ -14,7 +14,7 @@ from trackfpga import (
     split_events,
     train_network,
 )
-from trackfpga.config import Filters, GraphRules, Training
+from trackfpga.config import Filters, GraphRules, Network, Training
 from trackfpga.models import load_checkpoint
 from trackfpga.tracking import balanced_threshold, edge_figures
 
@@ -29,7 +29,9 @@ def graphs(hits):
 def trained(graphs, **settings):
     train, validation = graphs.take(np.arange(45)), graphs.take(np.arange(45, 60))
     settings = Training(**{"epochs": 12, "batch_size": 4} | settings)
-    return train_network(train, validation, Scaling.fitted(graphs), width=6, settings=settings, seed=3)
+    return train_network(
+        train, validation, Scaling.fitted(graphs), shape=Network(), settings=settings, seed=3
+    )
 
 
 def test_messages_flow_downstream_along_a_chain():

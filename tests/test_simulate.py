@@ -5,9 +5,10 @@ import uproot
 
 from trackfpga.config import Simulation
 from trackfpga.detectors import panda
+from trackfpga.detectors.panda_planes import Dipole, planes
 from trackfpga.ingest import describe, read_hits
 from trackfpga.report.simulator_plot import compare, distributions, plot_comparison
-from trackfpga.simulate import apparatus, events, simulate_hits, simulate_to_root, write_root
+from trackfpga.simulate import apparatus, events, simulate_hits, simulate_to_root, transport, write_root
 
 PARTICLE = ["event_id", "particle_id"]
 
@@ -47,8 +48,8 @@ def test_hits_lie_within_their_tubes_long_or_short(muons):
 
 
 def test_the_dipole_bends_the_two_charges_apart_by_its_field_integral(muons):
-    px = muons[muons.layer_id.isin([16, 33])].pivot_table("px", PARTICLE, "layer_id")
-    kick = (px[33] - px[16]).groupby("particle_id").median()
+    px = muons[muons.layer_id.isin([9, 41])].pivot_table("px", PARTICLE, "layer_id")
+    kick = (px[41] - px[9]).groupby("particle_id").median()
     assert kick.tolist() == pytest.approx(0.2998 * 1.17 * np.array([1, 1, 1, -1, -1, -1]), rel=0.01)
 
 
@@ -141,5 +142,5 @@ def test_distributions_agree_with_pandaroot(hits, panda_data):
 
 
 def test_the_comparison_finds_a_dipole_that_is_a_tenth_too_weak(panda_data, monkeypatch):
-    monkeypatch.setattr(apparatus, "GAP_FIELD", 0.9 * apparatus.GAP_FIELD)
+    monkeypatch.setattr(transport, "PLANES", planes(Dipole(tesla=0.9 * Dipole().tesla)))
     assert "dipole kick (GeV/c)" in disagreements(simulate_hits(Simulation(events=1400), 1), panda_data)

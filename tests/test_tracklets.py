@@ -59,7 +59,7 @@ def test_tracklets_do_not_depend_on_row_order_or_hit_ids(hits):
 
 def test_the_shipped_model_meets_its_targets_and_our_metrics_equal_the_scorer(shared, panda_data, tmp_path):
     digi, model = panda_data / "evtcomplete_digi.root", load_model("panda-thesis")
-    ours = evaluate(model, model.graphs(read_hits(digi)))
+    ours = evaluate(model, read_hits(digi))
     for backend in ("torch", "fixed"):
         for command in ("predict", "track"):
             cli(

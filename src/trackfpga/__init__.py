@@ -19,11 +19,12 @@ PUBLIC = {
     "quantize": ["FixedModel", "quantize_network"],
     "tracking": ["find_tracklets"],
     "model": ["Model", "load_model"],
-    "scoring": ["predict", "track"],
+    "applying": ["predict", "track", "fit_tracks", "predict_files", "track_files", "executor"],
     "evaluation": ["evaluate"],
     "convert": ["write_project", "verify"],
-    "synth": ["synthesize"],
+    "synth": ["synthesize", "estimate", "read_report"],
     "pipeline": ["Run", "RunFolder"],
+    "studies": ["tune", "scan", "Budget", "fit_run", "fit_model"],
 }
 _MODULE_OF = {name: module for module, names in PUBLIC.items() for name in names}
 __all__ = list(_MODULE_OF)

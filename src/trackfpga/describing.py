@@ -7,7 +7,6 @@ from trackfpga import ingest
 from trackfpga.files import read_json
 from trackfpga.model import Model, load_model, shipped_models
 from trackfpga.pipeline.folder import MANIFEST
-from trackfpga.quantize.model import BLOCKS
 from trackfpga.synth.reports import REPORT_ENDINGS, read_report
 
 
@@ -35,21 +34,14 @@ def _describe_run(path: Path, manifests: list[Path]) -> dict[str, Any]:
 
 
 def _describe_model(model: Model) -> dict[str, Any]:
-    segments = {}
+    segments: dict[int, dict[str, Any]] = {}
     for number, segment in model.segments.items():
-        fixed = segment.fixed
-        types = {name: getattr(fixed, name).ap_type for name in ("nodes", "edges", "sums")}
-        for block in BLOCKS:
-            for depth, layer in enumerate(getattr(fixed, block)):
-                types |= {
-                    f"{block}.{depth} weights": layer.weight_format.ap_type,
-                    f"{block}.{depth}": layer.output.ap_type,
-                }
         segments[number] = {
-            "width": len(fixed.edge_block[0].biases),
+            "width": segment.network.edge_block[0].out_features,
             "parameters": sum(weights.numel() for weights in segment.network.parameters()),
-            "threshold": model.threshold(number),
             "balanced_threshold": segment.balanced_threshold,
-            "types": types,
         }
-    return model.design.model_dump(mode="json") | {"capacity": model.capacity._asdict(), "segments": segments}
+        if segment.integers:
+            segments[number] |= {"threshold": model.threshold(number), "types": segment.integers.types}
+    capacity = model.capacity._asdict() if model.design.finds == "tracklets" else None
+    return model.design.in_effect() | {"capacity": capacity, "segments": segments}

@@ -1,4 +1,4 @@
-"""How good a model is on graphs with truth, in floats and as the firmware computes it."""
+"""How good a model is on hits with truth."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,20 +6,45 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trackfpga.errors import InputError
+from trackfpga.filtering import has_truth
 from trackfpga.graphs import Graphs
 from trackfpga.model import Model
 from trackfpga.ratios import ratio
-from trackfpga.scoring import Scores, score_graphs, tracklets_of
+from trackfpga.scoring import Scores, score_graphs, tracklets_of, tracks_of
 from trackfpga.tracking import edge_figures, find_tracklets, tracklet_figures
+from trackfpga.tracking.tracks import track_figures
 
+FINDERS = ("network", "classical")
 TRACKLET_RATIOS = ["purity", "coverage", "ghost_rate", "fully_found", "fully_found_of_reconstructed"]
 
 
-def evaluate(model: Model, graphs: Mapping[int, Graphs]) -> dict[str, Any]:
-    """Return the figures of `torch` and of `fixed`, and `quantization`, which compares the two.
+def evaluate(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
+    """Return a model's figures on hits with truth.
 
-    Those of `fixed` count an edge beyond the capacity as rejected. `quantization` leaves such edges out.
+    For tracklets they are under `torch`, `fixed`, and `quantization`, which compares the two. `fixed`
+    counts an edge beyond the capacity as rejected; `quantization` leaves such edges out. For whole tracks
+    they are under `edges`, and under `network` and `classical` for the two finders.
     """
+    if not has_truth(hits):
+        raise InputError("The hits have no truth to evaluate against. Add the columns particle_id and pz.")
+    return (
+        _of_tracks(model, hits)
+        if model.design.finds == "tracks"
+        else _of_tracklets(model, model.graphs(hits))
+    )
+
+
+def _of_tracks(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
+    graphs = model.graphs(hits)
+    scores = score_graphs(model, graphs)[0].values
+    return {"edges": edge_figures(graphs[0].labels, scores, model.segments[0].balanced_threshold)} | {
+        finder: track_figures(hits, tracks_of(model.with_settings({"tracks.finder": finder}), hits))
+        for finder in FINDERS
+    }
+
+
+def _of_tracklets(model: Model, graphs: Mapping[int, Graphs]) -> dict[str, Any]:
     scores = {backend: score_graphs(model, graphs, backend) for backend in ("torch", "fixed")}
     figures = {backend: _figures(model, graphs, scores[backend]) for backend in scores}
     figures["quantization"] = {

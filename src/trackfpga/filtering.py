@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.config import Filters
-from trackfpga.detectors.panda import VERTICAL_LAYERS
+from trackfpga.detectors.panda import LAYERS, VERTICAL_LAYERS
+
+_VERTICAL_NUMBER = np.bincount(VERTICAL_LAYERS, np.arange(len(VERTICAL_LAYERS)) + 1, LAYERS + 1).astype(int)
+"""By layer_id; 0 for a skewed layer."""
 
 
 def has_truth(hits: pd.DataFrame) -> bool:
@@ -16,16 +19,31 @@ def filter_hits(hits: pd.DataFrame, filters: Filters) -> pd.DataFrame:
 
     Hits without truth skip the truth filters. Noise hits belong to no particle, and pass them.
     """
-    hits = hits[hits.layer_id.isin(VERTICAL_LAYERS)]
-    hits = hits.assign(layer=np.searchsorted(VERTICAL_LAYERS, hits.layer_id) + 1)
-    if not has_truth(hits):
-        return hits.reset_index(drop=True)
-    particle = ["event_id", "particle_id"]
-    keep = np.ones(len(hits), bool)
+    layer = _VERTICAL_NUMBER[hits.layer_id.to_numpy()]
+    rows = np.flatnonzero(layer)
+    if has_truth(hits) and filters.use_truth and len(rows):
+        rows = rows[_passing(hits, rows, layer[rows], filters)]
+    columns = {name: column.to_numpy().take(rows) for name, column in hits.items()}
+    return pd.DataFrame(columns | {"layer": layer[rows]}, copy=False)
+
+
+def _passing(hits: pd.DataFrame, rows: np.ndarray, layer: np.ndarray, filters: Filters) -> np.ndarray:
+    event_id, hit_id, particle_id, pz = (
+        hits[name].to_numpy()[rows] for name in ("event_id", "hit_id", "particle_id", "pz")
+    )
+    # Only the first hit of each run of one particle's hits needs looking up.
+    changes = np.flatnonzero((event_id[1:] != event_id[:-1]) | (particle_id[1:] != particle_id[:-1])) + 1
+    firsts = np.append(0, changes)
+    runs = pd.DataFrame({"event": event_id[firsts], "particle": particle_id[firsts]})
+    particle = np.repeat(
+        runs.groupby(list(runs), sort=False).ngroup().to_numpy(), np.diff(firsts, append=len(rows))
+    )
+    keep = np.ones(len(rows), bool)
     if filters.truth_min_pz is not None:
-        keep &= hits.groupby(particle).pz.transform("mean").to_numpy() >= filters.truth_min_pz
+        keep &= (np.bincount(particle, pz) / np.bincount(particle) >= filters.truth_min_pz)[particle]
     if filters.truth_one_hit_per_layer:
-        keep &= (
-            hits.groupby([*particle, "layer"]).hit_id.transform("min").to_numpy() == hits.hit_id.to_numpy()
-        )
-    return hits[keep | (hits.particle_id.to_numpy() < 0)].reset_index(drop=True)
+        crossing = particle * len(VERTICAL_LAYERS) + layer - 1
+        lowest = np.full(crossing.max() + 1, hit_id.max())
+        np.minimum.at(lowest, crossing, hit_id)
+        keep &= lowest[crossing] == hit_id
+    return keep | (particle_id < 0)

@@ -12,12 +12,12 @@ from safetensors.torch import load_file, save_file
 from trackfpga.config import Design, override
 from trackfpga.errors import InputError
 from trackfpga.files import read_json, write_json
-from trackfpga.filtering import filter_hits
-from trackfpga.graphs import Capacity, Graphs, Scaling, build_graphs
+from trackfpga.graphs import Capacity, Graphs, Scaling, graphs_of
 from trackfpga.models import InteractionNetwork
 from trackfpga.quantize import FixedModel
 
 SHIPPED = Path(__file__).parent / "models" / "shipped"
+ADJUSTABLE = ("filters", "tracking", "tracks", "hardware")
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,19 @@ class Segment:
 
     network: InteractionNetwork
     scaling: Scaling
-    fixed: FixedModel
     balanced_threshold: float
     """The score at which purity equals efficiency on the validation events."""
+    integers: FixedModel | None
+    """None for whole tracks, which are found on the host."""
+
+    @property
+    def fixed(self) -> FixedModel:
+        if self.integers is None:
+            raise InputError(
+                "A model that finds whole tracks has no integer form, and so no firmware. "
+                "Use the back end `torch`, or a model that finds tracklets, such as panda-thesis."
+            )
+        return self.integers
 
 
 @dataclass(frozen=True)
@@ -50,16 +60,16 @@ class Model:
         return self.design.tracking.threshold or self.segments[segment].balanced_threshold
 
     def graphs(self, hits: pd.DataFrame) -> dict[int, Graphs]:
-        """Filter `hits` and build their graphs, as in training."""
-        return build_graphs(filter_hits(hits, self.design.filters), self.design.graphs)
+        """Build the graphs of `hits`, as in training."""
+        return graphs_of(hits, self.design)
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
-        """Return the model with other `filters`, `tracking` or `hardware` keys, such as `hardware.lanes`."""
+        """Return the model with other settings that need no training, such as `hardware.lanes`."""
         for key in changes:
-            if key.split(".")[0] not in ("filters", "tracking", "hardware") or key == "hardware.size_rule":
+            if key.split(".")[0] not in ADJUSTABLE or key == "hardware.size_rule":
                 raise InputError(
                     f"`{key}` cannot be set on a trained model. Set it in a config and train again, "
-                    "or set a key under `filters`, `tracking` or `hardware`."
+                    f"or set a key under one of: {', '.join(ADJUSTABLE)}."
                 )
         return replace(self, design=override(self.design, changes))
 
@@ -68,11 +78,11 @@ class Model:
             number: {
                 "scaling": segment.scaling.model_dump(),
                 "balanced_threshold": segment.balanced_threshold,
-                "fixed": segment.fixed.model_dump(),
+                "fixed": segment.integers and segment.integers.model_dump(),
             }
             for number, segment in self.segments.items()
         }
-        design = self.design.model_dump(mode="json")
+        design = self.design.in_effect()
         write_json(
             folder / "model.json",
             {"design": design, "rule_capacity": self.rule_capacity, "segments": segments},
@@ -85,8 +95,17 @@ def save_network(network: InteractionNetwork, folder: Path, segment: int) -> Non
     save_file(network.state_dict(), folder / f"segment{segment}.safetensors")
 
 
-def load_network(folder: Path, segment: int) -> InteractionNetwork:
-    return InteractionNetwork.from_weights(load_file(folder / f"segment{segment}.safetensors"))
+def load_network(folder: Path, segment: int, scaling: Scaling) -> InteractionNetwork:
+    return InteractionNetwork.from_weights(load_file(folder / f"segment{segment}.safetensors"), scaling.sizes)
+
+
+def load_segment(
+    folder: Path, number: int, stored: Mapping[str, Any], fixed: Mapping[str, Any] | None
+) -> Segment:
+    """Join a segment's weights in `folder` with what its JSON files hold."""
+    scaling = Scaling.model_validate(stored["scaling"])
+    integers = FixedModel.model_validate(fixed) if fixed else None
+    return Segment(load_network(folder, number, scaling), scaling, stored["balanced_threshold"], integers)
 
 
 def shipped_models() -> list[str]:
@@ -105,12 +124,7 @@ def load_model(name: str | Path) -> Model:
     stored = read_json(folder / "model.json")
     try:
         segments = {
-            int(number): Segment(
-                network=load_network(folder, number),
-                scaling=Scaling.model_validate(segment["scaling"]),
-                fixed=FixedModel.model_validate(segment["fixed"]),
-                balanced_threshold=segment["balanced_threshold"],
-            )
+            int(number): load_segment(folder, number, segment, segment["fixed"])
             for number, segment in stored["segments"].items()
         }
         return Model(Design.model_validate(stored["design"]), segments, Capacity(*stored["rule_capacity"]))

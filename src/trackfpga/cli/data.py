@@ -10,46 +10,56 @@ from trackfpga.cli import options
 
 
 def with_model(function: Callable[..., None]) -> click.Command:
-    model = click.option("--model", required=True, help=options.MODEL_HELP)
-    backend = click.option(
-        "--backend", type=click.Choice(["torch", "fixed", "hls", "rtl"]), default="torch", show_default=True
-    )
-    return click.command()(model(backend(options.overrides(options.inputs(options.output(function))))))
+    backends = click.Choice(["torch", "fixed", "hls", "rtl"])
+    for decorator in [
+        click.option(
+            "--dask", metavar="local|ADDRESS", help="Run on a new local Dask cluster, or on a scheduler's."
+        ),
+        click.option(
+            "--workers", type=click.IntRange(1, 4096), help="Chunks at once [default: one a processor]."
+        ),
+        options.output,
+        options.inputs,
+        options.overrides,
+        click.option("--backend", type=backends, default="torch", show_default=True),
+        click.option("--model", required=True, help=options.MODEL_HELP),
+    ]:
+        function = decorator(function)
+    return click.command()(function)
 
 
 @with_model
 def predict(**arguments: Any) -> None:
     """Score the edges between hits."""
-    from trackfpga import scoring
+    from trackfpga.applying import predict_files
 
-    _apply(scoring.predict, **arguments)
+    _apply(predict_files, **arguments)
 
 
 @with_model
+@click.option("--parameters", type=options.FILE, help="A second table, with a row for each fitted track.")
 def track(**arguments: Any) -> None:
-    """Put hits on tracklets."""
-    from trackfpga import scoring
+    """Put hits on tracks or tracklets."""
+    from trackfpga.applying import track_files
 
-    _apply(scoring.track, **arguments)
+    _apply(track_files, **arguments)
 
 
 def _apply(
-    job: Callable, model: str, backend: str, overrides: Sequence[str], inputs: Sequence[Path], output: Path
+    job: Callable,
+    model: str,
+    overrides: Sequence[str],
+    workers: int | None,
+    dask: str | None,
+    **arguments: Any,
 ) -> None:
+    from trackfpga.applying import executor
     from trackfpga.config import parse_overrides
-    from trackfpga.ingest import read_hits, write_table
     from trackfpga.model import load_model
 
-    _refuse_overwriting(inputs, output)
     loaded = load_model(model).with_settings(parse_overrides(overrides))
-    write_table(job(loaded, read_hits(inputs), backend), output)
-
-
-def _refuse_overwriting(inputs: Sequence[Path], output: Path) -> None:
-    from trackfpga.ingest import input_files
-
-    if output.exists() and any(map(output.samefile, input_files(inputs))):
-        raise click.UsageError(f"{output} is an input too, and would be overwritten. Choose another -o.")
+    with executor(workers, dask) as pool:
+        job(loaded, workers=pool, **arguments)
 
 
 @click.command()
@@ -79,10 +89,12 @@ def simulate(detector: str, events: int, seed: int, overrides: Sequence[str], pr
 @options.output
 def ingest(inputs: Sequence[Path], output: Path) -> None:
     """Write the hit table; truth is joined where a _sim.root lies beside the _digi.root."""
-    from trackfpga.ingest import read_hits, write_table
+    from trackfpga.ingest import iter_hits, refuse_overwriting, table_writer
 
-    _refuse_overwriting(inputs, output)
-    write_table(read_hits(inputs), output)
+    refuse_overwriting(inputs, [output])
+    with table_writer(output) as write:
+        for hits in iter_hits(inputs):
+            write(hits)
 
 
 @click.command()

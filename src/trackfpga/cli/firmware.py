@@ -11,7 +11,7 @@ from trackfpga.cli import options
 from trackfpga.cli.stages import opened_run
 
 if TYPE_CHECKING:
-    from trackfpga.pipeline import Firmware
+    from trackfpga.pipeline import Firmware, Run
 
 BACKEND_OF_TOOL = {"yosys": "rtl", "vivado": "rtl", "vivado-hls": "hls", "vitis-hls": "hls"}
 
@@ -19,17 +19,25 @@ BACKEND_OF_TOOL = {"yosys": "rtl", "vivado": "rtl", "vivado-hls": "hls", "vitis-
 def on_config_or_model(function: Callable[..., None]) -> click.Command:
     config = click.argument("config", type=options.FILE, required=False)
     model = click.option("--model", help=f"In place of CONFIG. {options.MODEL_HELP}")
-    return click.command()(config(model(options.out(options.overrides(function)))))
+    return click.command()(config(model(options.out(options.overrides(options.trial(function))))))
 
 
 @contextmanager
-def opened_firmware(
-    config: Path | None, model: str | None, out: Path | None, overrides: Sequence[str]
-) -> Iterator["Firmware"]:
+def opened_firmware(**arguments: Any) -> Iterator["Firmware"]:
+    with opened_source(**arguments) as source:
+        from trackfpga.pipeline import Run
+
+        yield source.firmware if isinstance(source, Run) else source
+
+
+@contextmanager
+def opened_source(
+    config: Path | None, model: str | None, out: Path | None, overrides: Sequence[str], trial: str | None
+) -> Iterator["Run | Firmware"]:
     if config and not model:
-        with opened_run(config, out, overrides) as stages:
-            yield stages.firmware
-    elif model and out and not config:
+        with opened_run(config, out, overrides, trial) as run:
+            yield run
+    elif model and out and not (config or trial):
         from trackfpga.config import parse_overrides
         from trackfpga.model import load_model
         from trackfpga.pipeline import Firmware, RunFolder

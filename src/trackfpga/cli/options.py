@@ -19,6 +19,9 @@ overrides = click.option(
     metavar="KEY=VALUE",
     help="Change a config key, such as hardware.lanes=4.",
 )
+trial = click.option(
+    "--trial", metavar="N|best", help="Take the settings of a trial that `tune` ran in this folder."
+)
 inputs = click.argument(
     "inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )

@@ -14,24 +14,30 @@ if TYPE_CHECKING:
 
 
 def on_config(function: Callable[..., None]) -> click.Command:
-    return click.command()(options.config(options.out(options.overrides(function))))
+    return click.command()(options.config(options.out(options.overrides(options.trial(function)))))
 
 
 @contextmanager
-def opened_run(config: Path, out: Path | None, overrides: Sequence[str]) -> Iterator["Run"]:
+def opened_run(
+    config: Path, out: Path | None, overrides: Sequence[str], trial: str | None = None
+) -> Iterator["Run"]:
     from trackfpga.config import load_config
 
     settings = load_config(config, overrides)  # before the slow imports, so that a typing error shows at once
     from trackfpga.pipeline import Run, RunFolder
 
     with RunFolder(out or Path("runs", config.stem)) as folder:
+        if trial:
+            from trackfpga.studies import chosen_trial
+
+            settings = chosen_trial(settings, folder.path, trial)
         yield Run(settings, folder)
 
 
 def _print_report(**arguments: Any) -> None:
     with opened_run(**arguments) as stages:
         click.echo((stages.report / "summary.md").read_text(encoding="utf-8"))
-        click.echo(f"The results are in {stages.folder.path}.")
+        click.echo(f"The report is {stages.report / 'report.html'}.")
 
 
 @on_config
@@ -59,7 +65,7 @@ def train(**arguments: Any) -> None:
 
 @on_config
 def evaluate(**arguments: Any) -> None:
-    """Measure edges and tracklets, in floats and in integers."""
+    """Measure edges, and tracklets or tracks, against the truth."""
     from trackfpga.report import summary_table
 
     with opened_run(**arguments) as stages:
@@ -68,7 +74,7 @@ def evaluate(**arguments: Any) -> None:
 
 @on_config
 def report(**arguments: Any) -> None:
-    """Write and print the summary of a run."""
+    """Write a run's report, as one HTML page with PNG and PDF figures, and print its summary."""
     _print_report(**arguments)
 
 

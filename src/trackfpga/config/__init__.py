@@ -14,20 +14,28 @@ from trackfpga.config.schema import (
     Tracking,
     Training,
 )
+from trackfpga.config.studies import Scan, Tune
+from trackfpga.config.tracks import ClassicalFinder, Following, NetworkFinder, StereoGraph
 
 __all__ = [
+    "ClassicalFinder",
     "Config",
     "Design",
     "Filters",
+    "Following",
     "GraphRules",
     "Hardware",
     "Hls",
     "Network",
+    "NetworkFinder",
     "Quantization",
+    "Scan",
     "Simulation",
+    "StereoGraph",
     "Targets",
     "Tracking",
     "Training",
+    "Tune",
     "load_config",
     "override",
     "parse_overrides",

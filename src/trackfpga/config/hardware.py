@@ -6,6 +6,10 @@ from pydantic import Field, PositiveInt, model_validator
 
 from trackfpga.config.section import ONE_OR_MORE, Section
 
+PartName = Literal[
+    "xczu7ev-ffvc1156-2-e", "xczu9eg-ffvb1156-2-e", "xczu11eg-ffvc1760-2-e", "xcvu9p-flga2104-2-e"
+]
+
 
 class Hls(Section):
     """Directives of the `hls` back end. None of them changes a bit of the output."""
@@ -83,8 +87,10 @@ class Vendor(Section):
 class Hardware(Section):
     """The size and speed of a core. Each segment gets its own."""
 
-    part: Literal["xczu11eg-ffvc1760-2-e"] = "xczu11eg-ffvc1760-2-e"
+    part: PartName = "xczu11eg-ffvc1760-2-e"
     """The device."""
+    must_fit: bool = True
+    """Refuse to convert to `rtl` a design that the cost model puts clearly beyond the device."""
     clock_ns: float = Field(4.0, gt=0)
     """The clock period that the vendor's tools are asked for, ns."""
     backends: Annotated[tuple[Literal["hls", "rtl"], ...], ONE_OR_MORE] = ("hls", "rtl")

@@ -1,7 +1,7 @@
 """From YAML text and `--set` options to a checked config."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -33,13 +33,32 @@ class _TextLoader(yaml.SafeLoader):
 
 def load_config(path: str | Path, overrides: Iterable[str] = ()) -> Config:
     """Read a YAML config, and apply overrides such as `training.epochs=5`."""
+    content = _read(Path(path), ())
+    return override(_validate(Config, content, str(path)), parse_overrides(overrides), f"{path} with --set")
+
+
+def _read(path: Path, extended_by: tuple[Path, ...]) -> dict:
+    """Read a config, laid over the one that it names under `extends`."""
     try:
-        content = _parse(Path(path).read_bytes(), str(path))
+        content = _parse(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Name a YAML config file.") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} holds no settings. Write lines such as `name: my-run`.")
-    return override(_validate(Config, content, str(path)), parse_overrides(overrides), f"{path} with --set")
+    if (base := content.pop("extends", None)) is None:
+        return content
+    if path.resolve() in extended_by:
+        raise InputError(f"{path} extends itself, by way of `extends`. Remove one of those lines.")
+    return _merged(_read(path.parent / str(base), (*extended_by, path.resolve())), content)
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    # A study's list of keys is one value, not a section.
+    return base | {
+        key: value if key == "keys" else _merged(base.get(key), value) for key, value in changes.items()
+    }
 
 
 def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
@@ -89,17 +108,21 @@ def _validate(schema: type[Settings], content: dict, source: str) -> Settings:
         fault = error.errors()[0]
         key = ".".join(str(part) for part in fault["loc"] if "[" not in str(part))
         if fault["type"] == "extra_forbidden":
-            raise InputError(f"{source}: unknown key `{key}`. {_suggest(schema, fault['loc'])}") from error
+            raise InputError(f"{source}: {unknown_key(schema, fault['loc'])}") from error
         cause = fault["msg"].removeprefix("Value error, ")
         found = "" if isinstance(fault["input"], dict) else f" is {fault['input']!r}"
-        raise InputError(
-            f"{source}: `{key}`{found}: {cause}. Correct it; docs/config.md lists the keys."
-        ) from error
+        place = f"{source}: `{key}`{found}" if key else source
+        raise InputError(f"{place}: {cause}. Correct it; docs/config.md lists the keys.") from error
 
 
-def _suggest(schema: Any, location: tuple) -> str:
-    for name in location[:-1]:
+def unknown_key(schema: Any, location: Sequence[Any]) -> str | None:
+    """Say what is wrong with a key, given by its parts, if the schema lacks it."""
+    for name in location:
+        known = list(getattr(schema, "model_fields", ()))
+        if name not in known:
+            close = difflib.get_close_matches(str(name), known, n=1)
+            advice = f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(known)}."
+            advice = advice if known else "docs/config.md lists the keys."
+            return f"unknown key `{'.'.join(map(str, location))}`. {advice}"
         schema = schema.model_fields[name].annotation
-    known = list(schema.model_fields)
-    close = difflib.get_close_matches(str(location[-1]), known, n=1)
-    return f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(known)}."
+    return None

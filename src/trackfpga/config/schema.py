@@ -2,12 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from trackfpga.config.hardware import Hardware
 from trackfpga.config.section import ONE_OR_MORE, Section
+from trackfpga.config.studies import Scan, Tune
+from trackfpga.config.tracks import Tracks
 from trackfpga.files import FORMAT_VERSION
 
 Paths = Annotated[tuple[Path, ...], ONE_OR_MORE]
@@ -29,6 +31,8 @@ class Simulation(Section):
     """Number of events."""
     particles: int = Field(6, ge=0, le=1000)
     """Muons an event, half of each charge."""
+    fewest_particles: int | None = Field(None, ge=0)
+    """With this, each event has any number of muons from here to `particles`."""
     momentum: tuple[float, float] = (1.0, 10.0)
     """Range of their momenta, GeV/c."""
     polar_angle: tuple[float, float] = (0.5, 10.0)
@@ -42,6 +46,8 @@ class Simulation(Section):
 
     @model_validator(mode="after")
     def _ranges_ascend(self) -> Self:
+        if (self.fewest_particles or 0) > self.particles:
+            raise ValueError("fewest_particles must not exceed particles")
         if not 0 < self.momentum[0] <= self.momentum[1]:
             raise ValueError("momentum must be [low, high], both above 0")
         if not 0 <= self.polar_angle[0] <= self.polar_angle[1] < 90:
@@ -89,6 +95,12 @@ class Network(Section):
 
     width: int = Field(6, ge=1, le=256)
     """Units in each hidden layer."""
+    rounds: int = Field(1, ge=1, le=32)
+    """Rounds of message passing, each with its own weights. Firmware takes one."""
+    latent: int | None = Field(None, ge=1, le=256)
+    """Features of a message and of an updated node. Null keeps the inputs' numbers, as firmware does."""
+    both_ways: bool = False
+    """Whether a node also sums the edges that leave it, apart from those that arrive. Firmware does not."""
     scaling: Literal["fitted", "thesis"] = "fitted"
     """Input scaling: fitted to the training graphs, or the thesis's x/20, z/100 and theta/0.1."""
     checkpoint: Path | None = None
@@ -100,6 +112,8 @@ class Training(Section):
 
     split: tuple[float, float, float] = (0.8, 0.1, 0.1)
     """Shares of the events for training, validation and test."""
+    max_events: int | None = Field(None, ge=1)
+    """Train on at most this many events. Null takes the whole training share."""
     epochs: int = Field(40, ge=1)
     """Most passes over the training graphs."""
     patience: int = Field(10, ge=1)
@@ -114,6 +128,8 @@ class Training(Section):
     """Epochs between decays."""
     starts: int = Field(1, ge=1)
     """Random initialisations to try for a tenth of the epochs; the best one trains on."""
+    device: str = "cpu"
+    """The torch device to train on, such as `cuda` or `cuda:1`."""
 
     @model_validator(mode="after")
     def _split_is_whole(self) -> Self:
@@ -170,6 +186,12 @@ class Targets(Section):
     """Highest AUC difference between `fixed` and `torch`."""
     score_difference: float | None = None
     """Highest mean score difference between them."""
+    efficiency: float | None = None
+    """Lowest efficiency for whole tracks."""
+    clone_rate: float | None = None
+    """Highest share of clones among them."""
+    momentum_error: float | None = None
+    """Highest median relative error of their momenta above 1 GeV/c."""
     latency_cycles: int | None = None
     """Highest latency of a core."""
     interval_cycles: float | None = None
@@ -184,6 +206,9 @@ class Targets(Section):
     """Longest time to generate, verify and synthesise the Verilog."""
 
 
+UNREAD = {"tracklets": ["tracks"], "tracks": ["filters", "graphs", "tracking", "quantization", "hardware"]}
+
+
 class Design(Section):
     """The keys that travel with a trained model."""
 
@@ -191,10 +216,30 @@ class Design(Section):
     """A label for tables and reports."""
     detector: Literal["panda-fts"] = "panda-fts"
     """The detector that the hits come from."""
+    finds: Literal["tracklets", "tracks"] = "tracklets"
+    """`tracklets` is the thesis's route, on to firmware. `tracks` finds whole tracks on the host."""
     filters: Filters = Filters()
     graphs: GraphRules = GraphRules()
     tracking: Tracking = Tracking()
+    tracks: Tracks = Tracks()
     hardware: Hardware = Hardware()
+
+    @model_validator(mode="after")
+    def _sections_are_read(self) -> Self:
+        for name in UNREAD[self.finds]:
+            field = type(self).model_fields.get(name)
+            if field and getattr(self, name) != field.default:
+                raise ValueError(f"the keys under `{name}` have no effect with `finds: {self.finds}`")
+        return self
+
+    def in_effect(self) -> dict[str, Any]:
+        """Return the keys that are read. Only those are stored, so the other defaults may change."""
+        return self.model_dump(mode="json", exclude=set(UNREAD[self.finds]))
+
+    @property
+    def spans(self) -> dict[int, tuple[int, int]]:
+        """The first and last layer of each segment, by its number."""
+        return {0: (1, 48)} if self.finds == "tracks" else self.graphs.spans
 
 
 class Config(Design):
@@ -210,3 +255,16 @@ class Config(Design):
     training: Training = Training()
     quantization: Quantization = Quantization()
     targets: Targets = Targets()
+    tune: Tune = Tune()
+    scan: Scan = Scan()
+
+    @model_validator(mode="after")
+    def _network_suits_its_job(self) -> Self:
+        network = self.network
+        if self.finds == "tracklets" and (network.rounds > 1 or network.latent or network.both_ways):
+            raise ValueError(
+                "network.rounds, latent and both_ways need `finds: tracks`, as firmware lacks them"
+            )
+        if self.finds == "tracks" and (network.checkpoint or network.scaling == "thesis"):
+            raise ValueError("network.checkpoint and the thesis's scaling need `finds: tracklets`")
+        return self

@@ -149,6 +149,12 @@ def column_at(layer_id: np.ndarray, x_at_y0: np.ndarray) -> np.ndarray:
     return (LAYER.first_x[layer_id - 1] - x_at_y0) / LAYER.spacing[layer_id - 1]
 
 
+def wire_at_y0(layer_id: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return `x_at_y0` of the tubes with these centres. It is exact, however the centres were rounded."""
+    column = np.rint(column_at(layer_id, x - LAYER.dxdy[layer_id - 1] * y))
+    return LAYER.first_x[layer_id - 1] - column * LAYER.spacing[layer_id - 1]
+
+
 def tube_at(layer_id: np.ndarray, column: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Return the tube_id of a column at height `y`, or 0 in the beam hole and outside the layer."""
     layer = layer_id - 1

@@ -3,66 +3,52 @@
 import numpy as np
 import pandas as pd
 
+from trackfpga.compiling import compiled
 from trackfpga.config import GraphRules
+from trackfpga.graphs.cells import CELLS, sort_into_cells, truth_of
 from trackfpga.graphs.columns import Graphs, offsets_of, ranges
-from trackfpga.ratios import ratio
 
 
 def build_graphs(hits: pd.DataFrame, rules: GraphRules) -> dict[int, Graphs]:
-    """Return the graphs of each segment, one for every event of the filtered `hits`.
-
-    Nodes are ordered by what was measured, so that neither row order nor hit ids shape a graph.
-    """
-    hits = hits.sort_values(["event_id", "layer", "x", "iso", "y"])
-    hits = hits.assign(theta=np.arctan2(hits.x, hits.z))
-    events = hits.event_id.unique()
-    return {
-        segment: _build_segment(hits[hits.layer.between(first, last)], events, rules)
-        for segment, (first, last) in rules.spans.items()
-    }
-
-
-def _build_segment(hits: pd.DataFrame, events: np.ndarray, rules: GraphRules) -> Graphs:
-    graph = np.searchsorted(events, hits.event_id)
-    sender, receiver = _adjacent_pairs(graph, hits.layer.to_numpy())
+    """Return the graphs of each segment, one for every event of the filtered `hits`."""
     x, z = hits.x.to_numpy(np.float64), hits.z.to_numpy(np.float64)
-    within = np.abs((x[receiver] - x[sender]) / (z[receiver] - z[sender])) <= rules.max_slope
-    sender, receiver = sender[within], receiver[within]
-    nodes = np.ascontiguousarray(hits[list(rules.features)], np.float32)
-    return Graphs(
-        event_id=events,
-        node_offsets=offsets_of(np.bincount(graph, minlength=len(events))),
-        edge_offsets=offsets_of(np.bincount(graph[receiver], minlength=len(events))),
-        hit_id=hits.hit_id.to_numpy(),
-        particle_id=hits.particle_id.to_numpy() if "particle_id" in hits else np.full(len(hits), -1),
-        nodes=nodes,
-        edges=nodes[receiver] - nodes[sender],
-        edge_index=np.stack([sender, receiver]),
-    )
+    event_id, order, starts = sort_into_cells(hits, hits.layer.to_numpy(), x)
+    columns = [np.arctan2(x, z) if name == "theta" else hits[name].to_numpy() for name in rules.features]
+    features = np.stack(columns, axis=1, dtype=np.float32)
+    segments = {}
+    for segment, (first, last) in rules.spans.items():
+        layer_starts = starts[:-1].reshape(-1, CELLS)[:, first : last + 2]
+        node_counts = layer_starts[:, -1] - layer_starts[:, 0]
+        rows, node_offsets = order[ranges(layer_starts[:, 0], node_counts)], offsets_of(node_counts)
+        layer_starts = layer_starts + (node_offsets[:-1] - layer_starts[:, 0])[:, None]
+        edge_index, edge_offsets = _pairs_within_slope(x[rows], z[rows], layer_starts, rules.max_slope)
+        nodes = features.take(rows, axis=0)
+        segments[segment] = Graphs(
+            event_id=event_id,
+            node_offsets=node_offsets,
+            edge_offsets=edge_offsets,
+            hit_id=hits.hit_id.to_numpy()[rows],
+            particle_id=truth_of(hits, rows),
+            nodes=nodes,
+            edges=nodes.take(edge_index[1], axis=0) - nodes.take(edge_index[0], axis=0),
+            edge_index=edge_index,
+        )
+    return segments
 
 
-def _adjacent_pairs(graph: np.ndarray, layer: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pair each hit with all hits of the layer before it. Both arrays ascend, graph first."""
-    cell = graph * (int(layer.max(initial=0)) + 1) + layer  # no layer 0, so graphs never touch
-    counts = np.bincount(cell)
-    upstream = counts[cell - 1]
-    return ranges(offsets_of(counts)[cell - 1], upstream), np.repeat(np.arange(len(cell)), upstream)
-
-
-def graph_figures(hits: pd.DataFrame, graphs: Graphs, span: tuple[int, int]) -> dict[str, float]:
-    """Count a segment's graphs, built from `hits` over the layers of `span`.
-
-    Purity is true edges over edges. Efficiency is true edges over the pairs of one particle's hits in
-    adjacent layers, which is what the slope cut started from.
-    """
-    own = hits[hits.layer.between(*span) & (hits.particle_id >= 0)]
-    counts = own.groupby(["event_id", "particle_id", "layer"]).size().rename("hits").reset_index()
-    pairs = counts.merge(counts.assign(layer=counts.layer - 1), on=["event_id", "particle_id", "layer"])
-    true_edges = int(graphs.labels.sum())
-    return {
-        "nodes": len(graphs.nodes),
-        "edges": len(graphs.edges),
-        "true_edges": true_edges,
-        "purity": ratio(true_edges, len(graphs.edges)),
-        "efficiency": ratio(true_edges, (pairs.hits_x * pairs.hits_y).sum()),
-    }
+@compiled
+def _pairs_within_slope(
+    x: np.ndarray, z: np.ndarray, layer_starts: np.ndarray, max_slope: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the edges and each graph's first one. Row g of `layer_starts` bounds the layers of graph g."""
+    counts = layer_starts[:, 1:] - layer_starts[:, :-1]
+    edge_index = np.empty((2, (counts[:, 1:] * counts[:, :-1]).sum()), np.int64)
+    offsets, found = np.zeros(len(layer_starts) + 1, np.int64), 0
+    for graph, starts in enumerate(layer_starts):
+        for layer in range(1, len(starts) - 1):
+            for receiver in range(starts[layer], starts[layer + 1]):
+                for sender in range(starts[layer - 1], starts[layer]):
+                    edge_index[0, found], edge_index[1, found] = sender, receiver
+                    found += abs((x[receiver] - x[sender]) / (z[receiver] - z[sender])) <= max_slope
+        offsets[graph + 1] = found
+    return edge_index[:, :found].copy(), offsets

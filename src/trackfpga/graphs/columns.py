@@ -58,10 +58,13 @@ class Graphs:
         index = self.edge_index
         if index.dtype.kind != "i" or index.shape != (2, len(self.edges)):
             raise InputError(f"edge_index is {index.dtype} {index.shape}. Give integers of shape (2, edges).")
-        graph = self.edge_graph
-        if ((index < self.node_offsets[graph]) | (index >= self.node_offsets[graph + 1])).any():
+        joined = np.flatnonzero(self.edge_counts)
+        lowest, highest = (
+            extreme.reduceat(index, self.edge_offsets[joined], 1) for extreme in (np.minimum, np.maximum)
+        )
+        if ((lowest < self.node_offsets[joined]) | (highest >= self.node_offsets[joined + 1])).any():
             raise InputError("edge_index points outside an edge's own graph. Count nodes across all graphs.")
-        if (np.diff(index[1]) < 0).any():
+        if (index[1, 1:] < index[1, :-1]).any():
             raise InputError("edge_index is not in the order that the firmware sums in. Sort it by receiver.")
 
     def __len__(self) -> int:

@@ -34,8 +34,12 @@ class Scaling(BaseModel, frozen=True):
             edge_unit=np.where(step > 0, step, 1).tolist(),
         )
 
-    def apply(self, graphs: Graphs) -> tuple[np.ndarray, np.ndarray]:
-        """Return the scaled node and edge features, in float64."""
-        return (graphs.nodes - np.array(self.node_centre)) / self.node_unit, graphs.edges / np.array(
-            self.edge_unit
-        )
+    def apply(self, graphs: Graphs, dtype: type = np.float64) -> tuple[np.ndarray, np.ndarray]:
+        """Return the scaled node and edge features."""
+        nodes = (graphs.nodes - np.array(self.node_centre, dtype)) / np.array(self.node_unit, dtype)
+        return nodes, graphs.edges / np.array(self.edge_unit, dtype)
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """The numbers of node and of edge features."""
+        return len(self.node_unit), len(self.edge_unit)

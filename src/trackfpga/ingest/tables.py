@@ -1,4 +1,4 @@
-"""Read numeric columns from CSV and Parquet files as people save them, and write tables."""
+"""Read numeric columns from CSV and Parquet files as people save them."""
 
 import csv
 import gzip
@@ -17,7 +17,6 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from trackfpga.errors import InputError
-from trackfpga.files import whole_file
 from trackfpga.ingest.paths import has_ending
 
 SEPARATORS = ",;\t"
@@ -25,22 +24,6 @@ HEADER_LINES = 50
 """The header is among the first so many lines."""
 NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 GROUPED_DIGITS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
-
-
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Write CSV, CSV.gz or Parquet, as the name ends, with every digit and without the index."""
-    if not has_ending(path, ".csv", ".csv.gz", ".parquet"):
-        raise InputError(f"{path} has an unknown ending. End the name in .csv, .csv.gz or .parquet.")
-    try:
-        with whole_file(path) as partial:
-            if has_ending(path, ".parquet"):
-                table.to_parquet(partial, index=False)
-            else:
-                # The shortest text of a float32 would read back as another float64.
-                exact = table.astype(dict.fromkeys(table.select_dtypes("float32"), np.float64))
-                exact.to_csv(partial, index=False, lineterminator="\n")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
 
 
 def read_numbers(

@@ -1,7 +1,8 @@
 """The interaction network of Battaglia et al., as an edge classifier."""
 
-from collections.abc import Mapping
-from typing import Self
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -11,17 +12,21 @@ from torch_geometric.nn import MessagePassing
 
 from trackfpga.graphs import Graphs, Scaling
 
-GRAPHS_AT_ONCE = 512  # few enough for the activations to stay in the cache
+EDGES_AT_ONCE = 4096  # few enough for the activations to stay in the cache
 
 
 def _mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(
-        nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs)
+        nn.Linear(inputs, width),
+        nn.ReLU(True),
+        nn.Linear(width, width),
+        nn.ReLU(True),
+        nn.Linear(width, outputs),
     )
 
 
 class InteractionNetwork(MessagePassing):
-    """One round of message passing, then a logit for each edge.
+    """Rounds of message passing, then a logit for each edge.
 
     With node features v and edge features e, for an edge from sender s to receiver r:
 
@@ -29,43 +34,79 @@ class InteractionNetwork(MessagePassing):
         h = node_block([v, sum of m over the edges that end at the node])
         logit = output_block([h_r, h_s, m])
 
+    With `both_ways`, the node block also gets the sum over the edges that start at the node. Each further
+    round has its own two blocks, takes h and m for v and e, and adds its results to them.
+
     >>> sum(weights.numel() for weights in InteractionNetwork(2, 2, width=6).parameters())
     275
     """
 
-    def __init__(self, node_features: int, edge_features: int, width: int) -> None:
+    def __init__(
+        self,
+        node_features: int,
+        edge_features: int,
+        width: int,
+        *,
+        rounds: int = 1,
+        latent: int | None = None,
+        both_ways: bool = False,
+    ) -> None:
         super().__init__(aggr="sum")
-        self.sizes = node_features, edge_features
-        self.edge_block = _mlp(2 * node_features + edge_features, width, edge_features)
-        self.node_block = _mlp(node_features + edge_features, width, node_features)
-        self.output_block = _mlp(2 * node_features + edge_features, width, 1)
+        self.sizes, self.both_ways = (node_features, edge_features), both_ways
+        node, message = latent or node_features, latent or edge_features
+
+        def blocks(node_inputs: int, edge_inputs: int) -> list[nn.Sequential]:
+            sums = message * (1 + both_ways)
+            return [
+                _mlp(2 * node_inputs + edge_inputs, width, message),
+                _mlp(node_inputs + sums, width, node),
+            ]
+
+        self.edge_block, self.node_block = blocks(node_features, edge_features)
+        self.output_block = _mlp(2 * node + message, width, 1)
+        self.later_blocks = nn.ModuleList(block for _ in range(rounds - 1) for block in blocks(node, message))
 
     @classmethod
-    def from_weights(cls, weights: Mapping[str, Tensor]) -> Self:
-        """Build the network that a state dict describes."""
-        edge_features, width = weights["edge_block.4.weight"].shape
-        network = cls(len(weights["node_block.4.weight"]), edge_features, width)
+    def from_weights(cls, weights: Mapping[str, Tensor], sizes: tuple[int, int] | None = None) -> Self:
+        """Build the network that a state dict describes. One with a latent size needs its inputs' `sizes`."""
+        (message, width), node = weights["edge_block.4.weight"].shape, len(weights["node_block.4.weight"])
+        node_features, edge_features = sizes or (node, message)
+        network = cls(
+            node_features,
+            edge_features,
+            width,
+            rounds=1 + len({name.split(".")[1] for name in weights if name.startswith("later_blocks.")}) // 2,
+            latent=None if (node, message) == (node_features, edge_features) else node,
+            both_ways=weights["node_block.0.weight"].shape[1] == node_features + 2 * message,
+        )
         network.load_state_dict(weights)
         return network
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
         """Return the logits of scaled features, shape (edges,)."""
         messages = self.edge_block(_at_edges(x, edge_index, edge_attr))
-        sums = self.propagate(edge_index, messages=messages, size=(len(x), len(x)))
-        updated = self.node_block(torch.cat([x, sums], dim=1))
-        return self.output_block(_at_edges(updated, edge_index, messages)).squeeze(1)
+        nodes = self.node_block(self._with_sums(x, edge_index, messages))
+        blocks = list(self.later_blocks)
+        for edge_block, node_block in zip(blocks[::2], blocks[1::2], strict=True):
+            messages = messages + edge_block(_at_edges(nodes, edge_index, messages))
+            nodes = nodes + node_block(self._with_sums(nodes, edge_index, messages))
+        return self.output_block(_at_edges(nodes, edge_index, messages)).squeeze(1)
+
+    def _with_sums(self, nodes: Tensor, edge_index: Tensor, messages: Tensor) -> Tensor:
+        ways = [edge_index, edge_index.flip(0)] if self.both_ways else [edge_index]
+        sums = [self.propagate(way, messages=messages, size=(len(nodes), len(nodes))) for way in ways]
+        return torch.cat([nodes, *sums], dim=1)
 
     def message(self, messages: Tensor) -> Tensor:
         return messages
 
     def logits(self, graphs: Graphs, scaling: Scaling) -> np.ndarray:
         """Return the logit of every edge of `graphs`."""
-        parts = [np.empty(0, np.float32)]
-        with torch.no_grad():
-            for start in range(0, len(graphs), GRAPHS_AT_ONCE):
-                some = graphs.take(np.arange(start, min(start + GRAPHS_AT_ONCE, len(graphs))))
-                parts.append(self(*as_tensors(some, scaling)).numpy())
-        return np.concatenate(parts)
+        firsts = np.unique(graphs.edge_offsets[:-1] // EDGES_AT_ONCE, return_index=True)[1]
+        device = self.output_block[0].weight.device
+        with torch.inference_mode():
+            parts = [self(*inputs).cpu().numpy() for *inputs, _ in batches(graphs, scaling, firsts, device)]
+        return np.concatenate([np.empty(0, np.float32), *parts])
 
     def scores(self, graphs: Graphs, scaling: Scaling) -> np.ndarray:
         """Return the probability that each edge of `graphs` is true."""
@@ -77,11 +118,17 @@ def _at_edges(nodes: Tensor, edge_index: Tensor, edges: Tensor) -> Tensor:
     return torch.cat([nodes.index_select(0, receiver), nodes.index_select(0, sender), edges], dim=1)
 
 
-def as_tensors(graphs: Graphs, scaling: Scaling) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the network's three arguments."""
-    nodes, edges = scaling.apply(graphs)
-    return (
-        torch.from_numpy(nodes).float(),
-        torch.from_numpy(graphs.edge_index),
-        torch.from_numpy(edges).float(),
-    )
+def batches(
+    graphs: Graphs, scaling: Scaling, firsts: np.ndarray, device: Any
+) -> Iterator[tuple[Tensor, ...]]:
+    """Yield the network's three arguments and the labels, for the graphs from each of `firsts` on."""
+    arrays = *scaling.apply(graphs, np.float32), graphs.edge_index, graphs.labels.astype(np.float32)
+    nodes, edges, edge_index, labels = (torch.from_numpy(array).to(device) for array in arrays)
+    for ends in map(list, pairwise([*firsts, len(graphs)])):
+        own_nodes, own_edges = slice(*graphs.node_offsets[ends]), slice(*graphs.edge_offsets[ends])
+        yield (
+            nodes[own_nodes],
+            edge_index[:, own_edges] - own_nodes.start,
+            edges[own_edges],
+            labels[own_edges],
+        )

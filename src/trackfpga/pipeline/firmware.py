@@ -17,14 +17,15 @@ from trackfpga.graphs import Graphs
 from trackfpga.model import Model
 from trackfpga.pipeline.folder import RunFolder, value_hash
 from trackfpga.simulate import simulate_hits
-from trackfpga.synth import synthesize, vendor
+from trackfpga.synth import cost_model, synthesize, vendor
 
 # The `hardware` keys that a back end does not read.
 _LIMITS = {"time_limit_minutes", "max_unrolled_products"}
 UNREAD: dict[str, dict[str, Any]] = {
-    "hls": dict.fromkeys(("backends", "lanes", "node_lanes", "timed_graph", "simulator"), True)
+    "hls": dict.fromkeys(("backends", "must_fit", "lanes", "node_lanes", "timed_graph", "simulator"), True)
     | {"vendor": _LIMITS | {"implement"}},
-    "rtl": {"backends": True, "hls": True, "vendor": _LIMITS | {"csim", "synth", "cosim", "export"}},
+    "rtl": dict.fromkeys(("backends", "must_fit", "hls"), True)
+    | {"vendor": _LIMITS | {"csim", "synth", "cosim", "export"}},
 }
 
 
@@ -45,6 +46,8 @@ class Firmware:
         hardware = self.model.design.hardware
 
         def convert(out: Path) -> None:
+            if backend == "rtl":
+                cost_model.refuse_oversized(self.model)
             write_project(self.model, backend, out, self.graphs)
             write_json(out / "verification.json", verify(out, hardware.simulator))
 

@@ -40,6 +40,13 @@ def value_hash(value: Any) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()
 
 
+def dependencies(settings: Mapping[str, Any], inputs: Iterable[Path]) -> dict[str, Any]:
+    """Return all that decides a stage's result, as its manifest holds it."""
+    hashes = [{"name": path.name, "sha256": _input_hash(path)} for path in inputs]
+    plain = to_jsonable_python(settings, inf_nan_mode="null")
+    return {"settings": plain, "inputs": hashes, "trackfpga": version("trackfpga")}
+
+
 class RunFolder:
     """Use it in a `with` block, which keeps other runs out."""
 
@@ -60,6 +67,9 @@ class RunFolder:
     def __exit__(self, *_: object) -> None:
         self._lock.release()
 
+    def tell(self, message: str) -> None:
+        log.info(message)
+
     def stage(
         self,
         name: str,
@@ -77,23 +87,18 @@ class RunFolder:
         )
         if replaced.exists() and not folder.exists():  # a run was killed between the two renames below
             replaced.rename(folder)
-        hashes = [{"name": path.name, "sha256": _input_hash(path)} for path in inputs]
-        depends_on = {
-            "settings": to_jsonable_python(settings),
-            "inputs": hashes,
-            "trackfpga": version("trackfpga"),
-        }
+        depends_on = dependencies(settings, inputs)
         earlier = _read_manifest(folder)
         if earlier and earlier["depends_on"] == depends_on:
             changed = next(
                 (file for file, sha in earlier["outputs"].items() if not _intact(folder / file, sha)), None
             )
             if changed is None:
-                log.info(f"{name}: up to date")
+                self.tell(f"{name}: up to date")
                 return folder
             log.warning(f"{folder / changed} is missing or was changed, so the stage runs again.")
 
-        log.info(f"{name}: running")
+        self.tell(f"{name}: running")
         for leftover in (partial, replaced):
             shutil.rmtree(leftover, ignore_errors=True)
         partial.mkdir(parents=True)

@@ -6,6 +6,8 @@ from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from trackfpga.config import Config, Design
 from trackfpga.evaluation import evaluate
 from trackfpga.files import read_json, write_json
@@ -14,14 +16,18 @@ from trackfpga.model import load_model
 from trackfpga.pipeline import steps
 from trackfpga.pipeline.firmware import Firmware
 from trackfpga.pipeline.folder import RunFolder, seconds_of
-from trackfpga.report import Results, summary_table
+from trackfpga.report import Material, Results, summary_table, write_page
+
+GRAPH_KEYS = ["finds", "filters", "graphs", "tracks.graph"]
 
 
 class Run:
     """Each property is a stage's folder, and names the config keys and inputs that the stage depends on."""
 
-    def __init__(self, config: Config, folder: RunFolder) -> None:
-        self.config, self.folder = config, folder
+    def __init__(
+        self, config: Config, folder: RunFolder, after_epoch: steps.AfterEpoch = lambda *_: None
+    ) -> None:
+        self.config, self.folder, self.after_epoch = config, folder, after_epoch
 
     def _stage(
         self, name: str, work: Callable[[Path], None], keys: Iterable[str] = (), inputs: Iterable[Path] = ()
@@ -44,7 +50,7 @@ class Run:
         return self._stage(
             "graphs",
             lambda out: steps.split_graphs(self.config, self.hits, out),
-            keys=["filters", "graphs", "training.split", "seed"],
+            keys=[*GRAPH_KEYS, "training.split", "seed"],
             inputs=[self.hits],
         )
 
@@ -55,7 +61,7 @@ class Run:
         return self._stage(
             "holdout",
             lambda out: steps.holdout_graphs(self.config, files, out),
-            keys=["filters", "graphs"],
+            keys=GRAPH_KEYS,
             inputs=input_files(files),
         )
 
@@ -69,7 +75,7 @@ class Run:
         checkpoint = self.config.network.checkpoint
         return self._stage(
             "train",
-            lambda out: steps.train_networks(self.config, self.graphs, out),
+            lambda out: steps.train_networks(self.config, self.graphs, out, self.after_epoch),
             keys=["network", "training", "seed"],
             inputs=[self.graphs, *([checkpoint] if checkpoint else [])],
         )
@@ -86,11 +92,12 @@ class Run:
     @cached_property
     def model(self) -> Path:
         """All that `--model` needs, in the form of a shipped model."""
+        quantized = self.quantize if self.config.finds == "tracklets" else None
         return self._stage(
             "model",
-            lambda out: steps.assemble_model(self.config, self.graphs, self.train, self.quantize).save(out),
+            lambda out: steps.assemble_model(self.config, self.graphs, self.train, quantized).save(out),
             keys=Design.model_fields,
-            inputs=[self.train, self.quantize, self.graphs],
+            inputs=filter(None, [self.train, quantized, self.graphs]),
         )
 
     @cached_property
@@ -100,10 +107,14 @@ class Run:
         )
 
     @cached_property
+    def holdout_hits(self) -> pd.DataFrame:
+        return pd.read_parquet(self.holdout / steps.HITS)
+
+    @cached_property
     def evaluate(self) -> Path:
         return self._stage(
             "evaluate",
-            lambda out: write_json(out / "metrics.json", evaluate(self.firmware.model, self.firmware.graphs)),
+            lambda out: write_json(out / "metrics.json", evaluate(load_model(self.model), self.holdout_hits)),
             inputs=[self.model, self.holdout],
         )
 
@@ -118,15 +129,29 @@ class Run:
 
     @cached_property
     def report(self) -> Path:
-        results, firmware, backends = self.physics(), self.firmware, self.config.hardware.backends
-        results = replace(results, verified={backend: firmware.verification(backend) for backend in backends})
-        inputs = [self.evaluate, self.holdout, *map(firmware.project, backends)]
+        results, inputs = self.physics(), [self.evaluate, self.holdout, self.model, self.train]
+        backends = self.config.hardware.backends if self.config.finds == "tracklets" else ()
+        results = replace(
+            results, verified={backend: self.firmware.verification(backend) for backend in backends}
+        )
+        inputs += [self.firmware.project(backend) for backend in backends]
         if "rtl" in backends:
-            inputs.append(firmware.synth)
-            seconds = seconds_of(firmware.project("rtl")) + seconds_of(firmware.synth)
-            results = replace(results, synth=read_json(firmware.synth / "synth.json"), synth_seconds=seconds)
+            rtl, synth = self.firmware.project("rtl"), self.firmware.synth
+            results = replace(
+                results,
+                synth=read_json(synth / "synth.json"),
+                synth_seconds=seconds_of(rtl) + seconds_of(synth),
+            )
+            inputs.append(synth)
+        studies = [self.folder.path / name for name in ("scan/scan.json", "tune/trials.json")]
+        inputs += filter(Path.is_file, studies)
 
         def write(out: Path) -> None:
+            scan, tuned = (read_json(path) if path.is_file() else {} for path in studies)
+            trained = read_json(self.train / steps.TRAINING)["segments"]
+            histories = {number: own["history"] for number, own in trained.items()}
+            model = load_model(self.model)
+            write_page(Material(results, model, self.holdout_hits, histories, scan, tuned.get("trials")), out)
             (out / "summary.md").write_text(summary_table(results) + "\n", encoding="utf-8")
 
-        return self._stage("report", write, keys=["name", "targets", "data.evaluate"], inputs=inputs)
+        return self._stage("report", write, keys=Config.model_fields, inputs=inputs)

@@ -1,25 +1,30 @@
 """What the stages up to the finished model read and write."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from trackfpga.config import Config, Design
 from trackfpga.errors import InputError
 from trackfpga.files import read_json, write_json
-from trackfpga.filtering import filter_hits, has_truth
-from trackfpga.graphs import Graphs, Scaling, build_graphs, graph_figures, size_rule
+from trackfpga.filtering import has_truth
+from trackfpga.graphs import Graphs, Scaling, graphs_with_figures, size_rule
 from trackfpga.ingest import read_hits
-from trackfpga.model import Model, Segment, load_network, save_network
+from trackfpga.model import Model, Segment, load_segment, save_network
 from trackfpga.models import InteractionNetwork, load_checkpoint
 from trackfpga.progress import progress
-from trackfpga.quantize import FixedModel, quantize_network
+from trackfpga.quantize import quantize_network
 from trackfpga.simulate import simulate_hits
 from trackfpga.tracking import balanced_threshold
 from trackfpga.training import Trained, split_events, train_network
 
-HITS, TEST_HITS, FIGURES = "hits.parquet", "test_hits.parquet", "graphs.json"
+AfterEpoch = Callable[[int, int, float], None]
+"""Hears the segment, the epoch and the lowest validation loss so far."""
+
+HITS, TEST_HITS, FIGURES, TRAINING = "hits.parquet", "test_hits.parquet", "graphs.json", "training.json"
 COLUMNS = ["event_id", "hit_id", "x", "y", "z", "layer_id", "iso", "particle_id", "pz"]
 
 
@@ -42,81 +47,79 @@ def split_graphs(config: Config, hits_stage: Path, out: Path) -> None:
 
 
 def holdout_graphs(config: Config, files: Iterable[Path], out: Path) -> None:
-    _save_graphs(_build_and_count(config, _hits_with_truth(files, "data.evaluate"), out), out, "holdout")
+    hits = _hits_with_truth(files, "data.evaluate")[COLUMNS]
+    hits.to_parquet(out / HITS)
+    _save_graphs(_build_and_count(config, hits, out), out, "holdout")
 
 
-def train_networks(config: Config, graphs_stage: Path, out: Path) -> None:
+def train_networks(config: Config, graphs_stage: Path, out: Path, after_epoch: AfterEpoch) -> None:
     train, validation = (load_graphs(config, graphs_stage, share) for share in ("train", "validation"))
     segments = {}
-    for number in train:
-        scaling, (network, history) = fit_segment(config, number, train[number], validation[number])
+    for number, own in validation.items():
+        chosen = train[number].head(config.training.max_events or len(train[number]))
+        if not (chosen.labels.any() and own.labels.any()):
+            raise InputError(
+                f"Segment {number} has no true edge to train or validate on. "
+                "Use more events, or loosen the cuts on hits and edges."
+            )
+        scaling, (network, history) = _fit_segment(config, chosen, own, partial(after_epoch, number))
         save_network(network, out, number)
         segments[number] = {
             "scaling": scaling.model_dump(),
-            "balanced_threshold": balanced_threshold(
-                validation[number].labels, network.scores(validation[number], scaling)
-            ),
+            "balanced_threshold": balanced_threshold(own.labels, network.scores(own, scaling)),
             "history": history,
         }
-    write_json(out / "training.json", {"segments": segments})
+    write_json(out / TRAINING, {"segments": segments})
 
 
-def fit_segment(config: Config, number: int, train: Graphs, validation: Graphs) -> tuple[Scaling, Trained]:
-    if not (train.labels.any() and validation.labels.any()):
-        raise InputError(
-            f"Segment {number} has no true edge to train or validate on. "
-            "Use more events, or loosen `filters` and `graphs.max_slope`."
-        )
-    settings = config.network
+def _fit_segment(
+    config: Config, train: Graphs, validation: Graphs, after_epoch: Callable[[int, float], None]
+) -> tuple[Scaling, Trained]:
+    shape = config.network
     scaling = (
-        Scaling.fitted(train) if settings.scaling == "fitted" else Scaling.of_thesis(config.graphs.features)
+        Scaling.fitted(train) if shape.scaling == "fitted" else Scaling.of_thesis(config.graphs.features)
     )
-    if settings.checkpoint:
-        return scaling, Trained(_fitting_checkpoint(settings.checkpoint, config), history=[])
+    if shape.checkpoint:
+        return scaling, Trained(_fitting_checkpoint(shape.checkpoint, config), history=[])
     return scaling, train_network(
-        train, validation, scaling, width=settings.width, settings=config.training, seed=config.seed
+        train,
+        validation,
+        scaling,
+        shape=shape,
+        settings=config.training,
+        seed=config.seed,
+        after_epoch=after_epoch,
     )
 
 
 def quantize_networks(config: Config, graphs_stage: Path, train_stage: Path, out: Path) -> None:
-    trained = read_json(train_stage / "training.json")["segments"]
-    fixed = {
-        number: quantize_network(
-            load_network(train_stage, number),
-            Scaling(**trained[str(number)]["scaling"]),
-            graphs,
-            config.quantization,
-        )
-        for number, graphs in progress(
-            load_graphs(config, graphs_stage, "train").items(), "quantising", unit="segment"
-        )
-    }
-    write_json(
-        out / "fixed.json", {"segments": {number: model.model_dump() for number, model in fixed.items()}}
-    )
+    graphs, fixed = load_graphs(config, graphs_stage, "train"), {}
+    for number, own in progress(_segments(train_stage, {}).items(), "quantising", unit="segment"):
+        fixed[number] = quantize_network(
+            own.network, own.scaling, graphs[number], config.quantization
+        ).model_dump()
+    write_json(out / "fixed.json", {"segments": fixed})
 
 
-def assemble_model(config: Config, graphs_stage: Path, train_stage: Path, quantize_stage: Path) -> Model:
-    fixed = read_json(quantize_stage / "fixed.json")["segments"]
-    segments = {
-        int(number): Segment(
-            network=load_network(train_stage, number),
-            scaling=Scaling(**trained["scaling"]),
-            fixed=FixedModel(**fixed[number]),
-            balanced_threshold=trained["balanced_threshold"],
-        )
-        for number, trained in read_json(train_stage / "training.json")["segments"].items()
-    }
+def assemble_model(
+    config: Config, graphs_stage: Path, train_stage: Path, quantize_stage: Path | None
+) -> Model:
+    fixed = read_json(quantize_stage / "fixed.json")["segments"] if quantize_stage else {}
     design = Design(**{key: getattr(config, key) for key in Design.model_fields})
-    return Model(
-        design,
-        segments,
-        size_rule(load_graphs(config, graphs_stage, "train").values(), config.hardware.size_rule),
-    )
+    capacity = size_rule(load_graphs(config, graphs_stage, "train").values(), config.hardware.size_rule)
+    return Model(design, _segments(train_stage, fixed), capacity)
+
+
+def _segments(train_stage: Path, fixed: Mapping[str, Any]) -> dict[int, Segment]:
+    stored = read_json(train_stage / TRAINING)["segments"]
+    return {
+        int(number): load_segment(train_stage, number, own, fixed.get(number))
+        for number, own in stored.items()
+    }
 
 
 def load_graphs(config: Config, stage: Path, share: str) -> dict[int, Graphs]:
-    return {number: Graphs.load(stage / f"{share}{number}.npz") for number in config.graphs.spans}
+    return {number: Graphs.load(stage / f"{share}{number}.npz") for number in config.spans}
 
 
 def _save_graphs(graphs: Mapping[int, Graphs], out: Path, share: str) -> None:
@@ -125,12 +128,8 @@ def _save_graphs(graphs: Mapping[int, Graphs], out: Path, share: str) -> None:
 
 
 def _build_and_count(config: Config, hits: pd.DataFrame, out: Path) -> dict[int, Graphs]:
-    filtered = filter_hits(hits, config.filters)
-    graphs = build_graphs(filtered, config.graphs)
-    segments = {
-        number: graph_figures(filtered, graphs[number], span) for number, span in config.graphs.spans.items()
-    }
-    write_json(out / FIGURES, {"events": hits.event_id.nunique(), "hits": len(hits), "segments": segments})
+    graphs, figures = graphs_with_figures(hits, config)
+    write_json(out / FIGURES, figures)
     return graphs
 
 

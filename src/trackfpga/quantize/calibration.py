@@ -16,6 +16,7 @@ from trackfpga.quantize.formats import Format
 from trackfpga.quantize.model import Dense, FixedModel
 
 CALIBRATION_GRAPHS = 400
+HARM_GRAPHS = 100  # each of some 300 roundings is tried on these
 FRACTIONS = range(2, 17)
 LOGIT_INTEGER_BITS = 5  # logits to ±16 keep sure edges in order, which matching needs
 BIAS_GUARD_BITS = 2
@@ -25,11 +26,9 @@ def quantize_network(
     network: InteractionNetwork, scaling: Scaling, graphs: Graphs, settings: Quantization
 ) -> FixedModel:
     """Return the integer model of `network`, calibrated on the first of `graphs`. Labels play no part."""
-    floating = FloatNetwork.of(network, scaling)
     if settings.uniform_bits:
-        return _uniform(floating, *settings.uniform_bits)
-    sample = graphs.take(np.flatnonzero(graphs.edge_counts)[:CALIBRATION_GRAPHS])
-    return _WidthSearch(floating.equalised(sample), sample).cheapest(settings.tolerance)
+        return _uniform(FloatNetwork.of(network, scaling), *settings.uniform_bits)
+    return WidthSearch(network, scaling, graphs).cheapest(settings.tolerance)
 
 
 def _uniform(network: FloatNetwork, bits: int, integer_bits: int) -> FixedModel:
@@ -73,11 +72,13 @@ def round_weights(matrix: np.ndarray, inputs: np.ndarray, fraction: int) -> np.n
     return matrix
 
 
-class _WidthSearch:
+class WidthSearch:
     """Measures what each tensor's rounding costs in score, then spends bits where they buy the most."""
 
-    def __init__(self, network: FloatNetwork, sample: Graphs) -> None:
-        self.network, self.sample = network, sample
+    def __init__(self, trained: InteractionNetwork, scaling: Scaling, graphs: Graphs) -> None:
+        sample = graphs.take(np.flatnonzero(graphs.edge_counts)[:CALIBRATION_GRAPHS])
+        network = FloatNetwork.of(trained, scaling).equalised(sample)
+        self.network, self.sample, self.few = network, sample, sample.head(HARM_GRAPHS)
         self.tensors = network.trace(sample, {})
         self.scores = expit(self.tensors[LOGIT][:, 0])
         self.harm = {
@@ -161,4 +162,5 @@ class _WidthSearch:
 
     def _harm(self, network: FloatNetwork, formats: dict[str, Format]) -> float:
         """The mean squared score difference, which adds up over independent roundings."""
-        return float(np.square(expit(network.trace(self.sample, formats)[LOGIT][:, 0]) - self.scores).mean())
+        scores = expit(network.trace(self.few, formats)[LOGIT][:, 0])
+        return float(np.square(scores - self.scores[: len(scores)]).mean())

@@ -75,6 +75,15 @@ class FixedModel(BaseModel, frozen=True):
     def logit(self) -> Format:
         return self.output_block[-1].output
 
+    @property
+    def types(self) -> dict[str, str]:
+        """The C++ type of each tensor, by its name."""
+        formats = {"nodes": self.nodes, "edges": self.edges, "sums": self.sums}
+        for block in BLOCKS:
+            for depth, layer in enumerate(getattr(self, block)):
+                formats |= {f"{block}.{depth} weights": layer.weight_format, f"{block}.{depth}": layer.output}
+        return {name: number.ap_type for name, number in formats.items()}
+
     def columns(self, block: Block) -> list[Format]:
         """Return the format of each input of a block."""
         nodes, edges = len(self.scaling.node_unit), len(self.scaling.edge_unit)

@@ -1,6 +1,21 @@
 """A run's results, for people to read."""
 
+from trackfpga.report.page import Material, write_page
+from trackfpga.report.plots.canvas import save_figure
+from trackfpga.report.plots.studies import front_plot, scan_plot
 from trackfpga.report.summary import Results, summary_table
-from trackfpga.report.tables import cores_table, graphs_table
+from trackfpga.report.tables import cores_table, fit_table, graphs_table, study_table
 
-__all__ = ["Results", "cores_table", "graphs_table", "summary_table"]
+__all__ = [
+    "Material",
+    "Results",
+    "cores_table",
+    "fit_table",
+    "front_plot",
+    "graphs_table",
+    "save_figure",
+    "scan_plot",
+    "study_table",
+    "summary_table",
+    "write_page",
+]

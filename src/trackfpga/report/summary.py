@@ -1,4 +1,4 @@
-"""The headline table: a run's figures beside the thesis's."""
+"""The headline table: a run's figures beside the thesis's, or beside the baseline's."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,9 +10,14 @@ from tabulate import tabulate
 from trackfpga.config import Config
 from trackfpga.synth import PARTS
 
-THESIS_NOTE = (
-    "The thesis's hardware figures are HLS estimates at a 2 ns clock, which is faster than ours, "
-    "so its cycles are shorter. Its physics figures come from other events."
+PHYSICS_NOTE = (
+    "Here torch is the float network, and fixed its integer form. "
+    "The thesis's physics figures come from other events."
+)
+HARDWARE_NOTE = "Its hardware figures are HLS estimates at a 2 ns clock, which is faster than ours."
+TRACKS_NOTE = (
+    "The thesis finds no whole tracks. The baseline follows single hits from the target, with no network. "
+    "A particle to find has a mean pz of 0.5 GeV/c or more, and hits in 24 layers."
 )
 
 
@@ -30,7 +35,7 @@ class Results:
 
 class Row(NamedTuple):
     figure: str
-    thesis: str
+    reference: str
     ours: str
     target: str
     source: str
@@ -38,27 +43,52 @@ class Row(NamedTuple):
 
 def summary_table(results: Results) -> str:
     """Return the table in Markdown, under a line that says what it was measured on."""
-    rows = summary_rows(results)
-    shown = [field for field in Row._fields if any(getattr(row, field) for row in rows)]
-    headers = Row("", "the thesis", "this run", "target", "source")
-    table = tabulate(
-        [[getattr(row, field) for field in shown] for row in rows],
-        [getattr(headers, field) for field in shown],
-        tablefmt="github",
-        disable_numparse=True,
-    )
-    return "\n\n".join([describe_sample(results), table, *([THESIS_NOTE] if results.synth else [])])
+    headers, *rows = summary_rows(results)
+    table = tabulate(rows, headers, tablefmt="github", disable_numparse=True)
+    return f"{results.config.name}: {describe_sample(results)}\n\n{table}\n\n{summary_note(results)}"
 
 
 def describe_sample(results: Results) -> str:
     config, graphs = results.config, results.graphs
-    origin = ", ".join(path.name for path in config.data.evaluate) or "the test share"
-    filters = "after filters that use the truth" if config.filters.use_truth else "unfiltered by truth"
-    return f"{config.name}: {graphs['events']} events with {graphs['hits']:,} hits from {origin}, {filters}."
+    share = f"the test share of the {'training files' if config.data.train else 'simulated events'}"
+    origin = ", ".join(path.name for path in config.data.evaluate) or share
+    truth = config.finds == "tracklets" and config.filters.use_truth
+    filters = "after filters that use the truth" if truth else "unfiltered by truth"
+    return f"{graphs['events']:,} events with {graphs['hits']:,} hits from {origin}, {filters}."
 
 
-def summary_rows(results: Results) -> list[Row]:
-    return [*_physics_rows(results), *_firmware_rows(results)]
+def summary_note(results: Results) -> str:
+    if results.config.finds == "tracks":
+        return TRACKS_NOTE
+    return f"{PHYSICS_NOTE} {HARDWARE_NOTE}" if results.synth else PHYSICS_NOTE
+
+
+def summary_rows(results: Results) -> list[list[str]]:
+    """Return the headers, and then the rows. A column with nothing in it is left out."""
+    whole = results.config.finds == "tracks"
+    rows = list(_track_rows(results)) if whole else [*_physics_rows(results), *_firmware_rows(results)]
+    headers = Row("", "classical baseline" if whole else "the thesis", "this run", "target", "source")
+    shown = [place for place in range(len(headers)) if any(row[place] for row in rows)]
+    return [[row[place] for place in shown] for row in (headers, *rows)]
+
+
+def _track_rows(results: Results) -> Iterator[Row]:
+    metrics, (graph,) = results.metrics, results.graphs["segments"].values()
+    yield Row("edges, true edges", "", _listed([graph["edges"], graph["true_edges"]], "d"), "", "")
+    auc = [metrics["edges"]["auc"]]
+    yield Row("edge AUC", "", _listed(auc, ".4f"), _held(auc, results.config.targets.auc, ">"), "")
+    for name, key, spec, side in (
+        ("particles to find", "particles", "d", ""),
+        ("tracks found", "tracks", "d", ""),
+        ("efficiency", "efficiency", ".4f", ">"),
+        ("found with no hit wrong or missing", "perfect", ".4f", ""),
+        ("ghosts", "ghost_rate", ".4f", "<"),
+        ("clones", "clone_rate", ".4f", "<"),
+        ("median momentum error above 1 GeV/c", "momentum_error", ".4f", "<"),
+    ):
+        baseline, ours = ([metrics[finder][key]] for finder in ("classical", "network"))
+        held = _held(ours, [getattr(results.config.targets, key, None)], side)
+        yield Row(name, _listed(baseline, spec), _listed(ours, spec), held, "")
 
 
 def _physics_rows(results: Results) -> Iterator[Row]:
@@ -76,7 +106,11 @@ def _physics_rows(results: Results) -> Iterator[Row]:
     for backend in ("torch", "fixed"):
         auc = [segment["edges"]["auc"] for segment in metrics[backend]["segments"].values()]
         yield Row(
-            "edge AUC", thesis[0], _listed(auc, ".4f"), _held(auc, targets.auc, ">" * len(auc)), backend
+            f"edge AUC, {'float' if backend == 'torch' else 'integer'}",
+            thesis[0],
+            _listed(auc, ".4f"),
+            _held(auc, targets.auc, ">" * len(auc)),
+            backend,
         )
     means = fixed["mean"]["tracklets"]
     quality = [means["purity"], means["coverage"], means["ghost_rate"]]
@@ -170,5 +204,5 @@ def _held(values: Sequence[Any], limits: Sequence[float | None], directions: str
         _known(value) and (value >= limit if side == ">" else value <= limit) for value, limit, side in checks
     )
     return f"{'met' if met else 'MISSED'}: " + ", ".join(
-        f"{side}= {limit:{spec}}" for _, limit, side in checks
+        f"{side}={limit:{spec}}" for _, limit, side in checks
     )

@@ -2,10 +2,22 @@
 
 from typing import Any
 
+import pandas as pd
 from tabulate import tabulate
 
-from trackfpga.synth import PARTS
-from trackfpga.synth.figures import FIGURES
+from trackfpga.synth.parts import PARTS, Part
+
+FIGURE_NAMES = {
+    "latency_cycles": "latency (cycles)",
+    "interval_cycles": "interval (cycles)",
+    "compared": "scores compared",
+    "mismatches": "scores that differ",
+    "lut": "LUT",
+    "ff": "FF",
+    "dsp": "DSP",
+    "bram": "block RAM (36 kbit)",
+    "delay_ns": "longest path (ns)",
+}
 
 
 def graphs_table(figures: dict[str, Any]) -> str:
@@ -14,25 +26,55 @@ def graphs_table(figures: dict[str, Any]) -> str:
     return f"{figures['events']:,} events with {figures['hits']:,} hits.\n\n{table}"
 
 
-def cores_table(synth: dict[str, Any]) -> str:
-    part, designs = PARTS[synth["part"]], [*synth["cores"], synth]
+def study_table(table: pd.DataFrame) -> str:
+    """Leave out the columns that are empty. Long messages are cut."""
+    table = table.dropna(axis=1, how="all").rename(columns=lambda name: name.split(".")[-1])
 
-    def cell(design: dict[str, Any], key: str) -> str:
-        if design[key] is None:
-            return "n/a"
-        return f"{design[key]:,}" + (
-            f" ({design[key] / getattr(part, key):.1%})" if key in part._fields else ""
-        )
+    def cell(value: Any) -> str:
+        if isinstance(value, float):
+            return "" if pd.isna(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return "" if value is None else str(value)[:70]
 
+    rows = [map(cell, row) for row in table.itertuples(index=False)]
+    return tabulate(rows, list(table.columns), tablefmt="github", disable_numparse=True)
+
+
+def fit_table(fit: dict[str, Any]) -> str:
+    synth, part = fit["synth"], PARTS[fit["synth"]["part"]]
+    losses = ", ".join(f"{own['auc_loss']:.5f}" for own in fit["segments"].values())
     rows = [
-        [key, *(cell(design, key) for design in designs), synth["evidence"].get(key, "")] for key in FIGURES
+        ["lanes", str(fit["lanes"]), ""],
+        ["AUC lost, by segment", losses, "validation events"],
+        ["LUT expected", f"{fit['estimated_lut']:,}", "model"],
+        *([name, _figure(synth, key, part), synth["evidence"][key]] for key, name in FIGURE_NAMES.items()),
     ]
-    headers = ["", *(core["top"] for core in synth["cores"]), "all", "source"]
+    return tabulate(rows, [synth["part"], "all cores", "source"], tablefmt="github", disable_numparse=True)
+
+
+def cores_table(synth: dict[str, Any]) -> str:
+    headers, *rows = core_rows(synth)
     title = "{part}; cycles at {nodes} nodes and {edges} edges.".format(
         part=synth["part"], **synth["timed_graph"]
     )
-    return (
-        f"{title}{_vendor_note(synth)}\n\n{tabulate(rows, headers, tablefmt='github', disable_numparse=True)}"
+    table = tabulate(rows, headers, tablefmt="github", disable_numparse=True)
+    return f"{title}{_vendor_note(synth)}\n\n{table}"
+
+
+def core_rows(synth: dict[str, Any]) -> list[list[str]]:
+    """Return the headers, and then a row for each figure."""
+    part, designs = PARTS[synth["part"]], [*synth["cores"], synth]
+    rows = [
+        [name, *(_figure(design, key, part) for design in designs), synth["evidence"].get(key, "")]
+        for key, name in FIGURE_NAMES.items()
+    ]
+    return [["", *(core["top"] for core in synth["cores"]), "all", "source"], *rows]
+
+
+def _figure(design: dict[str, Any], key: str, part: Part) -> str:
+    if design[key] is None:
+        return "n/a"
+    return f"{round(design[key], 2):,}" + (
+        f" ({design[key] / getattr(part, key):.1%})" if key in part._fields else ""
     )
 
 

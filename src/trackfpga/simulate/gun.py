@@ -3,6 +3,7 @@
 import numpy as np
 
 from trackfpga.config import Simulation
+from trackfpga.detectors.panda_planes import KICK_PER_TESLA_CM, SOLENOID_END, SOLENOID_FIELD
 from trackfpga.simulate import apparatus
 from trackfpga.simulate.matter import traverse
 from trackfpga.simulate.particles import MUON_MASS, Particles
@@ -21,12 +22,17 @@ def fire_muons(settings: Simulation, event_ids: range, rng: np.random.Generator)
     pt, pz = momentum * np.sin(polar_angle), momentum * np.cos(polar_angle)
 
     # The fringe field takes back all motion around the axis, so a muon from the axis leaves radially.
-    kick_per_cm = apparatus.KICK_PER_TESLA_CM * apparatus.SOLENOID_FIELD * charge
-    half_turn = kick_per_cm * apparatus.SOLENOID_END / pz / 2
+    kick_per_cm = KICK_PER_TESLA_CM * SOLENOID_FIELD * charge
+    half_turn = kick_per_cm * SOLENOID_END / pz / 2
     outwards = np.array([np.cos(azimuth - half_turn), np.sin(azimuth - half_turn)])
     x, y = outwards * 2 * pt / kick_per_cm * np.sin(half_turn)
     px, py = outwards * pt * np.cos(half_turn)
     pz = np.hypot(pz, pt * np.sin(half_turn))
     muons = Particles(event_id, particle_id, charge, np.zeros(count, dtype=int), x, y, px, py, pz)
     thickness = apparatus.UPSTREAM_THICKNESS * rng.lognormal(0, apparatus.UPSTREAM_LOG_SPREAD, count)
+    if settings.fewest_particles is not None:
+        wanted = rng.integers(settings.fewest_particles, settings.particles, len(event_ids), endpoint=True)
+        turns = rng.random((len(event_ids), settings.particles)).argsort(axis=1)
+        fired = np.flatnonzero(turns < wanted[:, None])
+        muons, thickness = muons[fired], thickness[fired]
     return traverse(muons, MUON_MASS, thickness, rng)

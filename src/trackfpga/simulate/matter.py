@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from trackfpga.detectors.panda_planes import SCATTERING
 from trackfpga.simulate.apparatus import GRAMS_PER_RADIATION_LENGTH
 from trackfpga.simulate.particles import Particles
 
 IONISATION_LOSS = 1.8e-3 * GRAMS_PER_RADIATION_LENGTH
 """GeV a radiation length, for a fast particle."""
-SCATTERING = 0.012
-"""Highland's 13.6 MeV, with his logarithm taken at the thickness of the whole detector."""
 
 
 def traverse(particles: Particles, mass: float, thickness: np.ndarray, rng: np.random.Generator) -> Particles:

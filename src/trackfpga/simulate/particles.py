@@ -12,7 +12,7 @@ ELECTRON_MASS = 0.000511
 
 @dataclass(frozen=True)
 class Particles:
-    """Particles, each at one of the planes of `apparatus`. Units are cm, GeV and the proton's charge."""
+    """Particles, each at one of the detector's planes. Units are cm, GeV and the proton's charge."""
 
     event_id: np.ndarray
     particle_id: np.ndarray

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from trackfpga.detectors.panda_planes import AIR_PER_CM, PLANES
 from trackfpga.simulate import apparatus
 from trackfpga.simulate.matter import IONISATION_LOSS
 from trackfpga.simulate.particles import ELECTRON_MASS, MUON_MASS, Particles
@@ -18,8 +19,8 @@ UPSTREAM_SKIN = 0.15
 
 def knock_out_electrons(muons: Particles, first_id: int, rng: np.random.Generator) -> Particles:
     """Return the electrons made at the muons' crossings, numbered from `first_id` in each event."""
-    air = apparatus.AIR_PER_CM * np.diff(apparatus.PLANE_Z)
-    thickness = apparatus.PLANE_THICKNESS + np.append(UPSTREAM_SKIN, air)
+    air = AIR_PER_CM * np.diff(PLANES.z)
+    thickness = PLANES.thickness + np.append(UPSTREAM_SKIN, air)
     # An electron must have the energy to leave the material that made it.
     min_kinetic = np.maximum(MIN_ENERGY, IONISATION_LOSS * thickness)
     chance = RUTHERFORD * thickness / min_kinetic

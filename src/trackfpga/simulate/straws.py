@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.detectors import panda
+from trackfpga.detectors.panda_planes import PLANES
 from trackfpga.detectors.pandaroot import NOISE
-from trackfpga.simulate.apparatus import PLANE_LAYER_ID
 from trackfpga.simulate.particles import Particles
 
 MAX_REACH = 5
@@ -14,8 +14,8 @@ MAX_REACH = 5
 
 def fire_tubes(crossings: Particles, rng: np.random.Generator) -> pd.DataFrame:
     """Return a row for each tube whose gas a particle enters, in the order of the crossings."""
-    at = crossings[np.flatnonzero(PLANE_LAYER_ID[crossings.plane])]
-    layer_id = PLANE_LAYER_ID[at.plane]
+    at = crossings[np.flatnonzero(PLANES.layer_id[crossings.plane])]
+    layer_id = PLANES.layer_id[at.plane]
     dxdy = panda.LAYER.dxdy[layer_id - 1]
     position = panda.column_at(layer_id, at.x - dxdy * at.y)
     slope = (at.px - dxdy * at.py) / at.pz

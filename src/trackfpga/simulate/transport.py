@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from trackfpga.detectors.panda_planes import AIR_PER_CM, PLANES, bending
 from trackfpga.simulate import apparatus
 from trackfpga.simulate.matter import traverse
 from trackfpga.simulate.particles import Particles
@@ -19,7 +20,7 @@ def transport(particles: Particles, mass: float, rng: np.random.Generator) -> Pa
     while len(particles) and len(crossings) < MAX_CROSSINGS:
         particles, path = _to_next_plane(particles[np.flatnonzero(_stays_inside(particles))])
         path_factor = np.minimum(particles.momentum / np.abs(particles.pz), MAX_PATH_FACTOR)
-        thickness = apparatus.PLANE_THICKNESS[particles.plane] * path_factor + apparatus.AIR_PER_CM * path
+        thickness = PLANES.thickness[particles.plane] * path_factor + AIR_PER_CM * path
         particles = traverse(particles, mass, thickness, rng)
         crossings.append(particles)
     return Particles.concatenate(crossings)
@@ -32,7 +33,7 @@ def _gap_ahead(particles: Particles) -> np.ndarray:
 def _stays_inside(particles: Particles) -> np.ndarray:
     gap = _gap_ahead(particles)
     in_hall = (np.abs(particles.x) < apparatus.HALF_WIDTH) & (np.abs(particles.y) < apparatus.HALF_HEIGHT)
-    return in_hall & (gap >= 0) & (gap < len(apparatus.GAP_FIELD))
+    return in_hall & (gap >= 0) & (gap < len(PLANES) - 1)
 
 
 def _to_next_plane(particles: Particles) -> tuple[Particles, np.ndarray]:
@@ -40,8 +41,10 @@ def _to_next_plane(particles: Particles) -> tuple[Particles, np.ndarray]:
     px, py, pz = particles.px, particles.py, particles.pz
     gap = _gap_ahead(particles)
     heading = np.where(pz < 0, -1, 1)
-    kick_per_cm = apparatus.KICK_PER_TESLA_CM * apparatus.GAP_FIELD[gap] * particles.charge
-    dz = heading * np.diff(apparatus.PLANE_Z)[gap]
+    dz, field = heading * np.diff(PLANES.z)[gap], PLANES[gap]
+    tx, ty = (np.clip(across / pz, -1, 1) for across in (px, py))
+    push_x, push_y = bending(field, particles.x + tx * dz / 2, particles.y + ty * dz / 2, tx, ty)
+    kick_per_cm = push_x * particles.charge
 
     new_px = px + kick_per_cm * dz
     new_pz_squared = px**2 + pz**2 - new_px**2
@@ -49,16 +52,22 @@ def _to_next_plane(particles: Particles) -> tuple[Particles, np.ndarray]:
     new_px = np.where(curls, px, new_px)
     new_pz = np.where(curls, -pz, heading * np.sqrt(np.abs(new_pz_squared)))
 
-    turn = np.sign(kick_per_cm) * (np.arctan2(new_px, new_pz) - np.arctan2(px, pz)) % (2 * np.pi)
-    bends = kick_per_cm != 0
-    path_per_momentum = np.divide(turn, np.abs(kick_per_cm), out=dz / pz, where=bends)
-    dx = np.divide(pz - new_pz, kick_per_cm, out=px * dz / pz, where=bends)
+    # The chord of the arc in the top view. This form holds for the faintest stray field too.
+    dx = np.divide(dz * (px + new_px), pz + new_pz, out=np.zeros_like(dz), where=~curls)
+    dx = np.divide(2 * pz, kick_per_cm, out=dx, where=curls)
+    half_turn = np.abs(np.arctan2(new_px * pz - px * new_pz, px * new_px + pz * new_pz)) / 2
+    half_turn = np.where(curls & (px * kick_per_cm * heading < 0), np.pi - half_turn, half_turn)
+    path_per_momentum = np.hypot(dx, dz * ~curls) / np.sinc(half_turn / np.pi) / np.hypot(px, pz)
+
+    new_py = py + push_y * particles.charge * dz * ~curls
+    rescale = particles.momentum / np.sqrt(new_px**2 + new_py**2 + new_pz**2)
     moved = replace(
         particles,
         plane=particles.plane + heading * ~curls,
         x=particles.x + dx,
-        y=particles.y + py * path_per_momentum,
-        px=new_px,
-        pz=new_pz,
+        y=particles.y + (py + new_py) / 2 * path_per_momentum,
+        px=new_px * rescale,
+        py=new_py * rescale,
+        pz=new_pz * rescale,
     )
     return moved, path_per_momentum * particles.momentum

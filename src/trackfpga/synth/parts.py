@@ -13,4 +13,9 @@ class Part(NamedTuple):
     """Tiles of 36 kbit."""
 
 
-PARTS = {"xczu11eg-ffvc1760-2-e": Part("xcup", lut=298_560, ff=597_120, dsp=2_928, bram=600)}
+PARTS = {
+    "xczu7ev-ffvc1156-2-e": Part("xcup", lut=230_400, ff=460_800, dsp=1_728, bram=312),
+    "xczu9eg-ffvb1156-2-e": Part("xcup", lut=274_080, ff=548_160, dsp=2_520, bram=912),
+    "xczu11eg-ffvc1760-2-e": Part("xcup", lut=298_560, ff=597_120, dsp=2_928, bram=600),
+    "xcvu9p-flga2104-2-e": Part("xcup", lut=1_182_240, ff=2_364_480, dsp=6_840, bram=2_160),
+}

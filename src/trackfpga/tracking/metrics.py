@@ -37,6 +37,22 @@ def edge_figures(labels: np.ndarray, scores: np.ndarray, threshold: float) -> di
     }
 
 
+def majorities(
+    event_id: np.ndarray, track_id: np.ndarray, particle_id: np.ndarray, min_hits: int
+) -> pd.DataFrame:
+    """Return a row for each track of `min_hits` or more, with its commonest particle, purity and coverage."""
+    track, particle = ["event_id", "track_id"], ["event_id", "particle_id"]
+    # Each noise hit stands for a particle of its own, which sorts before the real ones.
+    particle_id = np.where(particle_id >= 0, particle_id, -1 - np.arange(len(track_id)))
+    hits = pd.DataFrame({"event_id": event_id, "track_id": track_id, "particle_id": particle_id})
+    rows = hits[hits.track_id >= 0].groupby([*track, "particle_id"]).size().rename("shared").reset_index()
+    rows["hits"] = rows.groupby(track).shared.transform("sum")
+    rows = rows.sort_values("shared", kind="stable").drop_duplicates(track, keep="last")
+    rows = rows[rows.hits >= min_hits].join(hits.groupby(particle).size().rename("left"), on=particle)
+    shared = rows.shared * (rows.particle_id >= 0)
+    return rows[[*track, "particle_id"]].assign(purity=shared / rows.hits, coverage=shared / rows.left)
+
+
 def tracklet_figures(graphs: Graphs, track_id: np.ndarray) -> dict[str, float]:
     """Hold the tracklets of three hits or more against their majority particles.
 
@@ -45,18 +61,11 @@ def tracklet_figures(graphs: Graphs, track_id: np.ndarray) -> dict[str, float]:
     has 1 for both: `fully_found` counts those over the particles with three hits or more, and
     `fully_found_of_reconstructed` over the tracklets, as the thesis does.
     """
-    # Each noise hit stands for a particle of its own, which sorts before the real ones.
-    particle = np.where(graphs.particle_id >= 0, graphs.particle_id, -1 - np.arange(len(track_id)))
-    hits = pd.DataFrame({"graph": graphs.node_graph, "track": track_id, "particle": particle})
-    particle_hits = hits.groupby(["graph", "particle"]).size().rename("particle_hits")
-    rows = hits[hits.track >= 0].groupby(["graph", "track", "particle"]).size().rename("shared").reset_index()
-    rows["hits"] = rows.groupby(["graph", "track"]).shared.transform("sum")
-    rows = rows.sort_values("shared", kind="stable").drop_duplicates(["graph", "track"], keep="last")
-    rows = rows[rows.hits >= RECONSTRUCTIBLE_HITS].join(particle_hits, on=["graph", "particle"])
-    shared = rows.shared * (rows.particle >= 0)
-    purity, coverage = shared / rows.hits, shared / rows.particle_hits
+    rows = majorities(graphs.node_graph, track_id, graphs.particle_id, RECONSTRUCTIBLE_HITS)
+    purity, coverage = rows.purity, rows.coverage
     perfect = ((purity == 1) & (coverage == 1)).sum()
-    wanted = int((particle_hits >= RECONSTRUCTIBLE_HITS).sum())
+    hits = pd.DataFrame({"graph": graphs.node_graph, "particle": graphs.particle_id})
+    wanted = int((hits[hits.particle >= 0].value_counts() >= RECONSTRUCTIBLE_HITS).sum())
     return {
         "tracklets": len(rows),
         "true_tracklets": wanted,

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from trackfpga.compiling import compiled
 from trackfpga.graphs.columns import Graphs, offsets_of
 
 
@@ -16,7 +17,7 @@ def find_tracklets(
     """
     chosen = np.flatnonzero(scores >= threshold)
     if method == "matching":
-        chosen = _match_one_to_one(graphs.edge_index, chosen[np.argsort(-scores[chosen], kind="stable")])
+        chosen = match_one_to_one(graphs, chosen, scores)
     size = len(graphs.nodes)
     links = coo_array((np.ones(len(chosen), bool), tuple(graphs.edge_index[:, chosen])), shape=(size, size))
     _, component = connected_components(links, directed=False)
@@ -27,16 +28,22 @@ def find_tracklets(
     return np.where(long_enough[component], number[component] - number[first_of_graph], -1)
 
 
-def _match_one_to_one(edge_index: np.ndarray, ranked: np.ndarray) -> np.ndarray:
-    """Take edges best first, unless the sender already sends or the receiver already receives.
+def match_one_to_one(graphs: Graphs, edges: np.ndarray, merit: np.ndarray) -> np.ndarray:
+    """Take `edges` best first, unless the sender already sends or the receiver already receives."""
+    return _take_in_turn(
+        graphs.edge_index, edges[np.argsort(-merit[edges], kind="stable")], len(graphs.nodes)
+    )
 
-    Each round takes every edge that leads at both of its ends, which equals taking them one by one.
-    """
-    taken = [ranked[:0]]
-    while len(ranked):
-        sender, receiver = edge_index[:, ranked]
-        best_sent, best_received = (np.unique(end, return_index=True)[1] for end in (sender, receiver))
-        leading = np.intersect1d(best_sent, best_received)
-        taken.append(ranked[leading])
-        ranked = ranked[~np.isin(sender, sender[leading]) & ~np.isin(receiver, receiver[leading])]
-    return np.concatenate(taken)
+
+@compiled
+def _take_in_turn(edge_index: np.ndarray, ranked: np.ndarray, nodes: int) -> np.ndarray:
+    sends, receives, taken = (
+        np.zeros(nodes, np.bool_),
+        np.zeros(nodes, np.bool_),
+        np.zeros(len(ranked), np.bool_),
+    )
+    for place, edge in enumerate(ranked):
+        sender, receiver = edge_index[0, edge], edge_index[1, edge]
+        if not (sends[sender] or receives[receiver]):
+            taken[place] = sends[sender] = receives[receiver] = True
+    return ranked[taken]

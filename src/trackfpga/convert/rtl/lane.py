@@ -4,7 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from alkaid.cmvm import CombLogic, cmvm_solve
@@ -20,6 +20,7 @@ COMMENTS = {
 }
 
 
+@lru_cache(maxsize=64)  # the cost model asks again for each number of lanes
 def lane_module(fixed: FixedModel, block: Block, name: str, sum_bits: int) -> Module:
     """Return one lane of `block`. The node block takes exact sums of `sum_bits` bits, and narrows them."""
     circuit = Circuit()

@@ -1,0 +1,9 @@
+# The cut on true momentum that removes curling electrons, on the full graph (the thesis's figure 6.4).
+extends: ../study.yaml
+name: pz-cut
+graphs:
+  segments: []
+  max_slope: 1.002
+scan:
+  keys:
+    filters.truth_min_pz: [0.0001, 0.001, 0.003, 0.01, 0.1, 1]

@@ -1,0 +1,8 @@
+# The steepest edge, on the full graph (the thesis's figure 6.6).
+extends: ../study.yaml
+name: slope-cut
+graphs:
+  segments: []
+scan:
+  keys:
+    graphs.max_slope: [0.3, 0.55, 0.6, 1.002, 2, 4]

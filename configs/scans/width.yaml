@@ -1,0 +1,6 @@
+# Quality and area against the network's width (the thesis's figures 7.7 and 9.2).
+extends: ../study.yaml
+name: width
+scan:
+  keys:
+    network.width: [3, 4, 6, 8, 12, 16, 32]

@@ -1,0 +1,100 @@
+"""Measure `panda-fts` beside the classical finder: speed from ROOT file to tracks, and quality in busy events.
+
+Each timing is a whole `trackfpga track` command, with its start-up, in a process of its own.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import click
+from tabulate import tabulate
+
+from trackfpga import evaluate, load_model, read_hits
+from trackfpga.config import Simulation
+from trackfpga.evaluation import FINDERS
+from trackfpga.simulate import simulate_to_root
+
+PARTICLES = (1, 2, 4, 6, 10, 15, 20)
+
+
+def run_track(digi: Path, finder: str) -> tuple[float, float]:
+    """Return the seconds and the peak memory in MB."""
+    arguments = ["--model", "panda-fts", "--set", f"tracks.finder={finder}", "--workers", "2"]
+    command = [
+        sys.executable,
+        "-m",
+        "trackfpga",
+        "track",
+        *arguments,
+        digi,
+        "-o",
+        digi.with_name("tracks.csv"),
+    ]
+    started = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
+    if status:
+        raise click.ClickException("`trackfpga track` failed.")
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def simulated(folder: Path, events: int, *settings: str) -> Path:
+    """In another process, since a child's peak memory starts at that of its parent."""
+    options = [part for setting in settings for part in ("--set", setting)]
+    command = [
+        sys.executable,
+        "-m",
+        "trackfpga",
+        "simulate",
+        "--events",
+        str(events),
+        "--seed",
+        "31",
+        *options,
+    ]
+    prefix = folder / "-".join([str(events), *settings])
+    subprocess.run([*command, "-o", prefix], check=True, stdout=subprocess.DEVNULL)
+    return Path(f"{prefix}_digi.root")
+
+
+@click.command(help=__doc__)
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        run_track(simulated(folder, 10), "network")  # compiles, the first time on a machine
+        rows = []
+        for events, particles in ((3000, 6), (30_000, 6), (3000, 1), (3000, 20)):
+            digi = simulated(folder, events, f"particles={particles}")
+            (seconds, memory), (baseline, _) = (run_track(digi, finder) for finder in FINDERS)
+            rows.append(
+                [events, particles, seconds, events / seconds, memory, events / baseline, baseline / seconds]
+            )
+        headers = [
+            "events",
+            "muons",
+            "seconds",
+            "events a second",
+            "peak MB",
+            "classical, events a second",
+            "ratio",
+        ]
+        click.echo(
+            tabulate(rows, headers, tablefmt="github", floatfmt=("", "", ".1f", ".0f", ".0f", ".0f", ".2f"))
+        )
+
+        samples = {f"{count} muons": Simulation(events=6000 // count, particles=count) for count in PARTICLES}
+        samples["6 muons, 10% noise, 5% lost"] = Simulation(events=1000, noise=0.1, inefficiency=0.05)
+        model, rows = load_model("panda-fts"), []
+        for label, settings in samples.items():
+            figures = evaluate(model, read_hits(simulate_to_root(settings, 32, folder / "sample")))
+            names = "efficiency", "ghost_rate", "clone_rate"
+            rows.append([label, *(figures[finder][name] for finder in FINDERS for name in names)])
+        headers = ["event", "efficiency", "ghosts", "clones", "classical: efficiency", "ghosts", "clones"]
+        click.echo("\n" + tabulate(rows, headers, tablefmt="github", floatfmt=".4f"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""Measure the dipole's field from PandaRoot events with truth, for `detectors.panda_planes.Dipole`.
+
+Each long muon is fitted alone. The shape is the one under which the hits are likeliest, and the true
+momenta set the scale.
+"""
+
+from pathlib import Path
+
+import click
+import numpy as np
+from scipy.optimize import minimize
+
+from trackfpga import read_hits
+from trackfpga.config import Following
+from trackfpga.detectors.panda_planes import Dipole, planes
+from trackfpga.graphs.cells import CELLS
+from trackfpga.graphs.columns import ranges
+from trackfpga.tracking.tracks import Straws, find_tracks
+from trackfpga.tracking.tracks.seeds import Seeds
+
+FIRST_GUESS = Dipole(0.6, 376, 12, 571, 20, 0.1, 0.1, 0.2, 0.8)
+STEPS = np.array([0.02, 5, 4, 5, 5, 0.05, 0.05, 0.1, 0.5])
+KEEP_EVERY_HIT = Following(max_chi2=36, hole_cost=8, max_holes=48, min_hit_score=-9, rounds=1, beam_depth=12)
+SEED_HITS = 12
+
+
+@click.command(help=__doc__)
+@click.argument("path", type=click.Path(path_type=Path))
+def main(path: Path) -> None:
+    hits = read_hits(path)
+    particles = hits.groupby(["event_id", "particle_id"])
+    hits = hits.assign(event_id=particles.ngroup())
+    hits = hits[(particles.layer_id.transform("nunique") >= 32) & (particles.pz.transform("mean") > 0.5)]
+    straws, true_pz = Straws.of(hits), hits.sort_values("layer_id").groupby("event_id").pz.first()
+    muons = len(true_pz)
+    seeds = Seeds(
+        ranges(straws.starts[:-1:CELLS], np.full(muons, SEED_HITS)), SEED_HITS * np.arange(muons + 1)
+    )
+
+    def fit(dipole: Dipole) -> tuple[float, str]:
+        tracks = find_tracks(straws, seeds, KEEP_EVERY_HIT, planes(dipole)).tracks.set_index("event_id")
+        error = (tracks.p / np.sqrt(1 + tracks.tx**2 + tracks.ty**2) / true_pz - 1).fillna(1)
+        summary = (
+            f"{tracks.hits.sum() / len(hits):.2%} of the hits fit, median chi2/ndf "
+            f"{(tracks.chi2 / tracks.ndf).median():.2f}, median momentum error {error.abs().median():.2%}"
+        )
+        return np.log1p((error / 0.01) ** 2).sum() - tracks.score.sum(), summary
+
+    def dipole_at(steps: np.ndarray) -> Dipole:
+        return Dipole(*(FIRST_GUESS + steps * STEPS).round(4).tolist())
+
+    simplex = np.vstack([np.zeros(len(STEPS)), np.eye(len(STEPS))])
+    options = {"maxfev": 500, "initial_simplex": simplex, "adaptive": True}
+    best = minimize(lambda steps: fit(dipole_at(steps))[0], simplex[0], method="Nelder-Mead", options=options)
+    click.echo(f"{muons} muons. {dipole_at(best.x)}")
+    uniform = Dipole(0.6, 376, 0.1, 571, 0.1, 0, 0, 0, 0)
+    for name, dipole in {"uniform": uniform, "fitted": dipole_at(best.x), "in the package": Dipole()}.items():
+        click.echo(f"{name}: {fit(dipole)[1]}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,7 @@
+"""A finished model applied to hits: in memory, or streamed from files through an executor."""
+
+from trackfpga.applying.executors import executor
+from trackfpga.applying.streaming import predict_files, track_files
+from trackfpga.applying.tables import fit_tracks, predict, track
+
+__all__ = ["executor", "fit_tracks", "predict", "predict_files", "track", "track_files"]

@@ -1,0 +1,68 @@
+"""Where chunks run. Each place is a `concurrent.futures.Executor`."""
+
+import logging
+import os
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+import torch
+
+from trackfpga.errors import InputError, MissingToolError
+
+
+class Workers(NamedTuple):
+    executor: Executor
+    size: int
+    """How many chunks it works on at once."""
+
+
+@contextmanager
+def executor(workers: int | None = None, dask: str | None = None) -> Iterator[Workers]:
+    """Yield threads of this process, one for each processor by default.
+
+    With `dask`, yield the workers of a new cluster if it is `local`, or else of the scheduler there.
+    """
+    size = workers or len(
+        os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
+    )
+    with _on_dask(dask, workers, size) if dask else _in_process(size) as pool:
+        yield pool
+
+
+@contextmanager
+def _in_process(size: int) -> Iterator[Workers]:
+    # Whole chunks side by side gain more than torch does within these small matrices.
+    usual, pool = (
+        torch.get_num_threads(),
+        ThreadPoolExecutor(size, initializer=torch.set_num_threads, initargs=(1,)),
+    )
+    try:
+        yield Workers(pool, size)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(usual)
+
+
+@contextmanager
+def _on_dask(address: str, workers: int | None, processors: int) -> Iterator[Workers]:
+    try:
+        from distributed import Client, LocalCluster
+    except ImportError as error:
+        raise MissingToolError(
+            "Dask is not installed. In the checkout, run `pip install '.[dask]'`."
+        ) from error
+    with ExitStack() as stack:
+        if address == "local":
+            cluster = LocalCluster(
+                n_workers=processors, threads_per_worker=1, dashboard_address=None, silence_logs=logging.ERROR
+            )
+            address = stack.enter_context(cluster).scheduler_address
+        try:
+            client = stack.enter_context(Client(address, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address}. Give its tcp://HOST:PORT, or `local`."
+            ) from error
+        yield Workers(client.get_executor(pure=False), workers or max(sum(client.nthreads().values()), 1))

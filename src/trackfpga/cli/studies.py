@@ -1,0 +1,76 @@
+"""Commands that compare many variants of a config."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from trackfpga.cli import options
+from trackfpga.cli.firmware import on_config_or_model, opened_source
+from trackfpga.cli.stages import opened_run
+
+
+@click.command()
+@options.config
+@options.out
+@options.overrides
+def tune(**arguments: Any) -> None:
+    """Search the keys under tune.keys for the best AUC at each area. It resumes where it stopped."""
+    with opened_run(**arguments) as run:
+        from trackfpga import studies
+        from trackfpga.report import study_table
+
+        click.echo(study_table(studies.tune(run.config, run.folder)))
+        click.echo(
+            "\nLUTs are the cost model's. `trackfpga train` takes a row by --trial N, or --trial best."
+        )
+
+
+@click.command()
+@options.config
+@options.out
+@options.overrides
+def scan(**arguments: Any) -> None:
+    """Measure quality, cycles and area at each point of scan.keys. It resumes where it stopped."""
+    with opened_run(**arguments) as run:
+        from trackfpga import studies
+        from trackfpga.report import study_table
+
+        click.echo(study_table(studies.scan(run.config, run.folder)))
+        click.echo(f"\nThe table and its plots are in {run.folder.path / 'scan'}.")
+
+
+@on_config_or_model
+@click.option(
+    "--area",
+    type=click.FloatRange(0, 1, min_open=True),
+    required=True,
+    help="Share of the part, such as 0.3.",
+)
+@click.option(
+    "--auc-loss", type=click.FloatRange(0, 0.5), required=True, help="Most AUC to lose, such as 0.001."
+)
+@click.option("--part", help="[default: hardware.part]")
+def fit(area: float, auc_loss: float, part: str | None, overrides: Sequence[str], **arguments: Any) -> None:
+    """Choose bit widths and lanes for a budget, and confirm them with Yosys.
+
+    The result is a run folder of its own, `fitted` within the output folder, and serves as --model.
+    """
+    from trackfpga import studies
+    from trackfpga.pipeline import Run
+    from trackfpga.report import fit_table
+
+    budget = studies.Budget(area, auc_loss)
+    with opened_source(
+        overrides=[*overrides, *([f"hardware.part={part}"] if part else [])], **arguments
+    ) as source:
+        result = (
+            studies.fit_run(source, budget)
+            if isinstance(source, Run)
+            else studies.fit_model(source.model, budget, source.folder)
+        )
+        click.echo(fit_table(result))
+        click.echo(f"\nThe model and its Verilog are in {source.folder.path / studies.budget.FITTED}.")
+
+
+COMMANDS = [tune, scan, fit]

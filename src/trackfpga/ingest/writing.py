@@ -1,0 +1,65 @@
+"""Write tables, whole or in pieces."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from trackfpga.errors import InputError
+from trackfpga.files import whole_file
+from trackfpga.ingest.paths import Inputs, has_ending, input_files
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    with table_writer(path) as write:
+        write(table)
+
+
+@contextmanager
+def table_writer(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
+    """Yield a function that appends rows, with every digit. The file appears if the block succeeds.
+
+    It is CSV, CSV.gz or Parquet, as its name ends.
+    """
+    if not has_ending(path, ".csv", ".csv.gz", ".parquet"):
+        raise InputError(f"{path} has an unknown ending. End the name in .csv, .csv.gz or .parquet.")
+    writer: Any = None
+
+    def write(rows: pd.DataFrame) -> None:
+        nonlocal writer
+        # The shortest text of a float32 would read back as another float64.
+        exact = rows.astype(dict.fromkeys(rows.select_dtypes("float32"), "float64"))
+        table = pa.Table.from_pandas(exact, preserve_index=False)
+        writer = writer or stack.enter_context(_open_writer(path, file, table.schema))
+        writer.write_table(table)
+
+    try:
+        with ExitStack() as stack:
+            file: Any = stack.enter_context(stack.enter_context(whole_file(path)).open("wb"))
+            if has_ending(path, ".gz"):
+                file = stack.enter_context(pa.CompressedOutputStream(file, "gzip"))
+            yield write
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
+
+
+def _open_writer(path: Path, file: Any, schema: pa.Schema) -> Any:
+    if has_ending(path, ".parquet"):
+        return pyarrow.parquet.ParquetWriter(file, schema)
+    return pyarrow.csv.CSVWriter(file, schema, write_options=pyarrow.csv.WriteOptions(quoting_header="none"))
+
+
+def refuse_overwriting(inputs: Inputs, outputs: Sequence[Path]) -> None:
+    files = input_files(inputs)
+    for place, output in enumerate(outputs):
+        if output.exists() and any(map(output.samefile, files)):
+            raise InputError(
+                f"{output} is an input too, and would be overwritten. Choose another name for it."
+            )
+        if output.resolve() in [earlier.resolve() for earlier in outputs[:place]]:
+            raise InputError(f"{output} is named for two tables. Choose another name for one.")

@@ -1,0 +1,75 @@
+"""Single events."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from trackfpga.detectors.panda import LAYER, LAYERS_PER_STATION
+from trackfpga.graphs import Graphs
+from trackfpga.report.plots.canvas import (
+    COLOURS,
+    FAINT,
+    FALSE,
+    MISSED,
+    TRUE,
+    legend_above,
+    panels,
+    segment_name,
+)
+from trackfpga.tracking.tracks import Found, trajectory
+
+
+def edge_display(
+    hits: pd.DataFrame, graphs: Mapping[int, Graphs], passed: Mapping[int, np.ndarray]
+) -> Figure:
+    """Draw one event's graphs. Layers are evenly spaced, or a double layer's edges would not show."""
+    figure, axes = panels(len(graphs), height=4.6)
+    for one, (number, own) in zip(axes, graphs.items(), strict=True):
+        nodes = hits.set_index("hit_id").loc[own.hit_id]
+        layers, column = np.unique(nodes.layer_id, return_inverse=True)
+        lines = np.column_stack([column, nodes.x])[own.edge_index.T]
+        for chosen, colour, width, label in (
+            (~own.labels & ~passed[number], FAINT, 0.4, "false, rejected"),
+            (own.labels & passed[number], TRUE, 1.6, "true, found"),
+            (own.labels & ~passed[number], MISSED, 2.2, "true, missed"),
+            (~own.labels & passed[number], FALSE, 2.2, "false, passed"),
+        ):
+            one.add_collection(
+                LineCollection(list(lines[chosen]), colors=colour, linewidths=width, label=label)
+            )
+        one.plot(column, nodes.x, "k.", markersize=4, label="hit")
+        step = 1 + len(layers) // 25
+        one.set_xticks(
+            range(0, len(layers), step), [f"{z:.0f}" for z in LAYER.z[layers - 1][::step]], fontsize=8
+        )
+        one.set(title=segment_name(number), xlabel="z of the layer (cm), evenly spaced", ylabel="x (cm)")
+    legend_above(figure)
+    return figure
+
+
+def track_display(hits: pd.DataFrame, found: Found) -> Figure:
+    """Draw one event from above and from the side. A tube measures no y, so the side has only the fits."""
+    figure, (top, side) = panels(2, columns=1, height=3.3)
+    for first, last in LAYER.z.reshape(-1, LAYERS_PER_STATION)[:, [0, -1]]:
+        for one in (top, side):
+            one.axvspan(first, last, color="#eeeeee", label="station")
+    loose = hits[found.track_id < 0]
+    top.plot(loose.z, loose.x, "x", color="#777777", markersize=4, label="hit on no track")
+    for track in found.tracks.itertuples():
+        own, colour = hits[found.track_id == track.track_id], COLOURS[track.track_id % len(COLOURS)]
+        path = trajectory(track, own.z.max())
+        label = (
+            "momentum not measured"
+            if np.isnan(track.p)
+            else f"{np.copysign(track.p, track.q_over_p):+.1f} GeV/c"
+        )
+        top.plot(own.z, own.x, ".", color=colour, markersize=5)
+        top.plot(path.z, path.x, color=colour, linewidth=0.8)
+        side.plot(path.z, path.y, color=colour, label=label)
+    top.set(title="from above: tubes and fitted tracks", xlabel="z (cm)", ylabel="x (cm)")
+    side.set(title="from the side: fitted tracks", xlabel="z (cm)", ylabel="y (cm)", xlim=top.get_xlim())
+    legend_above(figure)
+    return figure

@@ -1,0 +1,52 @@
+"""Where the firmware's area and cycles go."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from trackfpga.report.plots.canvas import COLOURS, legend_above, panels
+from trackfpga.synth import PARTS
+
+STREAMS = {"nodes": "nodes in", "edges": "edges in", "scores": "scores out"}
+
+
+def area_plot(synth: dict[str, Any]) -> Figure:
+    cores = synth["cores"]
+    figure, axes = panels(2, height=1.5 + 0.45 * len(cores))
+    for one, resource, unit in zip(axes, ("lut", "ff"), ("LUTs", "flip-flops"), strict=True):
+        left = np.zeros(len(cores))
+        for block in sorted(cores[0]["blocks"]):
+            sizes = np.array([core["blocks"].get(block, {}).get(resource, 0) for core in cores])
+            label = block.replace("_lane", " lanes").replace("_", " ")
+            bars = one.barh([core["top"] for core in cores], sizes, left=left, label=label)
+            left += sizes
+        one.bar_label(
+            bars, [f"{total / getattr(PARTS[synth['part']], resource):.1%}" for total in left], padding=3
+        )
+        one.set(xlabel=f"{unit} (source: {synth['evidence'][resource]})", xlim=(0, 1.15 * left.max()))
+        one.invert_yaxis()
+    legend_above(figure)
+    return figure
+
+
+def timing_plot(core: dict[str, Any]) -> Figure:
+    """Draw the cycles in which each of the first graphs is on each stream."""
+    figure, (axes,) = panels(1, height=2.9)
+    timed = core["timed_graph"]
+    timeline, start = timed["timeline"], timed["timeline"]["nodes_first"][0]
+    for row, stream in enumerate(STREAMS):
+        for graph, (first, last) in enumerate(
+            zip(timeline[f"{stream}_first"], timeline[f"{stream}_last"], strict=True)
+        ):
+            axes.barh(
+                row, last - first + 1, 0.6, first - start, color=COLOURS[graph], label=f"graph {graph + 1}"
+            )
+    arrow = {"arrowstyle": "<->", "shrinkA": 0, "shrinkB": 0}
+    axes.annotate("", (0.5, 2.65), (timed["latency_cycles"] + 0.5, 2.65), arrowprops=arrow)
+    note = f"latency {timed['latency_cycles']} cycles; a new graph every {timed['interval_cycles']}"
+    axes.text(timed["latency_cycles"] / 2, 2.6, note, ha="center", va="bottom")
+    axes.set_yticks(range(len(STREAMS)), list(STREAMS.values()))
+    axes.set(xlabel=f"clock cycle (source: {core['evidence']['latency_cycles']})", ylim=(2.9, -0.5))
+    legend_above(figure)
+    return figure

@@ -1,0 +1,55 @@
+"""Runs of one config with some keys changed. They share every stage that a change does not reach."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from trackfpga.config import Config, Scan, Tune, override
+from trackfpga.config.loading import unknown_key
+from trackfpga.errors import InputError
+from trackfpga.pipeline.folder import RunFolder, dependencies, value_hash
+
+
+class SharedStages(RunFolder):
+    """Names each stage after all that it depends on, so that variants never displace one another."""
+
+    def __init__(self, run: RunFolder) -> None:
+        super().__init__(run.path / "variants")
+        self.path.mkdir(exist_ok=True)
+
+    def stage(
+        self,
+        name: str,
+        work: Callable[[Path], None],
+        *,
+        settings: Mapping[str, Any],
+        inputs: Iterable[Path] = (),
+    ) -> Path:
+        inputs = list(inputs)
+        name = f"{name}-{value_hash(dependencies(settings, inputs))[:16]}"
+        with FileLock(self.path / f".{name}.lock"):  # parallel trials wait for one another's graphs
+            return super().stage(name, work, settings=settings, inputs=inputs)
+
+    def tell(self, message: str) -> None:
+        """A study reports its points, not their stages."""
+
+
+def variant(config: Config, changes: Mapping[str, Any], source: str) -> Config:
+    """Return `config` with `changes`, and without its studies, so that a longer one keeps its points."""
+    return override(config.model_copy(update={"scan": Scan(), "tune": Tune()}), changes, source)
+
+
+def check_keys(keys: Iterable[str], source: str) -> None:
+    for key in keys:
+        if complaint := unknown_key(Config, key.split(".")):
+            raise InputError(f"{source}: {complaint}")
+
+
+def value_of(config: BaseModel, key: str) -> Any:
+    """Return a key's value as the schema typed it."""
+    return to_jsonable_python(reduce(getattr, key.split("."), config))
