@@ -1,4 +1,4 @@
-"""Measure `panda-fts` beside the classical finder: speed from ROOT file to tracks, and quality in busy events.
+"""Measure `panda-fts` beside the classical finder: speed from file to tracks, and quality in busy events.
 
 Each timing is a whole `trackfpga track` command, with its start-up, in a process of its own.
 """

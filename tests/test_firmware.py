@@ -33,7 +33,7 @@ def copy(converted, tmp_path):
 
 
 def written(model, backend, folder, hits):
-    write_project(model, backend, folder, model.graphs(hits))
+    write_project(model, backend, folder, hits)
     return folder
 
 

@@ -72,7 +72,7 @@ def test_the_nine_differ_but_only_in_what_the_compiler_ignores(projects):
 
 @pytest.mark.parametrize("number", [8, 9])
 def test_a_solution_equals_the_integer_model(small_model, hits, tmp_path, number):
-    write_project(solution(small_model, number), "hls", tmp_path, small_model.graphs(hits))
+    write_project(solution(small_model, number), "hls", tmp_path, hits)
     assert verify(tmp_path)["compared"] >= 6 * 20
 
 

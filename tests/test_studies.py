@@ -141,14 +141,15 @@ def test_a_fit_takes_fewer_lanes_where_yosys_finds_more_area(small_model, tmp_pa
     tried = []
 
     class TwiceTheEstimate:
-        def __init__(self, folder, model, graphs):
+        synth = tmp_path
+
+        def __init__(self, folder, model):
             tried.append(model.design.hardware.lanes)
-            self.synth = tmp_path
             (tmp_path / "synth.json").write_text(
                 json.dumps({"format_version": 1, "lut": 2 * estimate(model)["lut"], "ff": 0})
             )
 
-    monkeypatch.setattr(budget, "Firmware", TwiceTheEstimate)
+    monkeypatch.setattr(budget.Firmware, "on_simulated_events", TwiceTheEstimate)
     with RunFolder(tmp_path) as folder:
         fit = fit_model(small_model, Budget(area=0.05, auc_loss=0.01), folder)
     assert len(tried) == 2 and tried[0] > tried[1] == fit["lanes"]

@@ -155,8 +155,8 @@ def test_what_has_no_meaning_for_a_model_is_refused(hits, tmp_path):
     hits.to_csv(tmp_path / "hits.csv")
     files = tmp_path / "hits.csv", "-o", tmp_path / "out.csv"
     for arguments, message in [
-        (["track", "--model", "panda-fts", "--backend", "rtl", *files], "no integer form"),
-        (["synth", "--model", "panda-fts", "--out", tmp_path], "no integer form"),
+        (["track", "--model", "panda-fts", "--backend", "rtl", *files], "no firmware"),
+        (["synth", "--model", "panda-fts", "--out", tmp_path], "no firmware"),
         (["track", "--model", "panda-fts", "--set", "tracking.threshold=0.3", *files], "no effect"),
         (["track", "--model", "panda-thesis", "--parameters", tmp_path / "p.csv", *files], "have no fit"),
         (["track", "--model", "panda-fts", "--parameters", tmp_path / "out.csv", *files], "two tables"),

@@ -15,7 +15,7 @@ PUBLIC = {
     "filtering": ["filter_hits"],
     "graphs": ["Graphs", "Scaling", "build_graphs"],
     "models": ["InteractionNetwork"],
-    "training": ["split_events", "train_network"],
+    "training": ["split_events", "train_network", "train_integers"],
     "quantize": ["FixedModel", "quantize_network"],
     "tracking": ["find_tracklets"],
     "model": ["Model", "load_model"],

@@ -6,6 +6,7 @@ from typing import Any
 from trackfpga import ingest
 from trackfpga.files import read_json
 from trackfpga.model import Model, load_model, shipped_models
+from trackfpga.models import InteractionNetwork
 from trackfpga.pipeline.folder import MANIFEST
 from trackfpga.synth.reports import REPORT_ENDINGS, read_report
 
@@ -37,10 +38,11 @@ def _describe_model(model: Model) -> dict[str, Any]:
     segments: dict[int, dict[str, Any]] = {}
     for number, segment in model.segments.items():
         segments[number] = {
-            "width": segment.network.edge_block[0].out_features,
             "parameters": sum(weights.numel() for weights in segment.network.parameters()),
             "balanced_threshold": segment.balanced_threshold,
         }
+        if isinstance(segment.network, InteractionNetwork):
+            segments[number]["width"] = segment.network.edge_block[0].out_features
         if segment.integers:
             segments[number] |= {"threshold": model.threshold(number), "types": segment.integers.types}
     capacity = model.capacity._asdict() if model.design.finds == "tracklets" else None

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trackfpga.config import Filters, GraphRules
 from trackfpga.errors import InputError
-from trackfpga.filtering import has_truth
-from trackfpga.graphs import Graphs
+from trackfpga.filtering import filter_hits, has_truth
+from trackfpga.graphs import Graphs, build_graphs
 from trackfpga.model import Model
 from trackfpga.ratios import ratio
-from trackfpga.scoring import Scores, score_graphs, tracklets_of, tracks_of
+from trackfpga.scoring import Scores, chip_tracklets, overflow, score_graphs, tracklets_of, tracks_of
 from trackfpga.tracking import edge_figures, find_tracklets, tracklet_figures
 from trackfpga.tracking.tracks import track_figures
 
@@ -24,15 +25,38 @@ def evaluate(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
 
     For tracklets they are under `torch`, `fixed`, and `quantization`, which compares the two. `fixed`
     counts an edge beyond the capacity as rejected; `quantization` leaves such edges out. For whole tracks
-    they are under `edges`, and under `network` and `classical` for the two finders.
+    they are under `edges`, and under `network` and `classical` for the two finders. The trigger has
+    `torch`, `fixed` and `overflow`.
     """
     if not has_truth(hits):
         raise InputError("The hits have no truth to evaluate against. Add the columns particle_id and pz.")
+    if model.on_chip:
+        return _of_chip_tracklets(model, hits)
     return (
         _of_tracks(model, hits)
         if model.design.finds == "tracks"
         else _of_tracklets(model, model.graphs(hits))
     )
+
+
+def _of_chip_tracklets(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
+    """The chip sees every hit. Like the thesis's, its tracklets are judged on those that the filters keep."""
+    graphs, figures = model.graphs(hits), {}
+    judged = build_graphs(
+        filter_hits(hits, Filters()), GraphRules(segments=model.design.trigger.frames.segments)
+    )
+    for backend in ("torch", "fixed"):
+        labelled, segments = chip_tracklets(model, hits, backend), {}
+        for number, own in judged.items():
+            nodes = pd.DataFrame(
+                {"event_id": own.event_id[own.node_graph], "hit_id": own.hit_id, "segment": number}
+            )
+            track_id = nodes.merge(labelled, how="left").track_id.fillna(-1).to_numpy(int)
+            segments[str(number)] = {"tracklets": tracklet_figures(own, track_id)}
+        scores = score_graphs(model, graphs, backend)[0].values
+        edges = edge_figures(graphs[0].labels, scores, model.segments[0].balanced_threshold)
+        figures[backend] = {"edges": edges, "segments": segments, "mean": _means(segments)}
+    return figures | {"overflow": overflow(model, hits)}
 
 
 def _of_tracks(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
@@ -68,13 +92,17 @@ def _figures(model: Model, graphs: Mapping[int, Graphs], scores: Mapping[int, Sc
             ),
             "beyond_capacity": lost,
         }
-    means = {
+    return {"segments": segments, "mean": _means(segments)}
+
+
+def _means(segments: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    return {
         method: pd.DataFrame([segment[method] for segment in segments.values()])[TRACKLET_RATIOS]
         .mean()
         .to_dict()
         for method in ("tracklets", "components")
+        if all(method in segment for segment in segments.values())
     }
-    return {"segments": segments, "mean": means}
 
 
 def _difference(labels: np.ndarray, floating: np.ndarray, fixed: np.ndarray) -> dict[str, float]:

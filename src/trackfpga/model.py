@@ -13,31 +13,29 @@ from trackfpga.config import Design, override
 from trackfpga.errors import InputError
 from trackfpga.files import read_json, write_json
 from trackfpga.graphs import Capacity, Graphs, Scaling, graphs_of
-from trackfpga.models import InteractionNetwork
-from trackfpga.quantize import FixedModel
+from trackfpga.models import EdgeClassifier, InteractionNetwork, LayeredNetwork
+from trackfpga.quantize import FixedLayered, FixedModel
 
 SHIPPED = Path(__file__).parent / "models" / "shipped"
-ADJUSTABLE = ("filters", "tracking", "tracks", "hardware")
+ADJUSTABLE = ("filters", "tracking", "tracks", "hardware", "trigger.threshold")
 
 
 @dataclass(frozen=True)
 class Segment:
     """The network of one segment, in floats and in integers."""
 
-    network: InteractionNetwork
+    network: EdgeClassifier
     scaling: Scaling
     balanced_threshold: float
     """The score at which purity equals efficiency on the validation events."""
-    integers: FixedModel | None
-    """None for whole tracks, which are found on the host."""
+    integers: FixedModel | FixedLayered | None
+    """None for whole tracks, unless `quantization.bits` was set."""
 
     @property
     def fixed(self) -> FixedModel:
-        if self.integers is None:
-            raise InputError(
-                "A model that finds whole tracks has no integer form, and so no firmware. "
-                "Use the back end `torch`, or a model that finds tracklets, such as panda-thesis."
-            )
+        """The integers of an interaction network."""
+        if not isinstance(self.integers, FixedModel):
+            raise InputError("This model has no integer interaction network. Use one such as panda-thesis.")
         return self.integers
 
 
@@ -55,8 +53,22 @@ class Model:
             hardware.max_nodes or self.rule_capacity.nodes, hardware.max_edges or self.rule_capacity.edges
         )
 
+    @property
+    def on_chip(self) -> bool:
+        """Whether its firmware goes from hits to tracklets."""
+        return self.design.finds == "chip-tracklets"
+
+    @property
+    def layered(self) -> FixedLayered:
+        """The integers of such a model."""
+        integers = self.segments[0].integers
+        assert isinstance(integers, FixedLayered)
+        return integers
+
     def threshold(self, segment: int) -> float:
         """Return the lowest score that passes."""
+        if self.on_chip:
+            return self.design.trigger.threshold
         return self.design.tracking.threshold or self.segments[segment].balanced_threshold
 
     def graphs(self, hits: pd.DataFrame) -> dict[int, Graphs]:
@@ -66,7 +78,7 @@ class Model:
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         """Return the model with other settings that need no training, such as `hardware.lanes`."""
         for key in changes:
-            if key.split(".")[0] not in ADJUSTABLE or key == "hardware.size_rule":
+            if not {key, key.split(".")[0]} & set(ADJUSTABLE) or key == "hardware.size_rule":
                 raise InputError(
                     f"`{key}` cannot be set on a trained model. Set it in a config and train again, "
                     f"or set a key under one of: {', '.join(ADJUSTABLE)}."
@@ -91,21 +103,26 @@ class Model:
             save_network(segment.network, folder, number)
 
 
-def save_network(network: InteractionNetwork, folder: Path, segment: int) -> None:
+def save_network(network: EdgeClassifier, folder: Path, segment: int) -> None:
     save_file(network.state_dict(), folder / f"segment{segment}.safetensors")
 
 
-def load_network(folder: Path, segment: int, scaling: Scaling) -> InteractionNetwork:
-    return InteractionNetwork.from_weights(load_file(folder / f"segment{segment}.safetensors"), scaling.sizes)
-
-
 def load_segment(
-    folder: Path, number: int, stored: Mapping[str, Any], fixed: Mapping[str, Any] | None
+    design: Design, folder: Path, number: int, stored: Mapping[str, Any], fixed: Mapping[str, Any] | None
 ) -> Segment:
     """Join a segment's weights in `folder` with what its JSON files hold."""
-    scaling = Scaling.model_validate(stored["scaling"])
-    integers = FixedModel.model_validate(fixed) if fixed else None
-    return Segment(load_network(folder, number, scaling), scaling, stored["balanced_threshold"], integers)
+    scaling, weights = (
+        Scaling.model_validate(stored["scaling"]),
+        load_file(folder / f"segment{number}.safetensors"),
+    )
+    network: EdgeClassifier
+    if on_chip := design.finds == "chip-tracklets":
+        network = LayeredNetwork(design.trigger.frames, design.trigger.network)
+        network.load_state_dict(weights)
+    else:
+        network = InteractionNetwork.from_weights(weights, scaling.sizes)
+    integers = (FixedLayered if on_chip else FixedModel).model_validate(fixed) if fixed else None
+    return Segment(network, scaling, stored["balanced_threshold"], integers)
 
 
 def shipped_models() -> list[str]:
@@ -123,11 +140,12 @@ def load_model(name: str | Path) -> Model:
         )
     stored = read_json(folder / "model.json")
     try:
+        design = Design.model_validate(stored["design"])
         segments = {
-            int(number): load_segment(folder, number, segment, segment["fixed"])
+            int(number): load_segment(design, folder, number, segment, segment["fixed"])
             for number, segment in stored["segments"].items()
         }
-        return Model(Design.model_validate(stored["design"]), segments, Capacity(*stored["rule_capacity"]))
+        return Model(design, segments, Capacity(*stored["rule_capacity"]))
     except (OSError, LookupError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(

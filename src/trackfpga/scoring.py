@@ -6,11 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from trackfpga.convert import BACKENDS, firmware_logits
+from trackfpga.convert import BACKENDS, firmware_logits, trigger
+from trackfpga.convert.core import require_firmware
+from trackfpga.convert.trigger.words import Stream, unpack
 from trackfpga.errors import InputError
 from trackfpga.graphs import Graphs, truncate
+from trackfpga.graphs.frames import graphs_of_readout, read_out, with_slots
 from trackfpga.model import Model
 from trackfpga.tracking import edge_figures, find_tracklets
+from trackfpga.tracking.chains import find_chains
 from trackfpga.tracking.tracks import Found, Straws, classical_seeds, find_tracks, network_seeds
 
 
@@ -22,14 +26,22 @@ class Scores(NamedTuple):
 
 
 def score_graphs(model: Model, graphs: Mapping[int, Graphs], backend: str = "torch") -> dict[int, Scores]:
-    """Score each segment's graphs. Every back end but `torch` cuts them to the capacity first."""
+    """Score each segment's graphs. For the thesis's route, all back ends but `torch` cut them to capacity."""
+    nothing = {"graphs": 0, "hits": 0, "edges": 0}
     if backend == "torch":
-        nothing = {"graphs": 0, "hits": 0, "edges": 0}
         return {n: Scores(s.network.scores(graphs[n], s.scaling), nothing) for n, s in model.segments.items()}
     if backend not in ("fixed", *BACKENDS):
         raise InputError(
             f"There is no back end `{backend}`. Use one of: torch, fixed, {', '.join(BACKENDS)}."
         )
+    whole = model.segments[0].integers if model.design.finds != "tracklets" else None
+    if whole and backend == "fixed":
+        return {0: Scores(whole.to_scores(whole.logits(graphs[0])), nothing)}
+    if model.on_chip:
+        raise InputError(
+            "The trigger puts out tracklets, not every edge's score. Use `track`, or the back end fixed."
+        )
+    require_firmware(model)
     integers = {number: segment.fixed for number, segment in model.segments.items()}
     cuts = {number: truncate(graphs[number], model.capacity) for number in model.segments}
     fitting = {number: cut.graphs for number, cut in cuts.items()}
@@ -58,6 +70,35 @@ def tracklets_of(model: Model, segment: int, graphs: Graphs, scores: np.ndarray)
     return find_tracklets(
         graphs, scores, threshold=model.threshold(segment), method=tracking.method, min_hits=tracking.min_hits
     )
+
+
+def chip_tracklets(model: Model, hits: pd.DataFrame, backend: str) -> pd.DataFrame:
+    """Return `event_id, hit_id, segment, track_id` of the hits on a tracklet.
+
+    The back end `rtl` only packs the hits into words, runs the Verilog, and unpacks its answer.
+    """
+    frames, events = model.design.trigger.frames, np.unique(hits.event_id)
+    readout = read_out(hits, frames)
+    if backend in BACKENDS:
+        trigger.require_rtl(backend)
+        with trigger.simulator(model) as program:
+            words = trigger.run_events(program, model, readout, events).files["labels.hex"]
+        return unpack(Stream.of_labels(words), readout, events, frames)
+    graphs = graphs_of_readout(with_slots(readout, frames), frames)
+    scores = score_graphs(model, {0: graphs}, backend)[0].values
+    nodes = pd.DataFrame({"event_id": graphs.event_id[graphs.node_graph], "hit_id": graphs.hit_id})
+    heads = find_chains(graphs, scores, model.threshold(0), frames.segments).heads
+    tables = [
+        nodes.assign(segment=number, track_id=head)[head >= 0] for number, head in enumerate(heads, start=1)
+    ]
+    return pd.concat(tables)
+
+
+def overflow(model: Model, hits: pd.DataFrame) -> dict[str, int]:
+    """Count the `events` and `hits` that the trigger cuts for lack of slots."""
+    frames = model.design.trigger.frames
+    cut = with_slots(read_out(hits, frames), frames).query("cut")
+    return {"events": cut.event_id.nunique(), "hits": len(cut)}
 
 
 def tracks_of(model: Model, hits: pd.DataFrame, backend: str = "torch") -> Found:

@@ -7,9 +7,12 @@ import jinja2
 
 
 def render(template: Path, **values: Any) -> str:
-    """Fill in a template file. In `.html.j2` templates, values are escaped."""
+    """Fill in a template file. In `.html.j2` templates, values are escaped.
+
+    It can include those beside it, and those of a sibling back end by their path.
+    """
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(template.parent),
+        loader=jinja2.FileSystemLoader([template.parent, *template.parents[2:3]]),
         undefined=jinja2.StrictUndefined,
         autoescape=jinja2.select_autoescape(["html.j2"]),
         trim_blocks=True,

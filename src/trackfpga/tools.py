@@ -133,6 +133,6 @@ def side_by_side(work: Callable[[Job], Result], jobs: Iterable[Job], label: str)
     jobs = list(jobs)
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
-        return list(progress(pool.map(work, jobs), label, unit="core", total=len(jobs)))
+        return list(progress(pool.map(work, jobs), label, unit="job", total=len(jobs)))
     finally:
         pool.shutdown(cancel_futures=True)

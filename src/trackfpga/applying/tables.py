@@ -12,7 +12,7 @@ from trackfpga.detectors.panda import VERTICAL_LAYERS
 from trackfpga.errors import InputError
 from trackfpga.filtering import has_truth
 from trackfpga.model import Model
-from trackfpga.scoring import Scores, score_graphs, tracklets_of, tracks_of
+from trackfpga.scoring import Scores, chip_tracklets, overflow, score_graphs, tracklets_of, tracks_of
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 class Output(NamedTuple):
     tables: list[pd.DataFrame]
     lost: Counter[str]
-    """The `graphs`, `hits` and `edges` beyond the firmware's capacity."""
+    """Counts of what lies beyond the firmware's capacity."""
     had_truth: bool
 
 
@@ -59,32 +59,53 @@ def edge_tables(model: Model, hits: pd.DataFrame, backend: str) -> Output:
         columns = {"segment": number, "hit_a": hit_a, "hit_b": hit_b, "score": scores[number].values}
         tables.append(pd.DataFrame({"event_id": own.event_id[own.edge_graph], **columns}).dropna())
     table = pd.concat(tables).sort_values(["event_id", "segment", "hit_a", "hit_b"], ignore_index=True)
-    return Output([table], _lost(scores), has_truth(hits))
+    lost = +Counter(overflow(model, hits)) if model.on_chip else _lost(scores)
+    return Output([table], lost, has_truth(hits))
 
 
 def track_tables(model: Model, hits: pd.DataFrame, backend: str) -> Output:
-    if model.design.finds == "tracklets":
-        return _tracklet_tables(model, hits, backend)
-    found = tracks_of(model, hits, backend)
-    on_tracks = hits[["event_id", "hit_id"]].assign(track_id=found.track_id).reset_index(drop=True)
-    return Output([on_tracks, found.tracks], Counter(), has_truth(hits))
-
-
-def _tracklet_tables(model: Model, hits: pd.DataFrame, backend: str) -> Output:
+    if model.design.finds == "tracks":
+        found = tracks_of(model, hits, backend)
+        on_tracks = hits[["event_id", "hit_id"]].assign(track_id=found.track_id).reset_index(drop=True)
+        return Output([on_tracks, found.tracks], Counter(), has_truth(hits))
+    if model.on_chip:
+        labelled, spans = (
+            chip_tracklets(model, hits, backend),
+            dict(enumerate(model.design.trigger.frames.segments, start=1)),
+        )
+        return Output(
+            [_for_every_hit(hits, labelled, spans)], +Counter(overflow(model, hits)), has_truth(hits)
+        )
     graphs, tables = model.graphs(hits), []
     scores = score_graphs(model, graphs, backend)
     for number, own in graphs.items():
         track_id = tracklets_of(model, number, own, scores[number].values)
-        found = pd.DataFrame(
-            {"event_id": own.event_id[own.node_graph], "hit_id": own.hit_id, "track_id": track_id}
+        columns = {"hit_id": own.hit_id, "segment": number, "track_id": track_id}
+        tables.append(pd.DataFrame({"event_id": own.event_id[own.node_graph], **columns})[track_id >= 0])
+    return Output(
+        [_for_every_hit(hits, pd.concat(tables), model.design.spans)], _lost(scores), has_truth(hits)
+    )
+
+
+def _for_every_hit(
+    hits: pd.DataFrame, labelled: pd.DataFrame, spans: Mapping[int, tuple[int, int]]
+) -> pd.DataFrame:
+    """Add the hits on no tracklet, and number each event's tracklets in the order of their labels."""
+    spanned = [
+        hits.loc[hits.layer_id.between(*VERTICAL_LAYERS[np.array(span) - 1]), ["event_id", "hit_id"]].assign(
+            segment=number
         )
-        first, last = VERTICAL_LAYERS[np.array(model.design.spans[number]) - 1]
-        spanned = hits.loc[hits.layer_id.between(first, last), ["event_id", "hit_id"]].assign(segment=number)
-        tables.append(spanned.merge(found[found.track_id >= 0], how="left"))
-    table = pd.concat(tables).sort_values(["event_id", "segment", "hit_id"], ignore_index=True)
+        for number, span in spans.items()
+    ]
+    table = (
+        pd.concat(spanned)
+        .merge(labelled, how="left")
+        .sort_values(["event_id", "segment", "hit_id"], ignore_index=True)
+    )
     tracklet = table.groupby(["event_id", "segment", "track_id"]).ngroup()
-    table["track_id"] = (tracklet - tracklet.groupby(table.event_id).transform("min")).fillna(-1).astype(int)
-    return Output([table], _lost(scores), has_truth(hits))
+    return table.assign(
+        track_id=(tracklet - tracklet.groupby(table.event_id).transform("min")).fillna(-1).astype(int)
+    )
 
 
 def _lost(scores: Mapping[int, Scores]) -> Counter[str]:
@@ -100,7 +121,12 @@ def tell_of(model: Model, output: Output) -> Output:
             if output.had_truth
             else "The hits have no truth, so the thesis's truth filters are skipped."
         )
-    if lost:
+    if lost and model.on_chip:
+        log.warning(
+            f"{lost['events']} events overflow the {design.trigger.frames.slots} slots of a layer, "
+            f"so {lost['hits']} hits are on no tracklet."
+        )
+    elif lost:
         log.warning(
             f"{lost['graphs']} graphs are beyond the capacity of {model.capacity.nodes} nodes and "
             f"{model.capacity.edges} edges: {lost['hits']} hits and {lost['edges']} edges get no score. "

@@ -54,7 +54,7 @@ def opened_source(
 def convert(backend: str | None, **arguments: Any) -> None:
     """Write firmware sources, and check them against the integer model."""
     with opened_firmware(**arguments) as firmware:
-        for name in [backend] if backend else firmware.model.design.hardware.backends:
+        for name in [backend] if backend else firmware.model.design.backends or ["rtl"]:
             click.echo(_verified(firmware.project(name), firmware.verification(name)))
 
 
@@ -91,7 +91,7 @@ def verify(folder: Path, simulator: str) -> None:
 
 
 def _verified(project: Path, result: dict[str, Any]) -> str:
-    return f"{project}: {result['mismatches']} of {result['compared']} scores differ from the integer model."
+    return f"{project}: {result['mismatches']} of {result['compared']} results differ from the integer model."
 
 
 COMMANDS = [convert, synth, verify]

@@ -3,6 +3,7 @@
 from trackfpga.config.hardware import Hardware, Hls
 from trackfpga.config.loading import load_config, override, parse_overrides
 from trackfpga.config.schema import (
+    Aware,
     Config,
     Design,
     Filters,
@@ -16,16 +17,20 @@ from trackfpga.config.schema import (
 )
 from trackfpga.config.studies import Scan, Tune
 from trackfpga.config.tracks import ClassicalFinder, Following, NetworkFinder, StereoGraph
+from trackfpga.config.trigger import Frames, Layered, Trigger
 
 __all__ = [
+    "Aware",
     "ClassicalFinder",
     "Config",
     "Design",
     "Filters",
     "Following",
+    "Frames",
     "GraphRules",
     "Hardware",
     "Hls",
+    "Layered",
     "Network",
     "NetworkFinder",
     "Quantization",
@@ -35,6 +40,7 @@ __all__ = [
     "Targets",
     "Tracking",
     "Training",
+    "Trigger",
     "Tune",
     "load_config",
     "override",

@@ -1,6 +1,7 @@
 """Every config key, with its unit and default. Unknown keys are errors."""
 
 import re
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,6 +11,7 @@ from trackfpga.config.hardware import Hardware
 from trackfpga.config.section import ONE_OR_MORE, Section
 from trackfpga.config.studies import Scan, Tune
 from trackfpga.config.tracks import Tracks
+from trackfpga.config.trigger import Trigger
 from trackfpga.files import FORMAT_VERSION
 
 Paths = Annotated[tuple[Path, ...], ONE_OR_MORE]
@@ -149,6 +151,19 @@ class Tracking(Section):
     """Fewest hits on a tracklet."""
 
 
+class Aware(Section):
+    """Training that goes on in integers, after the widths are chosen. It also prunes."""
+
+    epochs: int = Field(0, ge=0)
+    """Passes over the training graphs. With none, the rounded weights stay."""
+    learning_rate: float = Field(0.003, gt=0)
+    """Adam's first learning rate. It falls to a thirtieth by the last epoch."""
+    lut_price: float = Field(0.0, ge=0)
+    """Cross entropy that 1,000 LUTs are worth: those of one edge lane, or of the whole trigger."""
+    weight_digits: int | None = Field(None, ge=1, le=3)
+    """Most powers of two that a weight is made of; each takes an adder. Null allows any integer."""
+
+
 class Quantization(Section):
     """From floating point to integers."""
 
@@ -156,9 +171,14 @@ class Quantization(Section):
     """Mean score difference from the float network that the calibrated widths may cause."""
     precision: str | None = Field(None, pattern=r"^ap_fixed< ?\d{1,2}, ?\d{1,2} ?>$")
     """One type for every tensor, such as `ap_fixed<16,8>`, in place of calibrated widths."""
+    bits: int | None = Field(None, ge=3, le=16)
+    """One width for every tensor, each with its own point. For whole tracks, null makes no integer model."""
+    aware: Aware = Aware()
 
     @model_validator(mode="after")
     def _precision_fits(self) -> Self:
+        if self.bits and self.precision:
+            raise ValueError("give either precision or bits")
         if self.uniform_bits and not (
             2 <= self.uniform_bits[0] <= 24 and 1 <= self.uniform_bits[1] <= self.uniform_bits[0]
         ):
@@ -186,6 +206,8 @@ class Targets(Section):
     """Highest AUC difference between `fixed` and `torch`."""
     score_difference: float | None = None
     """Highest mean score difference between them."""
+    fully_found: float | None = None
+    """Lowest share of the true tracklets that is fully found."""
     efficiency: float | None = None
     """Lowest efficiency for whole tracks."""
     clone_rate: float | None = None
@@ -206,7 +228,26 @@ class Targets(Section):
     """Longest time to generate, verify and synthesise the Verilog."""
 
 
-UNREAD = {"tracklets": ["tracks"], "tracks": ["filters", "graphs", "tracking", "quantization", "hardware"]}
+_GRAPH_CORE = [
+    f"hardware.{key}"
+    for key in ("max_nodes", "max_edges", "size_rule", "lanes", "node_lanes", "timed_graph", "hls")
+]
+_CALIBRATION = ["quantization.tolerance", "quantization.precision"]
+UNREAD = {
+    "tracklets": ["tracks", "trigger"],
+    "tracks": ["filters", "graphs", "tracking", "hardware", "trigger", *_CALIBRATION],
+    "chip-tracklets": [
+        "filters",
+        "graphs",
+        "tracking",
+        "tracks",
+        "network",
+        *_GRAPH_CORE,
+        *_CALIBRATION,
+        "quantization.bits",
+    ],
+}
+"""The keys that have no effect, by what a design finds."""
 
 
 class Design(Section):
@@ -216,20 +257,22 @@ class Design(Section):
     """A label for tables and reports."""
     detector: Literal["panda-fts"] = "panda-fts"
     """The detector that the hits come from."""
-    finds: Literal["tracklets", "tracks"] = "tracklets"
-    """`tracklets` is the thesis's route, on to firmware. `tracks` finds whole tracks on the host."""
+    finds: Literal["tracklets", "tracks", "chip-tracklets"] = "tracklets"
+    """`tracklets` is the thesis's route, whose firmware scores edges. `tracks` finds whole tracks on the
+    host. `chip-tracklets` is the trigger: firmware from hits to tracklets."""
     filters: Filters = Filters()
     graphs: GraphRules = GraphRules()
     tracking: Tracking = Tracking()
     tracks: Tracks = Tracks()
+    trigger: Trigger = Trigger()
     hardware: Hardware = Hardware()
 
     @model_validator(mode="after")
     def _sections_are_read(self) -> Self:
-        for name in UNREAD[self.finds]:
-            field = type(self).model_fields.get(name)
-            if field and getattr(self, name) != field.default:
-                raise ValueError(f"the keys under `{name}` have no effect with `finds: {self.finds}`")
+        defaults = type(self).model_construct()
+        for key in UNREAD[self.finds]:
+            if hasattr(self, key.split(".")[0]) and attrgetter(key)(self) != attrgetter(key)(defaults):
+                raise ValueError(f"`{key}` has no effect with `finds: {self.finds}`")
         return self
 
     def in_effect(self) -> dict[str, Any]:
@@ -239,7 +282,15 @@ class Design(Section):
     @property
     def spans(self) -> dict[int, tuple[int, int]]:
         """The first and last layer of each segment, by its number."""
+        if self.finds == "chip-tracklets":  # one graph, which the segments cut only when it is labelled
+            return {0: (self.trigger.frames.layers[0], self.trigger.frames.layers[-1])}
         return {0: (1, 48)} if self.finds == "tracks" else self.graphs.spans
+
+    @property
+    def backends(self) -> list[str]:
+        """Those of `hardware.backends` that can build this design."""
+        able = {"tracklets": ("hls", "rtl"), "chip-tracklets": ("rtl",), "tracks": ()}[self.finds]
+        return [backend for backend in self.hardware.backends if backend in able]
 
 
 class Config(Design):

@@ -1,5 +1,7 @@
 """Runs a compiled bench on test vectors."""
 
+import io
+import re
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -18,11 +20,20 @@ STALL_PERCENT = 40
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a design gave, all of it equal to `FixedModel`."""
+    """What a design gave, all of it equal to the integer model."""
 
-    logits: np.ndarray
-    cycles: pd.DataFrame | None
-    """From `rtl`: a row a graph, with the cycles of the first and last word on each stream."""
+    compared: int
+    files: dict[str, str]
+    """The text of each file that the bench wrote."""
+
+    @property
+    def logits(self) -> np.ndarray:
+        return pd.read_csv(io.StringIO(self.files["logits.csv"])).logit.to_numpy()
+
+    @property
+    def cycles(self) -> pd.DataFrame:
+        """From `rtl`: a row a graph or event, with the cycles of the first and last word on each stream."""
+        return pd.read_csv(io.StringIO(self.files["cycles.csv"]))
 
 
 def run_bench(program: Path, vectors: Path, label: str, *, stall_percent: int = STALL_PERCENT) -> Outcome:
@@ -36,9 +47,8 @@ def run_bench(program: Path, vectors: Path, label: str, *, stall_percent: int = 
             raise error(
                 f"{label}: {cause}.\nIf the sources or vectors were edited, run `trackfpga convert` again."
             )
-        cycles = Path(results, "cycles.csv")
-        logits = pd.read_csv(Path(results, "logits.csv")).logit.to_numpy()
-        return Outcome(logits, pd.read_csv(cycles) if cycles.exists() else None)
+        compared = int(re.findall(r"compared (\d+)", done.stdout)[-1])
+        return Outcome(compared, {path.name: path.read_text() for path in Path(results).iterdir()})
 
 
 def run_graphs(

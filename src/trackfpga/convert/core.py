@@ -3,28 +3,51 @@
 from dataclasses import dataclass
 
 from trackfpga.config import Hardware
+from trackfpga.errors import InputError
 from trackfpga.graphs import Capacity
 from trackfpga.model import Model
 from trackfpga.quantize import FixedModel
 
+TRIGGER = "trigger"
+"""The name of the one core of a model that finds tracklets on the chip."""
+
 
 @dataclass(frozen=True)
-class Core:
-    """The firmware of one segment."""
+class Named:
+    """All that a synthesis tool needs to know of a core."""
 
     name: str
+    hardware: Hardware
+
+
+@dataclass(frozen=True)
+class Core(Named):
+    """The firmware that scores one segment's edges."""
+
     fixed: FixedModel
     threshold: float
     features: tuple[str, ...]
     capacity: Capacity
-    hardware: Hardware
 
     @property
     def timed_graph(self) -> Capacity:
         return Capacity(*map(min, self.hardware.timed_graph, self.capacity))
 
 
+def require_firmware(model: Model) -> None:
+    if model.design.finds == "tracks":
+        raise InputError(
+            f"{model.design.name} finds whole tracks on the host, and has no firmware. "
+            "Use the back end `torch`, or a model such as panda-thesis or panda-trigger."
+        )
+
+
+def named_cores(model: Model) -> list[Named]:
+    return [Named(TRIGGER, model.design.hardware)] if model.on_chip else list(cores_of(model).values())
+
+
 def cores_of(model: Model) -> dict[int, Core]:
+    require_firmware(model)
     return {
         number: Core(
             name=f"segment{number}",

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 
-from trackfpga.convert import hls, rtl
+from trackfpga.convert import hls, rtl, trigger
 from trackfpga.convert.bench import run_bench, run_graphs
-from trackfpga.convert.core import Core, cores_of
+from trackfpga.convert.core import Core, cores_of, named_cores
 from trackfpga.convert.vectors import corner_graphs, encoded, write_vectors
 from trackfpga.errors import InputError
 from trackfpga.files import read_json, write_json
@@ -34,16 +35,30 @@ class Backend(Protocol):
 BACKENDS: dict[str, Backend] = {"hls": hls, "rtl": rtl}
 
 
-def write_project(model: Model, backend: str, folder: str | Path, graphs: Mapping[int, Graphs]) -> None:
-    """Write the sources of `backend`, with the first of `graphs` and some corner cases as test vectors."""
-    folder, cores = Path(folder), cores_of(model)
+def write_project(model: Model, backend: str, folder: str | Path, hits: pd.DataFrame) -> None:
+    """Write the sources of `backend`, with the first events of `hits` and corner cases as test vectors."""
+    folder, hits = Path(folder), vector_events(model, hits)
+    if model.on_chip:
+        trigger.require_rtl(backend)
+        trigger.write(model, folder, hits)
+    else:
+        _write_cores(model, backend, folder, model.graphs(hits))
+    write_json(
+        folder / "project.json", {"backend": backend, "cores": [core.name for core in named_cores(model)]}
+    )
+
+
+def vector_events(model: Model, hits: pd.DataFrame) -> pd.DataFrame:
+    return hits[hits.event_id.isin(np.unique(hits.event_id)[: model.design.hardware.test_graphs])]
+
+
+def _write_cores(model: Model, backend: str, folder: Path, graphs: Mapping[int, Graphs]) -> None:
+    cores = cores_of(model)
     BACKENDS[backend].write(list(cores.values()), folder)
     for number, core in cores.items():
-        events = truncate(graphs[number].head(core.hardware.test_graphs), core.capacity).graphs
+        events = truncate(graphs[number], core.capacity).graphs
         vectors = Graphs.concatenate([encoded(core.fixed, events), corner_graphs(core.fixed, core.capacity)])
         write_vectors(core.fixed, vectors, BACKENDS[backend].vectors_folder(folder, core.name))
-    names = [core.name for core in cores.values()]
-    write_json(folder / "project.json", {"backend": backend, "cores": names})
 
 
 def verify(folder: str | Path, simulator: str = "cxxrtl") -> dict[str, Any]:
@@ -54,7 +69,7 @@ def verify(folder: str | Path, simulator: str = "cxxrtl") -> dict[str, Any]:
 
     def compared(core: str) -> int:
         vectors = backend.vectors_folder(folder, core)
-        return len(run_bench(backend.build(folder, core, simulator), vectors, str(vectors)).logits)
+        return run_bench(backend.build(folder, core, simulator), vectors, str(vectors)).compared
 
     counts = side_by_side(compared, project["cores"], f"verifying {project['backend']}")
     cores = {

@@ -9,13 +9,16 @@ from trackfpga.filtering import filter_hits
 from trackfpga.graphs.building import build_graphs
 from trackfpga.graphs.columns import Graphs
 from trackfpga.graphs.figures import graph_figures
+from trackfpga.graphs.frames import build_frame_graphs
 from trackfpga.graphs.stereo import build_stereo_graphs
 
 
 def graphs_of(hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
-    """Return the graphs of each segment. For whole tracks no filter applies, and the only segment is 0."""
+    """Return the graphs of each segment. Only the thesis's are filtered by truth, or cut in segments."""
     if design.finds == "tracks":
         return {0: build_stereo_graphs(hits, design.tracks.graph)}
+    if design.finds == "chip-tracklets":
+        return {0: build_frame_graphs(hits, design.trigger.frames)}
     return build_graphs(filter_hits(hits, design.filters), design.graphs)
 
 

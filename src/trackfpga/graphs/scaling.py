@@ -24,6 +24,11 @@ class Scaling(BaseModel, frozen=True):
         return cls(node_centre=(0.0,) * len(units), node_unit=units, edge_unit=units)
 
     @classmethod
+    def none(cls) -> Self:
+        """For a network that takes the chip's integers as they are."""
+        return cls(node_centre=(), node_unit=(), edge_unit=())
+
+    @classmethod
     def fitted(cls, graphs: Graphs) -> Self:
         """Standardise the nodes. Edges get the mean size of the true ones, where the fine detail lies."""
         spread = graphs.nodes.std(axis=0, dtype=np.float64)

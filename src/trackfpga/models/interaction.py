@@ -6,13 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from scipy.special import expit
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 
 from trackfpga.graphs import Graphs, Scaling
-
-EDGES_AT_ONCE = 4096  # few enough for the activations to stay in the cache
+from trackfpga.models.classifier import EdgeClassifier
 
 
 def _mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
@@ -25,7 +23,7 @@ def _mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
     )
 
 
-class InteractionNetwork(MessagePassing):
+class InteractionNetwork(MessagePassing, EdgeClassifier):
     """Rounds of message passing, then a logit for each edge.
 
     With node features v and edge features e, for an edge from sender s to receiver r:
@@ -62,9 +60,13 @@ class InteractionNetwork(MessagePassing):
                 _mlp(node_inputs + sums, width, node),
             ]
 
+        self.edge_block: Any
+        self.node_block: Any
         self.edge_block, self.node_block = blocks(node_features, edge_features)
-        self.output_block = _mlp(2 * node + message, width, 1)
-        self.later_blocks = nn.ModuleList(block for _ in range(rounds - 1) for block in blocks(node, message))
+        self.output_block: Any = _mlp(2 * node + message, width, 1)
+        self.later_blocks: Any = nn.ModuleList(
+            block for _ in range(rounds - 1) for block in blocks(node, message)
+        )
 
     @classmethod
     def from_weights(cls, weights: Mapping[str, Tensor], sizes: tuple[int, int] | None = None) -> Self:
@@ -86,49 +88,38 @@ class InteractionNetwork(MessagePassing):
         """Return the logits of scaled features, shape (edges,)."""
         messages = self.edge_block(_at_edges(x, edge_index, edge_attr))
         nodes = self.node_block(self._with_sums(x, edge_index, messages))
-        blocks = list(self.later_blocks)
+        blocks: list[Any] = list(self.later_blocks)
         for edge_block, node_block in zip(blocks[::2], blocks[1::2], strict=True):
-            messages = messages + edge_block(_at_edges(nodes, edge_index, messages))
+            messages = self.narrow(messages + edge_block(_at_edges(nodes, edge_index, messages)), "messages")
             nodes = nodes + node_block(self._with_sums(nodes, edge_index, messages))
+            nodes = self.narrow(nodes, "updated_nodes")
         return self.output_block(_at_edges(nodes, edge_index, messages)).squeeze(1)
 
     def _with_sums(self, nodes: Tensor, edge_index: Tensor, messages: Tensor) -> Tensor:
         ways = [edge_index, edge_index.flip(0)] if self.both_ways else [edge_index]
-        sums = [self.propagate(way, messages=messages, size=(len(nodes), len(nodes))) for way in ways]
-        return torch.cat([nodes, *sums], dim=1)
+        propagate: Any = self.propagate
+        sums = [propagate(way, messages=messages, size=(len(nodes), len(nodes))) for way in ways]
+        return torch.cat([nodes, *(self.narrow(total, "sums") for total in sums)], dim=1)
+
+    def narrow(self, values: Tensor, tensor: str) -> Tensor:
+        """Where an integer model rounds between its blocks."""
+        return values
 
     def message(self, messages: Tensor) -> Tensor:
         return messages
 
-    def logits(self, graphs: Graphs, scaling: Scaling) -> np.ndarray:
-        """Return the logit of every edge of `graphs`."""
-        firsts = np.unique(graphs.edge_offsets[:-1] // EDGES_AT_ONCE, return_index=True)[1]
-        device = self.output_block[0].weight.device
-        with torch.inference_mode():
-            parts = [self(*inputs).cpu().numpy() for *inputs, _ in batches(graphs, scaling, firsts, device)]
-        return np.concatenate([np.empty(0, np.float32), *parts])
+    def batches(self, graphs: Graphs, scaling: Scaling, firsts: np.ndarray) -> Iterator[tuple[Any, ...]]:
+        arrays = *self.features(graphs, scaling), graphs.edge_index, graphs.labels.astype(np.float32)
+        nodes, edges, edge_index, labels = map(self.tensor, arrays)
+        for ends in map(list, pairwise([*firsts, len(graphs)])):
+            own_nodes, own_edges = slice(*graphs.node_offsets[ends]), slice(*graphs.edge_offsets[ends])
+            index = edge_index[:, own_edges] - own_nodes.start
+            yield nodes[own_nodes], index, edges[own_edges], labels[own_edges]
 
-    def scores(self, graphs: Graphs, scaling: Scaling) -> np.ndarray:
-        """Return the probability that each edge of `graphs` is true."""
-        return expit(self.logits(graphs, scaling).astype(np.float64))
+    def features(self, graphs: Graphs, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
+        return scaling.apply(graphs, np.float32)
 
 
 def _at_edges(nodes: Tensor, edge_index: Tensor, edges: Tensor) -> Tensor:
     sender, receiver = edge_index
     return torch.cat([nodes.index_select(0, receiver), nodes.index_select(0, sender), edges], dim=1)
-
-
-def batches(
-    graphs: Graphs, scaling: Scaling, firsts: np.ndarray, device: Any
-) -> Iterator[tuple[Tensor, ...]]:
-    """Yield the network's three arguments and the labels, for the graphs from each of `firsts` on."""
-    arrays = *scaling.apply(graphs, np.float32), graphs.edge_index, graphs.labels.astype(np.float32)
-    nodes, edges, edge_index, labels = (torch.from_numpy(array).to(device) for array in arrays)
-    for ends in map(list, pairwise([*firsts, len(graphs)])):
-        own_nodes, own_edges = slice(*graphs.node_offsets[ends]), slice(*graphs.edge_offsets[ends])
-        yield (
-            nodes[own_nodes],
-            edge_index[:, own_edges] - own_nodes.start,
-            edges[own_edges],
-            labels[own_edges],
-        )

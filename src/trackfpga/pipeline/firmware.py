@@ -1,19 +1,20 @@
 """The stages that start from a finished model, whether a run trained it or it is shipped."""
 
-import hashlib
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import pandas as pd
+
 from trackfpga.config import Simulation
 from trackfpga.convert import verify, write_project
-from trackfpga.convert.core import cores_of
+from trackfpga.convert.core import require_firmware
+from trackfpga.convert.projects import vector_events
 from trackfpga.errors import InputError
 from trackfpga.files import read_json, whole_file, write_json
-from trackfpga.graphs import Graphs
 from trackfpga.model import Model
 from trackfpga.pipeline.folder import RunFolder, value_hash
 from trackfpga.simulate import simulate_hits
@@ -30,34 +31,35 @@ UNREAD: dict[str, dict[str, Any]] = {
 
 
 class Firmware:
-    """A model's projects and their figures. The test vectors come from `graphs`."""
+    """A model's projects and their figures. The test vectors come from `hits`."""
 
-    def __init__(self, folder: RunFolder, model: Model, graphs: Mapping[int, Graphs]) -> None:
-        self.folder, self.model, self.graphs = folder, model, graphs
+    def __init__(self, folder: RunFolder, model: Model, hits: pd.DataFrame) -> None:
+        self.folder, self.model, self.hits = folder, model, hits
         self._projects: dict[str, Path] = {}
 
     @classmethod
     def on_simulated_events(cls, folder: RunFolder, model: Model) -> Self:
         hits = simulate_hits(Simulation(events=model.design.hardware.test_graphs), seed=0)
-        return cls(folder, model, model.graphs(hits))
+        return cls(folder, model, hits)
 
     def project(self, backend: str) -> Path:
         """Return the folder of a back end's verified sources."""
         hardware = self.model.design.hardware
 
+        require_firmware(self.model)
+
         def convert(out: Path) -> None:
             if backend == "rtl":
                 cost_model.refuse_oversized(self.model)
-            write_project(self.model, backend, out, self.graphs)
+            write_project(self.model, backend, out, self.hits)
             write_json(out / "verification.json", verify(out, hardware.simulator))
 
         if backend not in self._projects:
-            cores = [
-                (c.name, c.fixed, c.threshold, c.features, c.capacity) for c in cores_of(self.model).values()
-            ]
+            model, hits = self.model, vector_events(self.model, self.hits)
+            segments = [(n, own.integers, model.threshold(n)) for n, own in model.segments.items()]
             settings = {
-                "model": value_hash(cores),
-                "vectors": _graphs_hash(self.graphs.values()),
+                "model": value_hash((segments, model.design.graphs, model.design.filters, model.capacity)),
+                "vectors": value_hash(pd.util.hash_pandas_object(hits, index=False).to_numpy().tobytes()),
                 "hardware": hardware.model_dump(exclude=UNREAD[backend]),
             }
             self._projects[backend] = self.folder.stage(backend, convert, settings=settings)
@@ -124,11 +126,3 @@ class Firmware:
 
     def _measuring_keys(self) -> dict[str, Any]:
         return self.model.design.hardware.model_dump(include={"part", "timed_graph", "simulator"})
-
-
-def _graphs_hash(segments: Iterable[Graphs]) -> str:
-    digest = hashlib.sha256()
-    for graphs in segments:
-        for array in vars(graphs).values():
-            digest.update(array.tobytes())
-    return digest.hexdigest()

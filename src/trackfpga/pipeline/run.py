@@ -18,7 +18,7 @@ from trackfpga.pipeline.firmware import Firmware
 from trackfpga.pipeline.folder import RunFolder, seconds_of
 from trackfpga.report import Material, Results, summary_table, write_page
 
-GRAPH_KEYS = ["finds", "filters", "graphs", "tracks.graph"]
+GRAPH_KEYS = ["finds", "filters", "graphs", "tracks.graph", "trigger.frames"]
 
 
 class Run:
@@ -76,7 +76,7 @@ class Run:
         return self._stage(
             "train",
             lambda out: steps.train_networks(self.config, self.graphs, out, self.after_epoch),
-            keys=["network", "training", "seed"],
+            keys=["network", "trigger.network", "training", "seed"],
             inputs=[self.graphs, *([checkpoint] if checkpoint else [])],
         )
 
@@ -85,14 +85,14 @@ class Run:
         return self._stage(
             "quantize",
             lambda out: steps.quantize_networks(self.config, self.graphs, self.train, out),
-            keys=["quantization"],
+            keys=["quantization", "trigger.activation_bits", "trigger.weight_fraction", "training", "seed"],
             inputs=[self.train, self.graphs],
         )
 
     @cached_property
     def model(self) -> Path:
         """All that `--model` needs, in the form of a shipped model."""
-        quantized = self.quantize if self.config.finds == "tracklets" else None
+        quantized = self.quantize if self.config.finds != "tracks" or self.config.quantization.bits else None
         return self._stage(
             "model",
             lambda out: steps.assemble_model(self.config, self.graphs, self.train, quantized).save(out),
@@ -102,9 +102,7 @@ class Run:
 
     @cached_property
     def firmware(self) -> Firmware:
-        return Firmware(
-            self.folder, load_model(self.model), steps.load_graphs(self.config, self.holdout, "holdout")
-        )
+        return Firmware(self.folder, load_model(self.model), self.holdout_hits)
 
     @cached_property
     def holdout_hits(self) -> pd.DataFrame:
@@ -130,7 +128,7 @@ class Run:
     @cached_property
     def report(self) -> Path:
         results, inputs = self.physics(), [self.evaluate, self.holdout, self.model, self.train]
-        backends = self.config.hardware.backends if self.config.finds == "tracklets" else ()
+        backends = self.config.backends
         results = replace(
             results, verified={backend: self.firmware.verification(backend) for backend in backends}
         )

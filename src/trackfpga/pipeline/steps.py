@@ -14,12 +14,12 @@ from trackfpga.filtering import has_truth
 from trackfpga.graphs import Graphs, Scaling, graphs_with_figures, size_rule
 from trackfpga.ingest import read_hits
 from trackfpga.model import Model, Segment, load_segment, save_network
-from trackfpga.models import InteractionNetwork, load_checkpoint
+from trackfpga.models import InteractionNetwork, LayeredNetwork, load_checkpoint
 from trackfpga.progress import progress
-from trackfpga.quantize import quantize_network
+from trackfpga.quantize import FixedLayered, FixedModel, quantize_network
 from trackfpga.simulate import simulate_hits
 from trackfpga.tracking import balanced_threshold
-from trackfpga.training import Trained, split_events, train_network
+from trackfpga.training import Trained, fit, split_events, train_integers, train_network
 
 AfterEpoch = Callable[[int, int, float], None]
 """Hears the segment, the epoch and the lowest validation loss so far."""
@@ -75,6 +75,11 @@ def train_networks(config: Config, graphs_stage: Path, out: Path, after_epoch: A
 def _fit_segment(
     config: Config, train: Graphs, validation: Graphs, after_epoch: Callable[[int, float], None]
 ) -> tuple[Scaling, Trained]:
+    if config.finds == "chip-tracklets":
+        start = partial(LayeredNetwork, config.trigger.frames, config.trigger.network)
+        return Scaling.none(), fit(
+            start, train, validation, Scaling.none(), config.training, config.seed, after_epoch
+        )
     shape = config.network
     scaling = (
         Scaling.fitted(train) if shape.scaling == "fitted" else Scaling.of_thesis(config.graphs.features)
@@ -93,11 +98,21 @@ def _fit_segment(
 
 
 def quantize_networks(config: Config, graphs_stage: Path, train_stage: Path, out: Path) -> None:
-    graphs, fixed = load_graphs(config, graphs_stage, "train"), {}
-    for number, own in progress(_segments(train_stage, {}).items(), "quantising", unit="segment"):
-        fixed[number] = quantize_network(
-            own.network, own.scaling, graphs[number], config.quantization
-        ).model_dump()
+    train, validation = (load_graphs(config, graphs_stage, share) for share in ("train", "validation"))
+    segments, fixed = _segments(config, train_stage, {}), {}
+    for number, own in progress(segments.items(), "quantising", unit="segment"):
+        integers: FixedModel | FixedLayered
+        if isinstance(own.network, LayeredNetwork):
+            integers = FixedLayered.rounded(own.network, config.trigger)
+        else:
+            integers = quantize_network(own.network, own.scaling, train[number], config.quantization)
+        if config.quantization.aware.epochs:
+            chosen = train[number].head(config.training.max_events or len(train[number]))
+            settings = config.quantization.aware
+            integers = train_integers(
+                integers, chosen, validation[number], settings, config.training, config.seed
+            )
+        fixed[number] = integers.model_dump()
     write_json(out / "fixed.json", {"segments": fixed})
 
 
@@ -107,13 +122,13 @@ def assemble_model(
     fixed = read_json(quantize_stage / "fixed.json")["segments"] if quantize_stage else {}
     design = Design(**{key: getattr(config, key) for key in Design.model_fields})
     capacity = size_rule(load_graphs(config, graphs_stage, "train").values(), config.hardware.size_rule)
-    return Model(design, _segments(train_stage, fixed), capacity)
+    return Model(design, _segments(config, train_stage, fixed), capacity)
 
 
-def _segments(train_stage: Path, fixed: Mapping[str, Any]) -> dict[int, Segment]:
+def _segments(config: Config, train_stage: Path, fixed: Mapping[str, Any]) -> dict[int, Segment]:
     stored = read_json(train_stage / TRAINING)["segments"]
     return {
-        int(number): load_segment(train_stage, number, own, fixed.get(number))
+        int(number): load_segment(config, train_stage, number, own, fixed.get(number))
         for number, own in stored.items()
     }
 

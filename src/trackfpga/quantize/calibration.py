@@ -10,10 +10,11 @@ from scipy.special import expit
 from trackfpga.config import Quantization
 from trackfpga.errors import InputError
 from trackfpga.graphs import Graphs, Scaling
-from trackfpga.models import InteractionNetwork
+from trackfpga.models import EdgeClassifier, InteractionNetwork
 from trackfpga.quantize.floating import LAYERS, LOGIT, MESSAGES, SOURCES, FloatNetwork, has_relu
 from trackfpga.quantize.formats import Format
 from trackfpga.quantize.model import Dense, FixedModel
+from trackfpga.quantize.ranges import by_ranges
 
 CALIBRATION_GRAPHS = 400
 HARM_GRAPHS = 100  # each of some 300 roundings is tried on these
@@ -23,12 +24,26 @@ BIAS_GUARD_BITS = 2
 
 
 def quantize_network(
-    network: InteractionNetwork, scaling: Scaling, graphs: Graphs, settings: Quantization
+    network: EdgeClassifier, scaling: Scaling, graphs: Graphs, settings: Quantization
 ) -> FixedModel:
     """Return the integer model of `network`, calibrated on the first of `graphs`. Labels play no part."""
+    if not isinstance(network, InteractionNetwork):
+        raise InputError(
+            f"{type(network).__name__} is not an interaction network, so it cannot be calibrated."
+        )
+    if settings.bits:
+        return by_ranges(network, scaling, _sample(graphs), settings.bits)
+    if network.later_blocks or network.both_ways:
+        raise InputError(
+            "A deep network takes neither calibrated widths nor `precision`. Set `quantization.bits`."
+        )
     if settings.uniform_bits:
         return _uniform(FloatNetwork.of(network, scaling), *settings.uniform_bits)
     return WidthSearch(network, scaling, graphs).cheapest(settings.tolerance)
+
+
+def _sample(graphs: Graphs) -> Graphs:
+    return graphs.take(np.flatnonzero(graphs.edge_counts)[:CALIBRATION_GRAPHS])
 
 
 def _uniform(network: FloatNetwork, bits: int, integer_bits: int) -> FixedModel:
@@ -76,7 +91,7 @@ class WidthSearch:
     """Measures what each tensor's rounding costs in score, then spends bits where they buy the most."""
 
     def __init__(self, trained: InteractionNetwork, scaling: Scaling, graphs: Graphs) -> None:
-        sample = graphs.take(np.flatnonzero(graphs.edge_counts)[:CALIBRATION_GRAPHS])
+        sample = _sample(graphs)
         network = FloatNetwork.of(trained, scaling).equalised(sample)
         self.network, self.sample, self.few = network, sample, sample.head(HARM_GRAPHS)
         self.tensors = network.trace(sample, {})
@@ -114,16 +129,7 @@ class WidthSearch:
             step, output = fraction(f"{name} weights"), self._format(name, fraction(name))
             matrix = self._rounded(name, step)
             bias_step = output.fraction + BIAS_GUARD_BITS
-            weights = np.rint(np.ldexp(matrix[:, :-1], step)).astype(np.int64)
-            biases = np.rint(np.ldexp(matrix[:, -1], bias_step)).astype(np.int64)
-            return Dense(
-                weights=weights.tolist(),
-                weight_format=Format.holding(weights, step),
-                biases=biases.tolist(),
-                bias_format=Format.holding(biases, bias_step),
-                output=output,
-                relu=has_relu(name),
-            )
+            return Dense.rounded(matrix[:, :-1], matrix[:, -1], step, bias_step, output, relu=has_relu(name))
 
         return _assemble(
             self.network.scaling,

@@ -26,6 +26,29 @@ class Dense(BaseModel, frozen=True):
     output: Format
     relu: bool
 
+    @classmethod
+    def rounded(
+        cls,
+        weights: np.ndarray,
+        biases: np.ndarray,
+        weight_fraction: int,
+        bias_fraction: int,
+        output: Format,
+        *,
+        relu: bool,
+    ) -> Self:
+        """Round real weights and biases to so many fractional bits, in the narrowest formats."""
+        weights = np.rint(np.ldexp(weights, weight_fraction)).astype(np.int64)
+        biases = np.rint(np.ldexp(biases, bias_fraction)).astype(np.int64)
+        return cls(
+            weights=weights.tolist(),
+            weight_format=Format.holding(weights, weight_fraction),
+            biases=biases.tolist(),
+            bias_format=Format.holding(biases, bias_fraction),
+            output=output,
+            relu=relu,
+        )
+
     def exact_sum(self, inputs: Sequence[Format]) -> tuple[np.ndarray, np.ndarray, int]:
         """Return the weights and biases shifted to one scale, and the fractional bits of that scale."""
         products = np.array([column.fraction + self.weight_format.fraction for column in inputs])
@@ -39,7 +62,36 @@ class Dense(BaseModel, frozen=True):
         return np.maximum(outputs, 0) if self.relu else outputs
 
 
-class FixedModel(BaseModel, frozen=True):
+def with_inputs(layers: Sequence[Dense], columns: list[Format]) -> list[tuple[Dense, list[Format]]]:
+    """Pair an MLP's layers with the formats of their inputs."""
+    inputs = [columns] + [[layer.output] * len(layer.biases) for layer in layers[:-1]]
+    return list(zip(layers, inputs, strict=True))
+
+
+def run_mlp(layers: Sequence[tuple[Dense, list[Format]]], rows: np.ndarray) -> np.ndarray:
+    for layer, inputs in layers:
+        rows = layer.run(rows, inputs)
+    return rows
+
+
+class Logits:
+    """What every integer model does with its logits."""
+
+    @property
+    def logit(self) -> Format:
+        raise NotImplementedError
+
+    def to_scores(self, logits: np.ndarray) -> np.ndarray:
+        """Return the probabilities of integer logits. The host does this; the chip only cuts on the logit."""
+        return expit(self.logit.decode(logits))
+
+    def logit_cut(self, threshold: float) -> int:
+        """Return the lowest integer logit whose score reaches `threshold`; `logit.high + 1` if none does."""
+        logits = range(self.logit.low, self.logit.high + 1)
+        return logits.start + bisect_left(logits, threshold, key=lambda n: float(self.to_scores(np.array(n))))
+
+
+class FixedModel(BaseModel, Logits, frozen=True):
     """Integer weights, and the width, rounding and overflow rule of every tensor.
 
     It follows `InteractionNetwork`. The sum of messages at a node is exact, and is then cast to `sums`.
@@ -52,10 +104,13 @@ class FixedModel(BaseModel, frozen=True):
     edge_block: tuple[Dense, ...]
     node_block: tuple[Dense, ...]
     output_block: tuple[Dense, ...]
+    both_ways: bool = False
+    later_blocks: tuple[tuple[Dense, ...], ...] = ()
+    """The edge and the node block of each further round. They end in the first round's formats."""
 
     @model_validator(mode="after")
     def _sums_fit_int64(self) -> Self:
-        for block in BLOCKS:
+        for block in (*BLOCKS, *range(len(self.later_blocks))):
             for layer, inputs in self.layers(block):
                 weights, biases, _ = layer.exact_sum(inputs)
                 reach = np.abs(weights) @ [2.0**column.bits for column in inputs] + np.abs(biases)
@@ -84,21 +139,24 @@ class FixedModel(BaseModel, frozen=True):
                 formats |= {f"{block}.{depth} weights": layer.weight_format, f"{block}.{depth}": layer.output}
         return {name: number.ap_type for name, number in formats.items()}
 
-    def columns(self, block: Block) -> list[Format]:
-        """Return the format of each input of a block."""
-        nodes, edges = len(self.scaling.node_unit), len(self.scaling.edge_unit)
-        messages, updated = len(self.edge_block[-1].biases), len(self.node_block[-1].biases)
+    def columns(self, block: str | int) -> list[Format]:
+        """Return the format of each input of a block: one of `BLOCKS`, or a later one by its number."""
+        nodes, edges = [self.nodes] * self.scaling.sizes[0], [self.edges] * self.scaling.sizes[1]
+        messages = [self.messages] * len(self.edge_block[-1].biases)
+        updated = [self.updated_nodes] * len(self.node_block[-1].biases)
+        sums = [self.sums] * len(messages) * (1 + self.both_ways)
+        if isinstance(block, int):
+            return updated + sums if block % 2 else 2 * updated + messages
         return {
-            "edge_block": [self.nodes] * 2 * nodes + [self.edges] * edges,
-            "node_block": [self.nodes] * nodes + [self.sums] * messages,
-            "output_block": [self.updated_nodes] * 2 * updated + [self.messages] * messages,
+            "edge_block": 2 * nodes + edges,
+            "node_block": nodes + sums,
+            "output_block": 2 * updated + messages,
         }[block]
 
-    def layers(self, block: Block) -> list[tuple[Dense, list[Format]]]:
+    def layers(self, block: str | int) -> list[tuple[Dense, list[Format]]]:
         """Return a block's layers, each with the formats of its inputs."""
-        layers = getattr(self, block)
-        inputs = [self.columns(block)] + [[layer.output] * len(layer.biases) for layer in layers[:-1]]
-        return list(zip(layers, inputs, strict=True))
+        layers = self.later_blocks[block] if isinstance(block, int) else getattr(self, block)
+        return with_inputs(layers, self.columns(block))
 
     def encode(self, graphs: Graphs) -> tuple[np.ndarray, np.ndarray]:
         """Return the integer node and edge features that the firmware takes."""
@@ -108,28 +166,26 @@ class FixedModel(BaseModel, frozen=True):
     def run(self, nodes: np.ndarray, edge_index: np.ndarray, edges: np.ndarray) -> np.ndarray:
         """Return the integer logit of each edge, from integer features."""
         sender, receiver = edge_index
-        messages = self._run_block("edge_block", nodes[receiver], nodes[sender], edges)
-        sums = np.zeros((len(nodes), messages.shape[1]), np.int64)
-        np.add.at(sums, receiver, messages)
-        updated = self._run_block("node_block", nodes, self.sums.cast(sums, self.messages.fraction))
-        return self._run_block("output_block", updated[receiver], updated[sender], messages)[:, 0]
+
+        def on_edges(block: str | int, nodes: np.ndarray, edges: np.ndarray) -> np.ndarray:
+            return run_mlp(self.layers(block), np.hstack([nodes[receiver], nodes[sender], edges]))
+
+        def on_nodes(block: str | int, nodes: np.ndarray, messages: np.ndarray) -> np.ndarray:
+            sums = np.zeros((1 + self.both_ways, len(nodes), messages.shape[1]), np.int64)
+            for total, end in zip(sums, (receiver, sender), strict=False):
+                np.add.at(total, end, messages)
+            return run_mlp(
+                self.layers(block), np.hstack([nodes, *self.sums.cast(sums, self.messages.fraction)])
+            )
+
+        messages = on_edges("edge_block", nodes, edges)
+        nodes = on_nodes("node_block", nodes, messages)
+        for block in range(0, len(self.later_blocks), 2):
+            messages = self.messages.limit(messages + on_edges(block, nodes, messages))
+            nodes = self.updated_nodes.limit(nodes + on_nodes(block + 1, nodes, messages))
+        return on_edges("output_block", nodes, messages)[:, 0]
 
     def logits(self, graphs: Graphs) -> np.ndarray:
         """Return the integer logit of every edge of `graphs`."""
         nodes, edges = self.encode(graphs)
         return self.run(nodes, graphs.edge_index, edges)
-
-    def to_scores(self, logits: np.ndarray) -> np.ndarray:
-        """Return the probabilities of integer logits. The host does this; the chip only cuts on the logit."""
-        return expit(self.logit.decode(logits))
-
-    def logit_cut(self, threshold: float) -> int:
-        """Return the lowest integer logit whose score reaches `threshold`; `logit.high + 1` if none does."""
-        logits = range(self.logit.low, self.logit.high + 1)
-        return logits.start + bisect_left(logits, threshold, key=lambda n: float(self.to_scores(np.array(n))))
-
-    def _run_block(self, block: Block, *parts: np.ndarray) -> np.ndarray:
-        rows = np.hstack(parts)
-        for layer, inputs in self.layers(block):
-            rows = layer.run(rows, inputs)
-        return rows

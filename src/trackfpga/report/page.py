@@ -16,7 +16,7 @@ from trackfpga.model import Model
 from trackfpga.report.plots import displays, edges, firmware, studies, tracks
 from trackfpga.report.plots.canvas import save_figure
 from trackfpga.report.summary import Results, describe_sample, summary_note, summary_rows
-from trackfpga.report.tables import core_rows
+from trackfpga.report.tables import core_rows, timed_on
 from trackfpga.scoring import score_graphs, tracks_of
 from trackfpga.templating import render
 
@@ -36,7 +36,7 @@ class Material:
 
     @property
     def backend(self) -> str:
-        return "fixed" if self.model.design.finds == "tracklets" else "torch"
+        return "torch" if self.model.design.finds == "tracks" else "fixed"
 
 
 class Plot(NamedTuple):
@@ -117,7 +117,9 @@ def _track_plots(material: Material) -> Iterator[Plot]:
         "Purity is the share of a tracklet's hits from its main particle, and coverage the share of that "
         "particle's hits on it. Both are 1 for a fully found one. A ghost is under 80% pure."
     )
-    figure = tracks.tracklet_plot(metrics["fixed"]["segments"], design.tracking.method)
+    figure = tracks.tracklet_plot(
+        metrics["fixed"]["segments"], "on the chip" if material.model.on_chip else design.tracking.method
+    )
     yield Plot("Tracklets", "tracklets", "Tracklet quality", caption, figure)
 
 
@@ -153,9 +155,7 @@ def _firmware_plots(material: Material) -> Iterator[Plot]:
         caption = f"The number after a bar is the core's share of {synth['part']}."
         yield Plot("Firmware", "area", "Area by block", caption, firmware.area_plot(synth))
         core = max(synth["cores"], key=lambda core: core["latency_cycles"])
-        caption = "Graphs of {nodes} nodes and {edges} edges stream through {top}, with no stalls.".format(
-            top=core["top"], **synth["timed_graph"]
-        )
+        caption = f"The first few of a stream through {core['top']} with no stalls, {timed_on(synth)}."
         yield Plot("Firmware", "timing", "Timing", caption, firmware.timing_plot(core))
 
 

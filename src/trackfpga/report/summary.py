@@ -54,6 +54,8 @@ def describe_sample(results: Results) -> str:
     origin = ", ".join(path.name for path in config.data.evaluate) or share
     truth = config.finds == "tracklets" and config.filters.use_truth
     filters = "after filters that use the truth" if truth else "unfiltered by truth"
+    if config.finds == "chip-tracklets":
+        filters += "; tracklets are judged on the hits that the thesis's filters keep"
     return f"{graphs['events']:,} events with {graphs['hits']:,} hits from {origin}, {filters}."
 
 
@@ -66,7 +68,10 @@ def summary_note(results: Results) -> str:
 def summary_rows(results: Results) -> list[list[str]]:
     """Return the headers, and then the rows. A column with nothing in it is left out."""
     whole = results.config.finds == "tracks"
-    rows = list(_track_rows(results)) if whole else [*_physics_rows(results), *_firmware_rows(results)]
+    physics = {"tracks": _track_rows, "tracklets": _physics_rows, "chip-tracklets": _trigger_rows}[
+        results.config.finds
+    ]
+    rows = [*physics(results), *_firmware_rows(results)]
     headers = Row("", "classical baseline" if whole else "the thesis", "this run", "target", "source")
     shown = [place for place in range(len(headers)) if any(row[place] for row in rows)]
     return [[row[place] for place in shown] for row in (headers, *rows)]
@@ -89,6 +94,30 @@ def _track_rows(results: Results) -> Iterator[Row]:
         baseline, ours = ([metrics[finder][key]] for finder in ("classical", "network"))
         held = _held(ours, [getattr(results.config.targets, key, None)], side)
         yield Row(name, _listed(baseline, spec), _listed(ours, spec), held, "")
+
+
+def _trigger_rows(results: Results) -> Iterator[Row]:
+    targets, metrics = results.config.targets, results.metrics
+    for backend, name in (("torch", "float"), ("fixed", "integer")):
+        yield Row(f"edge AUC, {name}", "", _listed([metrics[backend]["edges"]["auc"]], ".4f"), "", backend)
+    means = metrics["fixed"]["mean"]["tracklets"]
+    for name, key, thesis, side in (
+        ("tracklet purity", "purity", "0.855", ">"),
+        ("tracklet coverage", "coverage", "0.845", ">"),
+        ("fully found, of the tracklets found", "fully_found_of_reconstructed", "0.632", ""),
+        ("fully found, of the true tracklets", "fully_found", "", ">"),
+        ("ghosts", "ghost_rate", "0.23", "<"),
+    ):
+        yield Row(
+            name,
+            thesis,
+            _listed([means[key]], ".3f"),
+            _held([means[key]], [getattr(targets, key, None)], side),
+            "fixed",
+        )
+    yield Row(
+        "events, hits cut by overflow", "", _listed(list(metrics["overflow"].values()), "d"), "", "fixed"
+    )
 
 
 def _physics_rows(results: Results) -> Iterator[Row]:
@@ -148,8 +177,9 @@ def _physics_rows(results: Results) -> Iterator[Row]:
 
 def _firmware_rows(results: Results) -> Iterator[Row]:
     targets, synth = results.config.targets, results.synth
+    on_chip = results.config.finds == "chip-tracklets"
     for backend, checked in results.verified.items():
-        found = f"{checked['mismatches']} of {checked['compared']:,} scores differ"
+        found = f"{checked['mismatches']} of {checked['compared']:,} {'hits' if on_chip else 'scores'} differ"
         yield Row(
             f"fixed against {backend}",
             "not checked",
@@ -166,14 +196,36 @@ def _firmware_rows(results: Results) -> Iterator[Row]:
             figure, thesis, f"{_listed([synth[key]], spec)} {unit}", held, synth["evidence"].get(key, "")
         )
 
-    size = "{nodes} nodes, {edges} edges".format(**synth["timed_graph"])
-    yield row(f"latency at {size}", "345 cycles", "latency_cycles", "g", "cycles")
-    yield row("interval", "247 cycles", "interval_cycles", "g", "cycles")
+    if on_chip:
+        timed = synth["timed_events"]
+        yield row(
+            f"latency at {timed['slots']} hits a layer",
+            "345 cycles, scores only",
+            "latency_cycles",
+            "g",
+            "cycles",
+        )
+        spread = "{mean_latency_cycles:g}, {worst_latency_cycles} cycles".format(**timed)
+        yield Row(f"mean, worst latency of {timed['events']:,} events", "", spread, "", "rtl-simulation")
+    else:
+        size = "{nodes} nodes, {edges} edges".format(**synth["timed_graph"])
+        yield row(f"latency at {size}", "345 cycles", "latency_cycles", "g", "cycles")
+    yield row(
+        "interval over those events" if on_chip else "interval",
+        "247 cycles",
+        "interval_cycles",
+        "g",
+        "cycles",
+    )
     part = PARTS[synth["part"]]
     shares = [max(core[name] for core in synth["cores"]) / getattr(part, name) for name in ("lut", "dsp")]
     held = _held(shares, [targets.lut_share, targets.dsp_share], "<<", ".0%")
     yield Row(
-        "LUT, DSP of the largest core", "87%, 34%", _listed(shares, ".1%"), held, synth["evidence"]["lut"]
+        "LUT, DSP" + " of the largest core" * (not on_chip),
+        "87%, 34%",
+        _listed(shares, ".1%"),
+        held,
+        synth["evidence"]["lut"],
     )
     yield row("longest path", "", "delay_ns", ".2f", "ns")
     minutes = [results.synth_seconds and results.synth_seconds / 60]

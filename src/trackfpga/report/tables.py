@@ -10,8 +10,8 @@ from trackfpga.synth.parts import PARTS, Part
 FIGURE_NAMES = {
     "latency_cycles": "latency (cycles)",
     "interval_cycles": "interval (cycles)",
-    "compared": "scores compared",
-    "mismatches": "scores that differ",
+    "compared": "results compared",
+    "mismatches": "results that differ",
     "lut": "LUT",
     "ff": "FF",
     "dsp": "DSP",
@@ -53,11 +53,17 @@ def fit_table(fit: dict[str, Any]) -> str:
 
 def cores_table(synth: dict[str, Any]) -> str:
     headers, *rows = core_rows(synth)
-    title = "{part}; cycles at {nodes} nodes and {edges} edges.".format(
-        part=synth["part"], **synth["timed_graph"]
-    )
+    title = f"{synth['part']}; cycles {timed_on(synth)}."
     table = tabulate(rows, headers, tablefmt="github", disable_numparse=True)
     return f"{title}{_vendor_note(synth)}\n\n{table}"
+
+
+def timed_on(synth: dict[str, Any]) -> str:
+    if "timed_events" in synth:
+        return "for a latency at {slots} hits a layer and an interval over {events:,} events".format(
+            **synth["timed_events"]
+        )
+    return "at {nodes} nodes and {edges} edges".format(**synth["timed_graph"])
 
 
 def core_rows(synth: dict[str, Any]) -> list[list[str]]:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from trackfpga.errors import InputError
 from trackfpga.files import read_json, write_json
 from trackfpga.graphs import Graphs
 from trackfpga.model import Model, Segment, load_model
+from trackfpga.models import InteractionNetwork
 from trackfpga.pipeline import Firmware, Run, RunFolder, steps
 from trackfpga.quantize import WidthSearch
 from trackfpga.simulate import simulate_hits
@@ -43,9 +44,9 @@ class Budget(NamedTuple):
         )
 
     def check_before_training(self, design: Design) -> None:
-        if design.finds == "tracks":
+        if design.finds != "tracklets":
             raise InputError(
-                "Whole tracks are found on the host, so there is no firmware to fit. Fit a tracklet model."
+                "Only a design with `finds: tracklets` has lanes to choose. Use `scan` for this one."
             )
         if (least := LEAST_LUTS_A_CORE * len(design.spans)) > self.allows(design, "lut"):
             raise self.refusal(design, f"at least {least:,} LUTs whatever the network")
@@ -91,7 +92,7 @@ def _fit(
         fitted = _most_lanes(model, budget, most_lanes, estimated_luts)
         lanes, expected = fitted.design.hardware.lanes, estimate(fitted)["lut"]
         log.info(f"{lanes} lanes take about {expected:,} LUTs by the cost model. Confirming with Yosys.")
-        synth = read_json(Firmware(folder, fitted, validation).synth / "synth.json")
+        synth = read_json(Firmware.on_simulated_events(folder, fitted).synth / "synth.json")
         excess = max(synth[resource] / budget.allows(model.design, resource) for resource in ("lut", "ff"))
         if excess <= 1:
             break
@@ -120,7 +121,7 @@ def _fewest_bits(
         return edge_figures(validation.labels, scores, 0.5)["auc"]
 
     floating = auc(segment.network.scores(validation, segment.scaling))
-    search = WidthSearch(segment.network, segment.scaling, calibration)
+    search = WidthSearch(cast(InteractionNetwork, segment.network), segment.scaling, calibration)
     for tolerance in TOLERANCES.tolist():
         fixed = search.cheapest(tolerance)
         loss = floating - auc(fixed.to_scores(fixed.logits(validation)))

@@ -93,13 +93,15 @@ def _measure(run: Run, tool: str) -> dict[str, Any]:
         names = "efficiency", "perfect", "ghost_rate", "clone_rate", "momentum_error"
         return figures | {"auc_torch": metrics["edges"]["auc"]} | {name: found[name] for name in names}
     for backend in ("torch", "fixed"):
-        segments = metrics[backend]["segments"].values()
-        figures[f"auc_{backend}"] = pd.Series([own["edges"]["auc"] for own in segments], dtype=float).mean()
+        scored = [metrics[backend]] if "edges" in metrics[backend] else metrics[backend]["segments"].values()
+        figures[f"auc_{backend}"] = pd.Series([own["edges"]["auc"] for own in scored], dtype=float).mean()
     tracklets = metrics["fixed"]["mean"]["tracklets"]
     figures |= {name: tracklets[name] for name in ("purity", "coverage", "fully_found", "ghost_rate")}
     firmware = run.firmware
     hardware = (
-        estimate(firmware.model) if tool == "model" else read_json(firmware.synth_with(tool) / "synth.json")
+        estimate(firmware.model, firmware.hits)
+        if tool == "model"
+        else read_json(firmware.synth_with(tool) / "synth.json")
     )
     measured = [name for name in hardware["evidence"] if name not in ("compared", "mismatches")]
     sources = dict.fromkeys(hardware["evidence"][name] for name in measured)

@@ -3,9 +3,15 @@
 import math
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from trackfpga.convert import trigger
 from trackfpga.convert.core import Core, cores_of
 from trackfpga.convert.rtl.layout import Layout
+from trackfpga.convert.trigger.words import words_of
 from trackfpga.errors import InputError
+from trackfpga.graphs.frames import LAST_WORD, read_out
 from trackfpga.model import Model
 from trackfpga.synth.figures import FIGURES, combine
 from trackfpga.synth.parts import PARTS
@@ -17,10 +23,34 @@ LEAST_LUTS_A_CORE = 400
 ESTIMATED = ("latency_cycles", "interval_cycles", "lut")
 
 
-def estimate(model: Model) -> dict[str, Any]:
-    """Return the keys of `synth.json`. The cycles are exact, `lut` is an estimate, and the rest is null."""
-    cores = [estimate_core(core) for core in cores_of(model).values()]
-    return {"part": model.design.hardware.part, "timed_graph": cores[0]["timed_graph"]} | combine(cores)
+def estimate(model: Model, hits: pd.DataFrame | None = None) -> dict[str, Any]:
+    """Return the keys of `synth.json`. The cycles are exact, `lut` is an estimate, and the rest is null.
+
+    The trigger's interval depends on the events, and is null without `hits`.
+    """
+    cores = (
+        [_estimate_trigger(model, hits)]
+        if model.on_chip
+        else list(map(estimate_core, cores_of(model).values()))
+    )
+    return {"part": model.design.hardware.part, "timed_graph": cores[0].get("timed_graph")} | combine(cores)
+
+
+def _estimate_trigger(model: Model, hits: pd.DataFrame | None) -> dict[str, Any]:
+    design, interval = trigger.Design(model.layered, model.threshold(0)), None
+    if hits is not None:
+        words = words_of(read_out(hits, design.frames), np.unique(hits.event_id))
+        # An event cannot end until the frame before it has; that frame may have started early.
+        waits = np.minimum(words, design.frames.slots) - np.maximum(words - LAST_WORD - 1, 0)
+        interval = float(np.maximum(words, np.roll(waits, 1)).mean())
+    return dict.fromkeys(FIGURES) | {
+        "top": f"{design.name}_core",
+        "latency_cycles": design.latency,
+        "interval_cycles": interval,
+        "lut": sum(design.block_luts.values()),
+        "blocks": {name: {"lut": luts} for name, luts in design.block_luts.items()},
+        "evidence": dict.fromkeys(ESTIMATED, "model"),
+    }
 
 
 def estimate_core(core: Core) -> dict[str, Any]:
@@ -49,7 +79,8 @@ def refuse_oversized(model: Model) -> None:
     if hardware.must_fit and (luts := estimate(model)["lut"]) > MARGIN * PARTS[hardware.part].lut:
         raise InputError(
             f"The design needs about {luts:,} LUTs by the cost model, and {hardware.part} has "
-            f"{PARTS[hardware.part].lut:,}. Lower `hardware.lanes`, or set `hardware.must_fit=false`."
+            f"{PARTS[hardware.part].lut:,}. Lower `hardware.lanes` or the network's size, "
+            "or set `hardware.must_fit=false`."
         )
 
 

@@ -3,14 +3,46 @@
 from pathlib import Path
 from typing import Any
 
-from trackfpga.convert.bench import run_graphs
+import numpy as np
+
+from trackfpga.convert.bench import run_bench, run_graphs
 from trackfpga.convert.core import Core
+from trackfpga.convert.trigger.project import CORNERS, crowded_event, run_events
 from trackfpga.convert.vectors import random_graphs
 from trackfpga.graphs import Capacity
+from trackfpga.model import Model
 
 # Enough to fill every buffer, so that the second half shows the rate that can be kept up.
 STREAMED_GRAPHS = 200
 GRAPHS_IN_TIMELINE = 4
+
+
+def time_core(core: Core, program: Path) -> dict[str, Any]:
+    timed, full = (measure_cycles(program, core, size) for size in (core.timed_graph, core.capacity))
+    headline = {key: timed[key] for key in ("latency_cycles", "interval_cycles")}
+    return headline | {"timed_graph": timed, "at_capacity": full}
+
+
+def time_trigger(model: Model, vectors: Path, program: Path) -> dict[str, Any]:
+    """The latency is that of an event that fills every slot. The interval is the mean over the test vectors'
+    events, sent back to back with no stalls: an event takes as long as its busiest layer has hits.
+    """
+    frames = model.layered.frames
+    full = crowded_event(frames, 0, frames.slots, 60, np.random.default_rng(0))
+    alone = run_events(program, model, full, np.array([0]), stall_percent=0).cycles
+    cycles = run_bench(program, vectors, str(vectors), stall_percent=0).cycles[CORNERS - 1 :]
+    events, latencies = cycles[1:], (cycles.labels_last - cycles.hits_first)[1:]
+    return {
+        "latency_cycles": int(alone.labels_last[0] - alone.hits_first[0]),
+        "interval_cycles": round(float(cycles.labels_last.diff().mean()), 2),
+        "timed_events": {
+            "events": len(events),
+            "slots": frames.slots,
+            "mean_latency_cycles": round(float(latencies.mean()), 1),
+            "worst_latency_cycles": int(latencies.max()),
+            "timeline": events.head(GRAPHS_IN_TIMELINE).to_dict("list"),
+        },
+    }
 
 
 def measure_cycles(program: Path, core: Core, size: Capacity) -> dict[str, Any]:
@@ -20,7 +52,6 @@ def measure_cycles(program: Path, core: Core, size: Capacity) -> dict[str, Any]:
     """
     graphs = random_graphs(core.fixed, [size] * STREAMED_GRAPHS)
     cycles = run_graphs(program, core.fixed, graphs, core.name, stall_percent=0).cycles
-    assert cycles is not None
     done, half = cycles.scores_last.to_numpy(), STREAMED_GRAPHS // 2
     interval = float(done[-1] - done[-1 - half]) / half
     return size._asdict() | {

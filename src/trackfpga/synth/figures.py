@@ -1,14 +1,15 @@
 """The content of `synth.json`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from trackfpga.convert import rtl, verify
-from trackfpga.convert.core import Core, cores_of
+from trackfpga.convert.core import TRIGGER, cores_of
 from trackfpga.convert.rtl.project import TOP, sources
 from trackfpga.model import Model
-from trackfpga.synth.cycles import measure_cycles
+from trackfpga.synth.cycles import time_core, time_trigger
 from trackfpga.synth.parts import PARTS
 from trackfpga.synth.yosys import map_core
 from trackfpga.tools import side_by_side
@@ -37,23 +38,23 @@ def rtl_figures(
     hardware = model.design.hardware
     verified = verify(project, hardware.simulator)["cores"]
 
-    def figures(core: Core) -> dict[str, Any]:
-        program = rtl.build(project, core.name, hardware.simulator)
-        timed, full = (measure_cycles(program, core, size) for size in (core.timed_graph, core.capacity))
+    def figures(name: str, timing: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
         return {
             "part": hardware.part,
-            "top": f"{core.name}_core",
-            "sources": [f"{project.name}/{name}" for name in sources(core.name)],
-            "latency_cycles": timed["latency_cycles"],
-            "interval_cycles": timed["interval_cycles"],
-            **mapped(core.name),
-            **verified[core.name],
+            "top": f"{name}_core",
+            "sources": [f"{project.name}/{source}" for source in sources(name)],
+            **timing(rtl.build(project, name, hardware.simulator)),
+            **mapped(name),
+            **verified[name],
             "evidence": evidence,
-            "timed_graph": timed,
-            "at_capacity": full,
         }
 
-    cores = side_by_side(figures, cores_of(model).values(), "synthesising")
+    if model.on_chip:
+        core = figures(TRIGGER, partial(time_trigger, model, rtl.vectors_folder(project, TRIGGER)))
+        return {key: core[key] for key in ("part", "top", "sources", "timed_events")} | combine([core])
+    cores = side_by_side(
+        lambda core: figures(core.name, partial(time_core, core)), cores_of(model).values(), "synthesising"
+    )
     files = [
         *dict.fromkeys(name for core in cores for name in core["sources"]),
         f"{project.name}/src/{TOP}.v",

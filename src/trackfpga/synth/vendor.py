@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trackfpga.convert import hls
-from trackfpga.convert.core import Core, cores_of
+from trackfpga.convert.core import Named, cores_of, named_cores
 from trackfpga.convert.rtl import project as rtl
 from trackfpga.errors import CheckError, InputError
 from trackfpga.model import Model
@@ -30,7 +30,7 @@ class Flow(NamedTuple):
     """The folder that the script fills, relative to the script."""
     kept: tuple[str, ...]
     """The files of it that are worth their space."""
-    read_core: Callable[[Core, Path], dict[str, Any]]
+    read_core: Callable[[Named, Path], dict[str, Any]]
 
 
 TOOLS = {
@@ -65,7 +65,7 @@ def refuse_oversized(model: Model) -> None:
 def find_command(tool: str, model: Model, project: Path) -> list[str]:
     """Return the command that runs a script, or say how to build `project` on another machine."""
     backend, commands = TOOLS[tool]
-    first, *others = (FLOWS[backend].script(core.name) for core in cores_of(model).values())
+    first, *others = (FLOWS[backend].script(core.name) for core in named_cores(model))
     ways = " or ".join(f"`{' '.join([name, *flags, first.name])}`" for name, flags in commands.items())
     remedy = (
         f"Source the tool's settings64.sh, or copy {project} to a machine that has it.\n"
@@ -87,7 +87,7 @@ def run_vendor(
     backend = TOOLS[tool].backend
     flow, found = FLOWS[backend], {}
     # One after another: a run may take most of the memory, and the only licence.
-    for core in cores_of(model).values():
+    for core in named_cores(model):
         kept = results / core.name
         try:
             _build(command, flow, core, project, kept)
@@ -99,7 +99,7 @@ def run_vendor(
     return {"tool": tool} | vendor_figures.of_vivado(model, project, found)
 
 
-def _build(command: Sequence[str], flow: Flow, core: Core, project: Path, kept: Path) -> None:
+def _build(command: Sequence[str], flow: Flow, core: Named, project: Path, kept: Path) -> None:
     """Run the script in a fresh copy: the tools fail on spaces in a path, and no old report lies there."""
     minutes = core.hardware.vendor.time_limit_minutes
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as work:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from trackfpga.convert.core import Core
+from trackfpga.convert.core import Named
 from trackfpga.errors import CheckError, InputError
 from trackfpga.files import read_json
 from trackfpga.model import Model
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 HLS_STEPS = ("csim", "synth", "cosim", "export")
 
 
-def read_hls_core(core: Core, outputs: Path) -> dict[str, Any]:
+def read_hls_core(core: Named, outputs: Path) -> dict[str, Any]:
     """Read a core's estimates, and insist on the result of each step that was switched on."""
     vendor = core.hardware.vendor
     figures: dict[str, Any] = dict.fromkeys((*FIGURES, "tool_version"))
@@ -37,7 +37,7 @@ def read_hls_core(core: Core, outputs: Path) -> dict[str, Any]:
     return figures | {"sources": [path.relative_to(outputs.parent).as_posix() for path in verilog]}
 
 
-def read_vivado_core(core: Core, outputs: Path) -> dict[str, Any]:
+def read_vivado_core(core: Named, outputs: Path) -> dict[str, Any]:
     figures = _read(outputs / "utilization.rpt", ("lut", "ff", "dsp", "bram", "routed", "tool_version"))
     figures |= _read(outputs / "timing.rpt", ("delay_ns", "setup_slack_ns", "hold_slack_ns"))
     if core.hardware.vendor.implement and not figures["routed"]:

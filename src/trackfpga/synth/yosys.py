@@ -4,13 +4,15 @@ import json
 import re
 import shutil
 import tempfile
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from trackfpga.convert.rtl.project import sources
 from trackfpga.errors import CheckError
-from trackfpga.tools import run_yosys
+from trackfpga.templating import render
+from trackfpga.tools import run_yosys, side_by_side
 
 # What one cell takes of the device. Inverters, shift registers and distributed memory all take LUTs.
 CELLS: dict[str, dict[str, float]] = {
@@ -36,32 +38,66 @@ FREE_CELLS = {"CARRY4", "CARRY8", "MUXF7", "MUXF8", "MUXF9", "$scopeinfo"}
 def map_core(project: Path, core: str, family: str, *, flat: bool = False) -> dict[str, Any]:
     """Return `lut, ff, dsp, bram, delay_ns`, and `blocks`: the same for each kind of lane and for the rest.
 
-    Each kind of lane is mapped once, and counted by instance. That hides no path: a lane starts with a
+    Each distinct lane is mapped once, and counted by instance. That hides no path: a lane starts with a
     register and ends at one. `flat` maps everything together, which takes several times as long.
     """
-    top = f"{core}_core"
-    keep_lanes = "" if flat else "setattr -mod -set keep_hierarchy 1 *_lane; "
-    with tempfile.TemporaryDirectory(prefix="trackfpga-") as work:
-        shutil.copytree(project / "src", Path(work, "src"))
-        log = run_yosys(
-            f"read_verilog -defer -sv {' '.join(sources(core))}; hierarchy -check -top {top}; {keep_lanes}"
-            f"synth_xilinx -family {family} -flatten -noiopad -noclkbuf -nodsp -top {top}; "
-            "tee -q -o stat.json stat -json",
-            Path(work),
-        )
-        statistics = json.loads(Path(work, "stat.json").read_bytes())
-    modules = {
-        name.lstrip("\\"): module["num_cells_by_type"] for name, module in statistics["modules"].items()
-    }
-    blocks = {}
-    for name, cells in modules.items():
-        instances = modules[top].get(name, 1)
-        own = {cell: count * instances for cell, count in cells.items() if cell not in modules}
-        blocks["memory_and_control" if name == top else name.removeprefix(f"{core}_")] = area(own) | {
-            "instances": instances
-        }
+    top, files = f"{core}_core", " ".join(sources(core))
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as name:
+        work = Path(name)
+        shutil.copytree(project / "src", work / "src")
+        elaborate = f"read_verilog -defer -sv {files}; hierarchy -check -top {top}"
+        jobs, gangs = {top: elaborate}, {}
+        if not flat:
+            run_yosys(
+                f"{elaborate}; proc; setattr -mod -set keep_hierarchy 1 *_lane; flatten; "
+                "tee -q -o used.json stat -json",
+                work,
+            )
+            gangs = _write_gangs(core, _cells(work / "used.json")[top], work)
+            jobs = {
+                top: f"{elaborate}; blackbox *_lane",
+                "gangs": f"read_verilog -sv src/{core}_lanes.v gangs.v",
+            }
+
+        def synthesise(module: str) -> str:
+            options = f"-family {family} -flatten -noiopad -noclkbuf -nodsp -top {module}"
+            return run_yosys(
+                f"{jobs[module]}; synth_xilinx {options}; tee -q -o {module}.json stat -json", work
+            )
+
+        logs = side_by_side(synthesise, jobs, f"mapping {core}")
+        modules = {name: cells for module in jobs for name, cells in _cells(work / f"{module}.json").items()}
+    rest = {cell: count for cell, count in modules[top].items() if not cell.endswith("_lane")}
+    blocks: dict[str, Counter[str]] = defaultdict(Counter, memory_and_control=Counter(area(rest)))
+    for gang, (kind, copies) in gangs.items():
+        blocks[kind].update(area({cell: count * copies for cell, count in modules[gang].items()}))
     totals = {resource: sum(block[resource] for block in blocks.values()) for resource in CELLS}
-    return totals | {"delay_ns": longest_path(log), "blocks": blocks}
+    return totals | {
+        "delay_ns": max(map(longest_path, logs)),
+        "blocks": {kind: dict(own) for kind, own in blocks.items()},
+    }
+
+
+def _cells(path: Path) -> dict[str, dict[str, int]]:
+    modules = json.loads(path.read_bytes())["modules"]
+    return {name.lstrip("\\"): module["num_cells_by_type"] for name, module in modules.items()}
+
+
+def _write_gangs(core: str, used: Mapping[str, int], work: Path) -> dict[str, tuple[str, int]]:
+    """Join the lanes of one kind that are built equally often, as Yosys takes seconds for any module.
+
+    Return each such gang's kind and that number.
+    """
+    text, members = (work / f"src/{core}_lanes.v").read_text(encoding="utf-8"), defaultdict(list)
+    for lane, *tops in re.findall(r"module (\w+) \(.*?\[(\d+):0\] in,.*?\[(\d+):0\] out", text, re.DOTALL):
+        kind = re.sub(r"_\d+_", "_", lane.removeprefix(f"{core}_"))  # the trigger's lanes carry their layer
+        members[kind, used.get(lane, 0)].append((lane, *(int(top) + 1 for top in tops)))
+    gangs = {f"{kind}s_by_{copies}": (kind, copies) for kind, copies in members}
+    lanes = {gang: members[key] for gang, key in gangs.items()}
+    (work / "gangs.v").write_text(
+        render(Path(__file__).with_name("gangs.v.j2"), gangs=lanes), encoding="utf-8"
+    )
+    return gangs
 
 
 def area(cells: Mapping[str, int]) -> dict[str, float]:

@@ -4,53 +4,9 @@
 //
 // With STALL_PERCENT, the inputs pause and the output pushes back at random, in bursts. Padding is always
 // filled with random bits. RESULTS gets logits.csv, and cycles.csv with the first and last word of each stream.
-#include <array>
-#include <cstdint>
-#include <random>
-
+#include "ports.h"
 #include "vectors.h"
-
-// Both simulators keep a port as little-endian bytes.
-struct Port {
-    void *bytes;
-    void set(int first, int bits, long value) {
-        for (int bit = 0; bit < bits; bit++) {
-            uint8_t &byte = static_cast<uint8_t *>(bytes)[(first + bit) / 8], mask = 1 << (first + bit) % 8;
-            byte = value >> std::min(bit, 63) & 1 ? byte | mask : byte & ~mask;
-        }
-    }
-    bool bit(int place) const { return static_cast<uint8_t *>(bytes)[place / 8] >> place % 8 & 1; }
-    long get_signed(int first, int bits) const {
-        long value = -bit(first + bits - 1);
-        for (int place = bits - 2; place >= 0; place--) value = 2 * value + bit(first + place);
-        return value;
-    }
-    void operator=(bool level) { set(0, 1, level); }
-    explicit operator bool() const { return bit(0); }
-};
-
 #include "device.h"
-
-constexpr long PATIENCE = 20000;  // cycles without a transfer before the core counts as hung
-static std::mt19937_64 random_bits(1);
-
-// Where one stream stands.
-struct Stream {
-    size_t graph = 0;
-    long word = 0;
-    bool paused = false;
-    std::vector<std::array<long, 2>> cycles;
-
-    bool willing(int stall_percent) {
-        if (random_bits() % 4 == 0) paused = long(random_bits() % 100) < stall_percent;
-        return !paused;
-    }
-    void transfer(long cycle, bool last) {
-        if (word++ == 0) cycles.push_back({cycle, cycle});
-        cycles.back()[1] = cycle;
-        if (last) graph++, word = 0;
-    }
-};
 
 static long words(size_t rows, int lanes) { return std::max<long>(1, (rows + lanes - 1) / lanes); }
 
@@ -102,11 +58,6 @@ static bool check_scores(Device &core, const bench::Graph &graph, long word, ben
     return last;
 }
 
-static void tick(Device &core) {
-    core.aclk = true, core.settle();
-    core.aclk = false;
-}
-
 int main(int argc, char **argv) {
     if (argc < 2) return std::puts("usage: bench VECTORS [RESULTS [STALL_PERCENT]]"), 2;
     const std::vector<bench::Graph> graphs = bench::read_vectors(argv[1]);
@@ -121,12 +72,12 @@ int main(int argc, char **argv) {
     core.aresetn = true;
 
     bool score_waiting = false;
-    for (long cycle = 0, last_transfer = 0; scores.graph < graphs.size(); cycle++) {
-        const bench::Graph &due = graphs[scores.graph];
-        if (!core.s_nodes_tvalid && nodes.graph < graphs.size() && nodes.willing(stall_percent))
-            offer_nodes(core, graphs[nodes.graph], nodes.word), core.s_nodes_tvalid = true;
-        if (!core.s_edges_tvalid && edges.graph < graphs.size() && edges.willing(stall_percent))
-            offer_edges(core, graphs[edges.graph], edges.word), core.s_edges_tvalid = true;
+    for (long cycle = 0, last_transfer = 0; scores.item < graphs.size(); cycle++) {
+        const bench::Graph &due = graphs[scores.item];
+        if (!core.s_nodes_tvalid && nodes.item < graphs.size() && nodes.willing(stall_percent))
+            offer_nodes(core, graphs[nodes.item], nodes.word), core.s_nodes_tvalid = true;
+        if (!core.s_edges_tvalid && edges.item < graphs.size() && edges.willing(stall_percent))
+            offer_edges(core, graphs[edges.item], edges.word), core.s_edges_tvalid = true;
         core.m_scores_tready = scores.willing(stall_percent);
         core.settle();
 

@@ -119,13 +119,13 @@ class Circuit:
             result.low, result.high, result.time, _Statement(expression, luts, _reads(result.cycle, value))
         )
 
-    def module(self, name: str, comment: str, outputs: Sequence[Wire], bits: int) -> Module:
+    def module(self, name: str, comment: str, outputs: Sequence[Wire], bits: int, cycles: int = 1) -> Module:
         """Return the logic that `outputs` need; they lie side by side on the `out` port, `bits` each.
 
         The module registers its input and leaves the last register to its parent. Every path then starts
-        at a register inside it, so it can be mapped and timed on its own.
+        at a register inside it, so it can be mapped and timed on its own. It takes at least `cycles`.
         """
-        last = max(wire.cycle for wire in outputs)
+        last = max(cycles - 1, *(wire.cycle for wire in outputs))
         delays = dict(_reads(last, *outputs))
         for wire in reversed(self.statements):
             for operand, delay in self.statements[wire].reads if wire in delays else ():

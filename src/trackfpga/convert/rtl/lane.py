@@ -33,11 +33,17 @@ def lane_module(fixed: FixedModel, block: Block, name: str, sum_bits: int) -> Mo
         else:
             wires.append(circuit.input(column))
     for layer, inputs in fixed.layers(block):
-        wires = _dense(circuit, wires, layer, inputs)
+        wires = dense(circuit, wires, layer, inputs)
     return circuit.module(name, COMMENTS[block], wires, layer.output.bits)
 
 
-def _dense(circuit: Circuit, wires: list[Wire], layer: Dense, inputs: Sequence[Format]) -> list[Wire]:
+def total(circuit: Circuit, wires: list[Wire]) -> Wire:
+    """Return the exact sum; that of no wires is 0."""
+    sums = _Sums(circuit, wires)
+    return sums.total(sums.inputs).wire if wires else circuit.constant(0)
+
+
+def dense(circuit: Circuit, wires: list[Wire], layer: Dense, inputs: Sequence[Format]) -> list[Wire]:
     weights, biases, fraction = layer.exact_sum(inputs)
     biases = biases + weights @ [wire.low * wire.constant for wire in wires]
     weights = weights * [not wire.constant for wire in wires]

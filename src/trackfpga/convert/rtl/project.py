@@ -1,50 +1,62 @@
 """Writes the Verilog of a model's cores, with their bench."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from trackfpga.convert.core import Core
+from trackfpga.config import Hardware
+from trackfpga.convert.core import TRIGGER, Core
 from trackfpga.convert.rtl.layout import Layout
 from trackfpga.convert.vectors import VECTORS_HEADER
 from trackfpga.templating import render
 
 HERE = Path(__file__).parent
-LIBRARY = sorted((HERE / "verilog").glob("*.v"))
 TOP = "trackfpga_top"
 
 
 def write(cores: Sequence[Core], folder: Path) -> None:
     layouts = [Layout(core) for core in cores]
-    period = cores[0].hardware.clock_ns
     files = {
         f"src/{TOP}.v": render(HERE / "templates/top.v.j2", cores=layouts),
         "README.md": render(HERE / "templates/README.md.j2", cores=layouts),
-        "vivado/clock.xdc": f"create_clock -name aclk -period {period} [get_ports aclk]\n",
     }
-    for core in cores:
-        files[script(core.name).as_posix()] = render(
-            HERE / "templates/vivado.tcl.j2",
-            name=core.name,
-            hardware=core.hardware,
-            sources=sources(core.name),
-        )
     for layout in layouts:
         files[f"src/{layout.name}_core.v"] = render(HERE / "templates/core.v.j2", c=layout)
         files[f"src/{layout.name}_lanes.v"] = "\n".join(lane.verilog for lane in layout.lane_modules.values())
         files[f"bench/{layout.name}/device.h"] = render(HERE / "templates/device.h.j2", c=layout)
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
-    for path in LIBRARY:
-        shutil.copyfile(path, folder / "src" / path.name)
+    write_files(folder, files, [core.name for core in cores], cores[0].hardware)
     for path in (HERE / "bench.cpp", VECTORS_HEADER):
         shutil.copyfile(path, folder / "bench" / path.name)
 
 
+def write_files(folder: Path, generated: Mapping[str, str], cores: Sequence[str], hardware: Hardware) -> None:
+    """Write generated files with what every Verilog project has: its library, and Vivado's scripts."""
+    files = {
+        "vivado/clock.xdc": f"create_clock -name aclk -period {hardware.clock_ns} [get_ports aclk]\n",
+        "bench/ports.h": (HERE / "ports.h").read_text(encoding="utf-8"),
+    }
+    for core in cores:
+        tcl = render(HERE / "templates/vivado.tcl.j2", name=core, hardware=hardware, sources=sources(core))
+        files[script(core).as_posix()] = tcl
+        files |= {f"src/{path.name}": path.read_text(encoding="utf-8") for path in _library(core)}
+    for name, text in (files | dict(generated)).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+def _library(core: str) -> list[Path]:
+    if core != TRIGGER:
+        return sorted(HERE.glob("verilog/*.v"))
+    shared = [HERE / f"verilog/trackfpga_{name}.v" for name in ("delay", "queue")]
+    return shared + sorted(HERE.parent.glob("trigger/verilog/*.v"))
+
+
 def sources(core: str) -> list[str]:
     """Return the Verilog files of one core, relative to the project."""
-    return [f"src/{name}" for name in (*(path.name for path in LIBRARY), f"{core}_lanes.v", f"{core}_core.v")]
+    return [
+        f"src/{name}"
+        for name in (*(path.name for path in _library(core)), f"{core}_lanes.v", f"{core}_core.v")
+    ]
 
 
 def script(core: str) -> Path:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from trackfpga.convert.building import cached_program, compile_cpp
+from trackfpga.convert.core import TRIGGER
 from trackfpga.convert.rtl.project import sources
 from trackfpga.tools import find_tool, run_tool, run_yosys, yosys_folder
 
@@ -11,17 +12,21 @@ def build(folder: Path, core: str, simulator: str) -> Path:
     """Return the bench of `core`, built from the files in `folder` as they are now."""
     verilog = sources(core)
     files = {name: folder / name for name in verilog}
-    files |= {name: folder / "bench" / name for name in ("bench.cpp", "vectors.h")}
+    files |= {
+        name: folder / "bench" / name for name in ("bench.cpp", "ports.h", *["vectors.h"] * (core != TRIGGER))
+    }
     files["device.h"] = folder / "bench" / core / "device.h"
     builder = {"cxxrtl": _with_cxxrtl, "verilator": _with_verilator}[simulator]
     return cached_program(simulator, files, lambda work: builder(work, f"{core}_core", verilog))
 
 
 def _with_cxxrtl(work: Path, top: str, verilog: list[str]) -> Path:
-    # A lane stays one module, so that it is compiled once however many there are.
+    # A lane stays one module, so that it is compiled once however many there are. So do all the trigger's
+    # parts, of which there are hundreds.
+    kept = "*" if top == f"{TRIGGER}_core" else "*_lane"
     run_yosys(
         f"read_verilog -defer {' '.join(verilog)}; hierarchy -check -top {top}; "
-        "setattr -mod -set keep_hierarchy 1 *_lane; proc; flatten; opt_expr; opt_clean -purge; "
+        f"setattr -mod -set keep_hierarchy 1 {kept}; proc; flatten; opt_expr; opt_clean -purge; "
         "write_cxxrtl -g0 design.cpp",
         work,
     )

@@ -8,7 +8,13 @@ from matplotlib.figure import Figure
 from trackfpga.report.plots.canvas import COLOURS, legend_above, panels
 from trackfpga.synth import PARTS
 
-STREAMS = {"nodes": "nodes in", "edges": "edges in", "scores": "scores out"}
+STREAMS = {
+    "nodes": "nodes in",
+    "edges": "edges in",
+    "scores": "scores out",
+    "hits": "hits in",
+    "labels": "labels out",
+}
 
 
 def area_plot(synth: dict[str, Any]) -> Figure:
@@ -31,22 +37,28 @@ def area_plot(synth: dict[str, Any]) -> Figure:
 
 
 def timing_plot(core: dict[str, Any]) -> Figure:
-    """Draw the cycles in which each of the first graphs is on each stream."""
+    """Draw the cycles in which each of the first graphs or events is on each stream."""
     figure, (axes,) = panels(1, height=2.9)
-    timed = core["timed_graph"]
-    timeline, start = timed["timeline"], timed["timeline"]["nodes_first"][0]
-    for row, stream in enumerate(STREAMS):
-        for graph, (first, last) in enumerate(
+    item, timed = (
+        ("event", core["timed_events"]) if "timed_events" in core else ("graph", core["timed_graph"])
+    )
+    timeline = timed["timeline"]
+    streams = [stream for stream in STREAMS if f"{stream}_first" in timeline]
+    start, rows = timeline[f"{streams[0]}_first"][0], len(streams)
+    for row, stream in enumerate(streams):
+        for place, (first, last) in enumerate(
             zip(timeline[f"{stream}_first"], timeline[f"{stream}_last"], strict=True)
         ):
             axes.barh(
-                row, last - first + 1, 0.6, first - start, color=COLOURS[graph], label=f"graph {graph + 1}"
+                row, last - first + 1, 0.6, first - start, color=COLOURS[place], label=f"{item} {place + 1}"
             )
-    arrow = {"arrowstyle": "<->", "shrinkA": 0, "shrinkB": 0}
-    axes.annotate("", (0.5, 2.65), (timed["latency_cycles"] + 0.5, 2.65), arrowprops=arrow)
-    note = f"latency {timed['latency_cycles']} cycles; a new graph every {timed['interval_cycles']}"
-    axes.text(timed["latency_cycles"] / 2, 2.6, note, ha="center", va="bottom")
-    axes.set_yticks(range(len(STREAMS)), list(STREAMS.values()))
-    axes.set(xlabel=f"clock cycle (source: {core['evidence']['latency_cycles']})", ylim=(2.9, -0.5))
+    latency, arrow = (
+        timeline[f"{streams[-1]}_last"][0] - start,
+        {"arrowstyle": "<->", "shrinkA": 0, "shrinkB": 0},
+    )
+    axes.annotate("", (0.5, rows - 0.35), (latency + 0.5, rows - 0.35), arrowprops=arrow)
+    axes.text(latency / 2, rows - 0.4, f"{item} 1 takes {latency} cycles", ha="center", va="bottom")
+    axes.set_yticks(range(rows), [STREAMS[stream] for stream in streams])
+    axes.set(xlabel=f"clock cycle (source: {core['evidence']['latency_cycles']})", ylim=(rows - 0.1, -0.5))
     legend_above(figure)
     return figure

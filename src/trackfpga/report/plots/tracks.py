@@ -25,7 +25,8 @@ def tracklet_plot(segments: Mapping[str, Any], method: str) -> Figure:
         "components": "components, where purity equals efficiency",
     }
     for one, (number, own) in zip(axes, segments.items(), strict=True):
-        for shift, (key, label) in zip((-0.2, 0.2), methods.items(), strict=True):
+        shown = {key: label for key, label in methods.items() if key in own}
+        for shift, (key, label) in zip((-0.2, 0.2) if len(shown) > 1 else (0,), shown.items(), strict=True):
             values = np.array([own[key][name] for name in TRACKLET_BARS], float)
             one.bar_label(
                 one.bar(np.arange(len(values)) + shift, values, 0.4, label=label), fmt="%.2f", fontsize=8

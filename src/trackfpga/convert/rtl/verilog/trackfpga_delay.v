@@ -8,16 +8,8 @@ module trackfpga_delay #(
     input  wire [WIDTH-1:0] in,
     output wire [WIDTH-1:0] out
 );
-    genvar i;
-    generate
-        for (i = 0; i < CYCLES; i = i + 1) begin : stage
-            reg [WIDTH-1:0] held;
-            if (i == 0) begin : first
-                always @(posedge clk) held <= clear ? {WIDTH{1'b0}} : in;
-            end else begin : later
-                always @(posedge clk) held <= clear ? {WIDTH{1'b0}} : stage[i-1].held;
-            end
-        end
-    endgenerate
-    assign out = stage[CYCLES-1].held;
+    reg [CYCLES*WIDTH-1:0] held;
+    wire [(CYCLES+1)*WIDTH-1:0] chain = {held, in};
+    always @(posedge clk) held <= clear ? 0 : chain[CYCLES*WIDTH-1:0];
+    assign out = held[(CYCLES-1)*WIDTH+:WIDTH];
 endmodule

@@ -1,0 +1,38 @@
+# The shipped model `panda-trigger`: from raw hits to tracklets on the chip, trained on the simulator alone.
+format_version: 1
+name: panda-trigger
+finds: chip-tracklets
+seed: 1
+
+data:
+  evaluate: []   # files to evaluate on; with none, the test share of the simulated events
+
+simulation:
+  events: 40000
+
+training:
+  split: [0.85, 0.05, 0.1]
+  epochs: 8
+  batch_size: 48
+  learning_rate: 0.015
+  decay: 0.66
+  decay_every: 1
+
+quantization:
+  aware:
+    epochs: 6
+    learning_rate: 0.015
+    lut_price: 0.0011
+    weight_digits: 2
+
+hardware:
+  test_graphs: 2000
+
+targets:
+  fully_found: 0.75
+  ghost_rate: 0.08
+  latency_cycles: 125
+  interval_cycles: 12.5
+  lut_share: 0.70
+  dsp_share: 0
+  delay_ns: 3.4

@@ -1,0 +1,40 @@
+"""Stream many events through the trigger's Verilog, and hold every bit against the integer model.
+
+The events go back to back, with random stalls and resets in mid-stream. Among them are empty, full and
+overfull ones. They then go once more with no stalls, which gives the cycles.
+"""
+
+import click
+import numpy as np
+import pandas as pd
+
+from trackfpga import load_model, simulate_hits
+from trackfpga.config import Simulation
+from trackfpga.convert import trigger
+from trackfpga.convert.trigger.project import READOUT, crowded_event
+from trackfpga.graphs.frames import read_out
+
+
+@click.command(help=__doc__)
+@click.option("--model", default="panda-trigger", show_default=True)
+@click.option("--events", default=10_000, show_default=True)
+def main(model: str, events: int) -> None:
+    loaded, rng = load_model(model), np.random.default_rng(0)
+    frames, numbers = loaded.layered.frames, np.arange(events)
+    plain = read_out(simulate_hits(Simulation(events=events), seed=41), frames)[READOUT]
+    odd = numbers[::25]
+    crowded = [crowded_event(frames, event, rng.choice([0, frames.slots, 12, 40]), 50, rng) for event in odd]
+    mixed = pd.concat([plain[~plain.event_id.isin(odd)], *crowded])
+    with trigger.simulator(loaded) as program:
+        compared = trigger.run_events(program, loaded, mixed, numbers).compared
+        cycles = trigger.run_events(program, loaded, plain, numbers, stall_percent=0).cycles
+    latency = cycles.labels_last - cycles.hits_first
+    click.echo(f"{events:,} events with {compared:,} kept hits: no bit differs.")
+    click.echo(
+        f"Interval {cycles.labels_last.diff().mean():.2f} cycles; latency {latency.mean():.1f} on average, "
+        f"and {latency.max()} at worst (rtl-simulation)."
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+"""Quantisation-aware training and pruning."""
+
+from typing import TypeVar, cast
+
+from trackfpga.config import Aware, Training
+from trackfpga.graphs import Graphs, Scaling
+from trackfpga.quantize import FixedLayered, FixedModel, trainable
+from trackfpga.training.loop import fit
+
+Fixed = TypeVar("Fixed", bound=FixedModel | FixedLayered)
+FINAL_RATE = 1 / 30
+"""Of the first. Weights near a rounding boundary flip back and forth until the steps are small."""
+
+
+def train_integers(
+    fixed: Fixed, train: Graphs, validation: Graphs, settings: Aware, training: Training, seed: int
+) -> Fixed:
+    """Train an integer model on, with its formats fixed. `training` gives the batch size and the device."""
+    schedule = Training(
+        epochs=settings.epochs,
+        patience=settings.epochs,
+        batch_size=training.batch_size,
+        learning_rate=settings.learning_rate,
+        decay=FINAL_RATE ** (1 / max(settings.epochs - 1, 1)),
+        decay_every=1,
+        device=training.device,
+    )
+    # An integer model brings its own scaling.
+    network, _ = fit(lambda: trainable(fixed, settings), train, validation, Scaling.none(), schedule, seed)
+    return cast(Fixed, network.integers())
