@@ -5,7 +5,8 @@ BIN := .venv/bin
 
 install: .venv/installed
 
-# torch goes in first and by its exact release: left to the resolver, it brings gigabytes of CUDA.
+# torch goes in first and by its exact release, so that pip takes a CPU build where it can find one.
+# Otherwise it brings gigabytes of CUDA: add PyTorch's CPU index to pip's to avoid that.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0

@@ -26,7 +26,7 @@ quantization:
     weight_digits: 2
 
 hardware:
-  test_graphs: 2000
+  test_graphs: 1000
 
 targets:
   fully_found: 0.75

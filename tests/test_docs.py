@@ -19,6 +19,10 @@ def test_every_public_name_is_documented():
     assert [name for name in trackfpga.__all__ if not re.search(rf"`{name}\b", page)] == []
 
 
+def test_no_figure_is_left_as_a_placeholder():
+    assert [page for page in PAGES if re.search(r"@[A-Z_]+@", page.read_text(encoding="utf-8"))] == []
+
+
 def test_links_and_named_files_exist():
     for page in PAGES:
         text = page.read_text(encoding="utf-8")

@@ -106,6 +106,11 @@ def test_tracks_depend_on_neither_truth_nor_row_order_nor_hit_ids(model, hits):
     assert hits.duplicated(["event_id", "tube_id"]).sum() > 100
 
 
+def test_exact_copies_of_hits_join_their_originals_tracks(model, hits):
+    twice = track(model, pd.concat([hits, hits.assign(hit_id=hits.hit_id + 10_000)]))
+    assert twice.track_id.tolist() == 2 * track(model, hits).track_id.tolist()
+
+
 def test_noise_alone_and_lone_hits_give_no_track(model):
     noise = simulate_hits(Simulation(events=5, noise=3), 1).query("particle_id < 0")
     for hits in (noise, noise.head(1), noise.head(1).loc[[noise.index[0]] * 300].assign(hit_id=range(300))):
@@ -141,12 +146,14 @@ def test_a_run_trains_evaluates_and_reports_whole_tracks(tmp_path):
         "network.width=12",
         "training.split=[0.7, 0.1, 0.2]",
     )
+    changes += "quantization.bits=10", "quantization.aware.epochs=1"
     printed = cli(
         "run", CONFIG, "--out", tmp_path, *(part for change in changes for part in ("--set", change))
     ).stdout
     assert "classical baseline" in printed
     info = json.loads(cli("info", tmp_path).stdout)
     assert info["metrics"]["network"]["efficiency"] > 0.8
+    assert info["metrics"]["fixed"]["network"]["efficiency"] > 0.8
     figures = {path.stem.rstrip("0123456789") for path in tmp_path.glob("report/figures/*.png")}
     assert figures >= {"tracks_", "edges_", "efficiency"}
 
@@ -156,6 +163,7 @@ def test_what_has_no_meaning_for_a_model_is_refused(hits, tmp_path):
     files = tmp_path / "hits.csv", "-o", tmp_path / "out.csv"
     for arguments, message in [
         (["track", "--model", "panda-fts", "--backend", "rtl", *files], "no firmware"),
+        (["convert", CONFIG, "--out", tmp_path], "no firmware"),
         (["synth", "--model", "panda-fts", "--out", tmp_path], "no firmware"),
         (["track", "--model", "panda-fts", "--set", "tracking.threshold=0.3", *files], "no effect"),
         (["track", "--model", "panda-thesis", "--parameters", tmp_path / "p.csv", *files], "have no fit"),

@@ -7,7 +7,7 @@ from trackfpga import ingest
 from trackfpga.files import read_json
 from trackfpga.model import Model, load_model, shipped_models
 from trackfpga.models import InteractionNetwork
-from trackfpga.pipeline.folder import MANIFEST
+from trackfpga.pipeline.folder import MANIFEST, made_from
 from trackfpga.synth.reports import REPORT_ENDINGS, read_report
 
 
@@ -23,14 +23,16 @@ def describe(name: str | Path) -> dict[str, Any]:
 
 
 def _describe_run(path: Path, manifests: list[Path]) -> dict[str, Any]:
-    results = {"metrics": path / "evaluate/metrics.json", "synth": path / "synth.json"}
+    """Results of an earlier model than the folder's are left out."""
+    evaluated, synth = made_from(path / "evaluate", path / "model"), path / "synth.json"
     return {
         "kind": "run",
         "stages": {
             manifest.parent.name: {"seconds": read_json(manifest).get("seconds")} for manifest in manifests
         },
         "model": _describe_model(load_model(path)) if (path / "model").is_dir() else None,
-        **{name: read_json(file) if file.is_file() else None for name, file in results.items()},
+        "metrics": read_json(path / "evaluate/metrics.json") if evaluated else None,
+        "synth": read_json(synth) if synth.is_file() else None,
     }
 
 

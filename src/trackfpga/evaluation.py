@@ -25,8 +25,8 @@ def evaluate(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
 
     For tracklets they are under `torch`, `fixed`, and `quantization`, which compares the two. `fixed`
     counts an edge beyond the capacity as rejected; `quantization` leaves such edges out. For whole tracks
-    they are under `edges`, and under `network` and `classical` for the two finders. The trigger has
-    `torch`, `fixed` and `overflow`.
+    they are under `edges`, and under `network` and `classical` for the two finders, with `fixed` if the
+    model has integers. The trigger has `torch`, `fixed` and `overflow`.
     """
     if not has_truth(hits):
         raise InputError("The hits have no truth to evaluate against. Add the columns particle_id and pz.")
@@ -60,12 +60,20 @@ def _of_chip_tracklets(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
 
 
 def _of_tracks(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
-    graphs = model.graphs(hits)
-    scores = score_graphs(model, graphs)[0].values
-    return {"edges": edge_figures(graphs[0].labels, scores, model.segments[0].balanced_threshold)} | {
-        finder: track_figures(hits, tracks_of(model.with_settings({"tracks.finder": finder}), hits))
-        for finder in FINDERS
-    }
+    graphs, segment = model.graphs(hits), model.segments[0]
+
+    def edges(backend: str) -> dict[str, float]:
+        return edge_figures(
+            graphs[0].labels, score_graphs(model, graphs, backend)[0].values, segment.balanced_threshold
+        )
+
+    def tracks(finder: str, backend: str = "torch") -> dict[str, Any]:
+        return track_figures(hits, tracks_of(model.with_settings({"tracks.finder": finder}), hits, backend))
+
+    figures: dict[str, Any] = {"edges": edges("torch")} | {finder: tracks(finder) for finder in FINDERS}
+    if segment.integers:
+        figures["fixed"] = {"edges": edges("fixed"), "network": tracks("network", "fixed")}
+    return figures
 
 
 def _of_tracklets(model: Model, graphs: Mapping[int, Graphs]) -> dict[str, Any]:

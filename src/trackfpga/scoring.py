@@ -41,7 +41,7 @@ def score_graphs(model: Model, graphs: Mapping[int, Graphs], backend: str = "tor
         raise InputError(
             "The trigger puts out tracklets, not every edge's score. Use `track`, or the back end fixed."
         )
-    require_firmware(model)
+    require_firmware(model.design)
     integers = {number: segment.fixed for number, segment in model.segments.items()}
     cuts = {number: truncate(graphs[number], model.capacity) for number in model.segments}
     fitting = {number: cut.graphs for number, cut in cuts.items()}
@@ -80,7 +80,7 @@ def chip_tracklets(model: Model, hits: pd.DataFrame, backend: str) -> pd.DataFra
     frames, events = model.design.trigger.frames, np.unique(hits.event_id)
     readout = read_out(hits, frames)
     if backend in BACKENDS:
-        trigger.require_rtl(backend)
+        require_firmware(model.design, backend)
         with trigger.simulator(model) as program:
             words = trigger.run_events(program, model, readout, events).files["labels.hex"]
         return unpack(Stream.of_labels(words), readout, events, frames)
@@ -102,9 +102,23 @@ def overflow(model: Model, hits: pd.DataFrame) -> dict[str, int]:
 
 
 def tracks_of(model: Model, hits: pd.DataFrame, backend: str = "torch") -> Found:
-    """Find whole tracks, with the finder that the model's `tracks.finder` names."""
+    """Find whole tracks, with the finder that the model's `tracks.finder` names.
+
+    Hits with one wire and one isochrone count once, and all go to the same track.
+    """
     tracks, straws = model.design.tracks, Straws.of(hits)
+    if (copies := straws.copies).any():  # they would pass for a second track on top of the first
+        found, track_id = (
+            tracks_of(model, hits.iloc[straws.rows[~copies]], backend),
+            np.empty(len(hits), np.int64),
+        )
+        track_id[straws.rows] = found.track_id[np.cumsum(~copies) - 1]
+        return found._replace(track_id=track_id)
     if tracks.finder == "classical":
+        if backend != "torch":
+            raise InputError(
+                f"The classical finder has no network to run on `{backend}`. Leave out --backend."
+            )
         return find_tracks(straws, classical_seeds(straws, tracks.classical), tracks.classical)
     graphs = model.graphs(hits)
     scores = score_graphs(model, graphs, backend)[0].values

@@ -23,10 +23,13 @@ def on_config_or_model(function: Callable[..., None]) -> click.Command:
 
 
 @contextmanager
-def opened_firmware(**arguments: Any) -> Iterator["Firmware"]:
+def opened_firmware(backend: str | None, **arguments: Any) -> Iterator["Firmware"]:
     with opened_source(**arguments) as source:
+        from trackfpga.convert.core import require_firmware
         from trackfpga.pipeline import Run
 
+        # Before any training.
+        require_firmware(source.config if isinstance(source, Run) else source.model.design, backend or "rtl")
         yield source.firmware if isinstance(source, Run) else source
 
 
@@ -53,7 +56,7 @@ def opened_source(
 @click.option("--backend", type=click.Choice(["hls", "rtl"]), help="[default: all of hardware.backends]")
 def convert(backend: str | None, **arguments: Any) -> None:
     """Write firmware sources, and check them against the integer model."""
-    with opened_firmware(**arguments) as firmware:
+    with opened_firmware(backend, **arguments) as firmware:
         for name in [backend] if backend else firmware.model.design.backends or ["rtl"]:
             click.echo(_verified(firmware.project(name), firmware.verification(name)))
 
@@ -75,7 +78,7 @@ def synth(backend: str | None, tool: str, **arguments: Any) -> None:
     from trackfpga.files import read_json
     from trackfpga.report import cores_table
 
-    with opened_firmware(**arguments) as firmware:
+    with opened_firmware(BACKEND_OF_TOOL[tool], **arguments) as firmware:
         click.echo(cores_table(read_json(firmware.synth_with(tool) / "synth.json")))
 
 

@@ -110,6 +110,6 @@ class Hardware(Section):
     simulator: Literal["cxxrtl", "verilator"] = "cxxrtl"
     """What runs the Verilog. CXXRTL comes with the package and needs only g++."""
     test_graphs: int = Field(200, ge=1)
-    """Graphs of events in each core's test vectors. Empty, full and extreme graphs are added to them."""
+    """Events in each core's test vectors. Empty, full and extreme ones are added to them."""
     hls: Hls = Hls()
     vendor: Vendor = Vendor()

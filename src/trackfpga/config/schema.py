@@ -316,6 +316,8 @@ class Config(Design):
             raise ValueError(
                 "network.rounds, latent and both_ways need `finds: tracks`, as firmware lacks them"
             )
+        if self.finds == "tracks" and self.quantization.aware.epochs and not self.quantization.bits:
+            raise ValueError("for whole tracks, quantization.aware needs quantization.bits")
         if self.finds == "tracks" and (network.checkpoint or network.scaling == "thesis"):
             raise ValueError("network.checkpoint and the thesis's scaling need `finds: tracklets`")
         return self

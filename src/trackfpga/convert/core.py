@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from trackfpga.config import Hardware
+from trackfpga.config import Design, Hardware
 from trackfpga.errors import InputError
 from trackfpga.graphs import Capacity
 from trackfpga.model import Model
@@ -34,11 +34,16 @@ class Core(Named):
         return Capacity(*map(min, self.hardware.timed_graph, self.capacity))
 
 
-def require_firmware(model: Model) -> None:
-    if model.design.finds == "tracks":
+def require_firmware(design: Design, backend: str = "rtl") -> None:
+    """Refuse a back end that cannot build the design."""
+    if design.finds == "tracks":
         raise InputError(
-            f"{model.design.name} finds whole tracks on the host, and has no firmware. "
+            f"{design.name} finds whole tracks on the host, and has no firmware. "
             "Use the back end `torch`, or a model such as panda-thesis or panda-trigger."
+        )
+    if design.finds == "chip-tracklets" and backend != "rtl":
+        raise InputError(
+            f"{design.name} is built in Verilog alone, not for `{backend}`. Use the back end rtl."
         )
 
 
@@ -47,7 +52,7 @@ def named_cores(model: Model) -> list[Named]:
 
 
 def cores_of(model: Model) -> dict[int, Core]:
-    require_firmware(model)
+    require_firmware(model.design)
     return {
         number: Core(
             name=f"segment{number}",

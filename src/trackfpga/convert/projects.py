@@ -10,7 +10,7 @@ import pandas as pd
 
 from trackfpga.convert import hls, rtl, trigger
 from trackfpga.convert.bench import run_bench, run_graphs
-from trackfpga.convert.core import Core, cores_of, named_cores
+from trackfpga.convert.core import Core, cores_of, named_cores, require_firmware
 from trackfpga.convert.vectors import corner_graphs, encoded, write_vectors
 from trackfpga.errors import InputError
 from trackfpga.files import read_json, write_json
@@ -38,8 +38,8 @@ BACKENDS: dict[str, Backend] = {"hls": hls, "rtl": rtl}
 def write_project(model: Model, backend: str, folder: str | Path, hits: pd.DataFrame) -> None:
     """Write the sources of `backend`, with the first events of `hits` and corner cases as test vectors."""
     folder, hits = Path(folder), vector_events(model, hits)
+    require_firmware(model.design, backend)
     if model.on_chip:
-        trigger.require_rtl(backend)
         trigger.write(model, folder, hits)
     else:
         _write_cores(model, backend, folder, model.graphs(hits))

@@ -94,11 +94,6 @@ class Graphs:
         return ranges(np.zeros(len(self), np.int64), self.node_counts)
 
     @property
-    def edge_place(self) -> np.ndarray:
-        """Each edge's position within its graph."""
-        return ranges(np.zeros(len(self), np.int64), self.edge_counts)
-
-    @property
     def local_edge_index(self) -> np.ndarray:
         """`edge_index`, counted from each graph's first node."""
         return self.edge_index - self.node_offsets[self.edge_graph]

@@ -30,6 +30,14 @@ UNREAD: dict[str, dict[str, Any]] = {
 }
 
 
+def withdraw_synth(folder: RunFolder) -> bool:
+    """Remove the copy of `synth.json` at the top of a folder. Return False if the file there is not ours."""
+    path = folder.path / "synth.json"
+    if path.exists() and b'"evidence"' in path.read_bytes():
+        path.unlink()
+    return not path.exists()
+
+
 class Firmware:
     """A model's projects and their figures. The test vectors come from `hits`."""
 
@@ -46,7 +54,7 @@ class Firmware:
         """Return the folder of a back end's verified sources."""
         hardware = self.model.design.hardware
 
-        require_firmware(self.model)
+        require_firmware(self.model.design, backend)
 
         def convert(out: Path) -> None:
             if backend == "rtl":
@@ -83,11 +91,10 @@ class Firmware:
         The copy answers the latest request, so a request that fails leaves none.
         """
         result = self.folder.path / "synth.json"
-        if result.exists() and b'"evidence"' not in result.read_bytes():
+        if not withdraw_synth(self.folder):
             raise InputError(
                 f"{result} would be overwritten, and is not one of ours. Move it, or choose another --out."
             )
-        result.unlink(missing_ok=True)
         stage = measure()
         with whole_file(result) as copy:
             shutil.copyfile(stage / "synth.json", copy)

@@ -123,6 +123,16 @@ class RunFolder:
         return folder
 
 
+def made_from(stage: Path, earlier: Path) -> bool:
+    """Whether a stage's result comes from an earlier stage's folder as that is now."""
+    manifest = _read_manifest(stage)
+    return bool(
+        manifest
+        and _read_manifest(earlier)
+        and dependencies({}, [earlier])["inputs"][0] in manifest["depends_on"]["inputs"]
+    )
+
+
 def seconds_of(stage: Path) -> float:
     return read_json(stage / MANIFEST)["seconds"]
 

@@ -14,11 +14,12 @@ from trackfpga.files import read_json, write_json
 from trackfpga.ingest import input_files
 from trackfpga.model import load_model
 from trackfpga.pipeline import steps
-from trackfpga.pipeline.firmware import Firmware
+from trackfpga.pipeline.firmware import Firmware, withdraw_synth
 from trackfpga.pipeline.folder import RunFolder, seconds_of
 from trackfpga.report import Material, Results, summary_table, write_page
 
 GRAPH_KEYS = ["finds", "filters", "graphs", "tracks.graph", "trigger.frames"]
+ROUNDING_KEYS = ["frames", "network", "activation_bits", "weight_fraction"]
 
 
 class Run:
@@ -76,7 +77,7 @@ class Run:
         return self._stage(
             "train",
             lambda out: steps.train_networks(self.config, self.graphs, out, self.after_epoch),
-            keys=["network", "trigger.network", "training", "seed"],
+            keys=["network", "trigger.network", "trigger.frames", "training", "seed"],
             inputs=[self.graphs, *([checkpoint] if checkpoint else [])],
         )
 
@@ -85,7 +86,7 @@ class Run:
         return self._stage(
             "quantize",
             lambda out: steps.quantize_networks(self.config, self.graphs, self.train, out),
-            keys=["quantization", "trigger.activation_bits", "trigger.weight_fraction", "training", "seed"],
+            keys=["quantization", "training", "seed", *(f"trigger.{key}" for key in ROUNDING_KEYS)],
             inputs=[self.train, self.graphs],
         )
 
@@ -93,9 +94,14 @@ class Run:
     def model(self) -> Path:
         """All that `--model` needs, in the form of a shipped model."""
         quantized = self.quantize if self.config.finds != "tracks" or self.config.quantization.bits else None
+
+        def assemble(out: Path) -> None:
+            steps.assemble_model(self.config, self.graphs, self.train, quantized).save(out)
+            withdraw_synth(self.folder)
+
         return self._stage(
             "model",
-            lambda out: steps.assemble_model(self.config, self.graphs, self.train, quantized).save(out),
+            assemble,
             keys=Design.model_fields,
             inputs=filter(None, [self.train, quantized, self.graphs]),
         )

@@ -94,6 +94,14 @@ def _track_rows(results: Results) -> Iterator[Row]:
         baseline, ours = ([metrics[finder][key]] for finder in ("classical", "network"))
         held = _held(ours, [getattr(results.config.targets, key, None)], side)
         yield Row(name, _listed(baseline, spec), _listed(ours, spec), held, "")
+    if fixed := metrics.get("fixed"):
+        yield Row(
+            "in integers: edge AUC, efficiency",
+            "",
+            _listed([fixed["edges"]["auc"], fixed["network"]["efficiency"]], ".4f"),
+            "",
+            "",
+        )
 
 
 def _trigger_rows(results: Results) -> Iterator[Row]:
@@ -206,7 +214,13 @@ def _firmware_rows(results: Results) -> Iterator[Row]:
             "cycles",
         )
         spread = "{mean_latency_cycles:g}, {worst_latency_cycles} cycles".format(**timed)
-        yield Row(f"mean, worst latency of {timed['events']:,} events", "", spread, "", "rtl-simulation")
+        yield Row(
+            f"mean, worst latency of {timed['events']:,} events",
+            "",
+            spread,
+            _held([timed["worst_latency_cycles"]], [targets.latency_cycles], "<"),
+            "rtl-simulation",
+        )
     else:
         size = "{nodes} nodes, {edges} edges".format(**synth["timed_graph"])
         yield row(f"latency at {size}", "345 cycles", "latency_cycles", "g", "cycles")

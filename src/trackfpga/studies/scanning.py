@@ -89,9 +89,15 @@ def _measure(run: Run, tool: str) -> dict[str, Any]:
         "graph_efficiency": graphs.efficiency.mean(),
     }
     if run.config.finds == "tracks":
-        found = metrics[run.config.tracks.finder]
+        found, integers = metrics[run.config.tracks.finder], metrics.get("fixed")
+        figures["auc_torch"] = metrics["edges"]["auc"]
+        if integers:
+            found, figures["auc_fixed"] = (
+                integers.get(run.config.tracks.finder, found),
+                integers["edges"]["auc"],
+            )
         names = "efficiency", "perfect", "ghost_rate", "clone_rate", "momentum_error"
-        return figures | {"auc_torch": metrics["edges"]["auc"]} | {name: found[name] for name in names}
+        return figures | {name: found[name] for name in names}
     for backend in ("torch", "fixed"):
         scored = [metrics[backend]] if "edges" in metrics[backend] else metrics[backend]["segments"].values()
         figures[f"auc_{backend}"] = pd.Series([own["edges"]["auc"] for own in scored], dtype=float).mean()

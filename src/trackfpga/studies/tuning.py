@@ -153,10 +153,14 @@ def _submit(
         refused: Future[Result] = Future()
         refused.set_exception(error)
         return refused
-    trial.set_user_attr("width", own.network.width)
+    layered = own.trigger.network
+    width = own.network.width + sum(
+        layered.message + layered.node + layered.output
+    )  # only one of them varies
+    trial.set_user_attr("width", width)
     # Against wider networks, the small end of the front would always be pruned.
     complete = [done.user_attrs for done in study.get_trials(states=[TrialState.COMPLETE])]
-    rivals = [done["curve"] for done in complete if config.tune.prune and done["width"] <= own.network.width]
+    rivals = [done["curve"] for done in complete if config.tune.prune and done["width"] <= width]
     return pool.submit(run_trial, own, folder.path, rivals)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trackfpga.convert import hls
-from trackfpga.convert.core import Named, cores_of, named_cores
+from trackfpga.convert.core import Named, cores_of, named_cores, require_firmware
 from trackfpga.convert.rtl import project as rtl
 from trackfpga.errors import CheckError, InputError
 from trackfpga.model import Model
@@ -51,6 +51,7 @@ FLOWS = {
 
 def refuse_oversized(model: Model) -> None:
     """An HLS tool can take hours to give up on such a design."""
+    require_firmware(model.design, "hls")
     limit = model.design.hardware.vendor.max_unrolled_products
     for core in cores_of(model).values():
         if (products := hls.unrolled_products(core)) > limit:

@@ -17,13 +17,14 @@ from trackfpga.convert.rtl.project import write_files
 from trackfpga.convert.trigger.design import Design
 from trackfpga.convert.trigger.words import answer, pack
 from trackfpga.detectors.panda import LAYER, VERTICAL_LAYERS
-from trackfpga.errors import InputError
 from trackfpga.graphs.frames import ISO_BITS, TUBE_BITS, WORD_BITS, read_out
 from trackfpga.model import Model
 from trackfpga.templating import render
 
 HERE = Path(__file__).parent
 READOUT = ["event_id", "hit_id", "layer", "tube", "drift", "word"]
+CORNERS = 40
+"""So many corner cases come before the events in the test vectors."""
 
 
 def write(model: Model, folder: Path, hits: pd.DataFrame | None = None) -> None:
@@ -31,8 +32,13 @@ def write(model: Model, folder: Path, hits: pd.DataFrame | None = None) -> None:
     design, hardware = Design(model.layered, model.threshold(0)), model.design.hardware
     vectors, lengths = rtl.vectors_folder(folder, TRIGGER), (1, 1)
     if hits is not None:
-        readout = pd.concat([corner_events(design.frames), read_out(hits, design.frames)[READOUT]])
-        lengths = write_vectors(model, readout, np.union1d([*range(-CORNERS, 0)], hits.event_id), vectors)
+        lowest, corners = min(hits.event_id.min(), 0), corner_events(design.frames)
+        readout = pd.concat(
+            [corners.assign(event_id=corners.event_id + lowest), read_out(hits, design.frames)[READOUT]]
+        )
+        lengths = write_vectors(
+            model, readout, np.union1d(np.arange(-CORNERS, 0) + lowest, hits.event_id), vectors
+        )
     layers = [
         {"number": n, "layer_id": VERTICAL_LAYERS[n - 1], "tubes": LAYER.columns[VERTICAL_LAYERS[n - 1] - 1]}
         for n in design.layers
@@ -48,13 +54,6 @@ def write(model: Model, folder: Path, hits: pd.DataFrame | None = None) -> None:
     }
     write_files(folder, files, [TRIGGER], hardware)
     shutil.copyfile(HERE / "bench.cpp", folder / "bench/bench.cpp")
-
-
-def require_rtl(backend: str) -> None:
-    if backend != "rtl":
-        raise InputError(
-            f"Tracklets on the chip are built in Verilog alone, not for `{backend}`. Use the back end rtl."
-        )
 
 
 def write_vectors(model: Model, readout: pd.DataFrame, events: np.ndarray, folder: Path) -> tuple[int, int]:
@@ -110,9 +109,6 @@ def crowded_event(
     return pd.DataFrame({"event_id": event_id, "hit_id": np.arange(len(layer)), **columns, "word": word})
 
 
-CORNERS = 40
-
-
 def corner_events(frames: Frames) -> pd.DataFrame:
     """Return events -1, -2, ...: empty, single, full and overfull, with repeats and unknown tubes."""
     rng, slots = np.random.default_rng(0), frames.slots
@@ -133,4 +129,6 @@ def corner_events(frames: Frames) -> pd.DataFrame:
     events = pd.concat([crowded_event(frames, -1 - n, *shapes[n % len(shapes)], rng) for n in range(CORNERS)])
     # In the second half, each layer of an event stops at a word of its own.
     lengths = rng.integers(2 * slots, size=(CORNERS + 1, frames.layers[-1] + 1))
-    return events[(events.event_id >= -CORNERS // 2) | (events.word < lengths[-events.event_id, events.layer])]
+    return events[
+        (events.event_id >= -CORNERS // 2) | (events.word < lengths[-events.event_id, events.layer])
+    ]

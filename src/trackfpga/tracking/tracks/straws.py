@@ -35,6 +35,12 @@ class Straws:
         return cls(event_id, starts, rows, placed.to_records(index=False))
 
     @property
+    def copies(self) -> np.ndarray:
+        """Whether each hit equals the one before it in all that was measured."""
+        columns = self.event, self.hits.layer_id, self.hits.wire, self.hits.iso
+        return np.logical_and.reduce([np.diff(column, prepend=np.nan) == 0 for column in columns])
+
+    @property
     def event(self) -> np.ndarray:
         """Each hit's event, counted from 0."""
         return np.repeat(np.arange(len(self.event_id)), np.diff(self.starts[::CELLS]))
