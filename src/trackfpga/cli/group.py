@@ -1,5 +1,7 @@
 """The one place where failures become a message and an exit status."""
 
+import atexit
+import gc
 import logging
 from typing import Any
 
@@ -47,6 +49,10 @@ def main() -> None:
 
     Exit status: 0 done, 1 a check failed, 2 bad input or config, 3 a needed tool is missing.
     """
+    # torch and its kin make millions of objects that live to the end. Searching them for garbage, as they
+    # are imported and again at the exit, takes seconds.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("trackfpga")
     log.handlers, log.propagate = [_ToStderr()], False
     log.setLevel(logging.INFO)

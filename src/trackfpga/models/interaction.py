@@ -51,6 +51,7 @@ class InteractionNetwork(MessagePassing, EdgeClassifier):
     ) -> None:
         super().__init__(aggr="sum")
         self.sizes, self.both_ways = (node_features, edge_features), both_ways
+        self.edges_at_once = 2**17 // width
         node, message = latent or node_features, latent or edge_features
 
         def blocks(node_inputs: int, edge_inputs: int) -> list[nn.Sequential]:

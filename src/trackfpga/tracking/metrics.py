@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import precision_recall_curve, roc_auc_score
 
 from trackfpga.graphs import Graphs
 from trackfpga.ratios import ratio
@@ -15,6 +14,8 @@ RECONSTRUCTIBLE_HITS = 3
 
 def balanced_threshold(labels: np.ndarray, scores: np.ndarray) -> float:
     """Return the score at which purity and efficiency are closest to equal."""
+    from sklearn.metrics import precision_recall_curve  # slow to import, and tracking needs none of it
+
     purity, efficiency, thresholds = precision_recall_curve(labels, scores)
     gap = np.where(efficiency > 0, np.abs(purity - efficiency), np.inf)
     return float(thresholds[gap[:-1].argmin()])
@@ -22,6 +23,8 @@ def balanced_threshold(labels: np.ndarray, scores: np.ndarray) -> float:
 
 def edge_figures(labels: np.ndarray, scores: np.ndarray, threshold: float) -> dict[str, float]:
     """Return the AUC, and the confusion matrix at `threshold`. An edge with no score (NaN) counts as 0."""
+    from sklearn.metrics import roc_auc_score
+
     scores = np.nan_to_num(scores)
     passed = scores >= threshold
     found = int((passed & labels).sum())

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
 
 from trackfpga.ratios import ratio
 from trackfpga.tracking.metrics import GHOST_BELOW_PURITY, majorities
@@ -60,6 +59,8 @@ def _wanted_particles(hits: pd.DataFrame) -> pd.DataFrame:
 
 def _binned(particles: pd.DataFrame, column: str, edges: tuple[float, ...]) -> list[dict[str, float]]:
     """Return a row for each bin with a particle. The efficiency's bounds are Wilson's, at one sigma."""
+    from scipy.stats import binomtest  # slow to import, and tracking needs none of it
+
     rows = []
     for _, own in particles.groupby(np.digitize(particles[column], edges)):
         bounds = binomtest(int(own.found.sum()), len(own)).proportion_ci(ONE_SIGMA, "wilson")
