@@ -40,11 +40,12 @@ def baseline_edges(hits: pd.DataFrame) -> int:
     hits = hits[hits.groupby(["event_id", "particle_id"]).pz.transform("mean") >= 0.001]
     hits = hits.assign(layer=hits.layer_id.map(LAYER_NUMBER))
     total = 0
-    for _, event in hits[["event_id", "hit_id", "x", "z", "layer", "particle_id"]].groupby("event_id"):
+    hits = hits[["event_id", "hit_id", "x", "z", "layer", "particle_id"]].assign(before=hits.layer - 1)
+    for _, event in hits.groupby("event_id"):
         event = event.drop_duplicates(["particle_id", "layer"])
-        pairs = event.merge(event.assign(layer=event.layer - 1), on="layer")
-        pairs = pairs.assign(dx=pairs.x_y - pairs.x_x, dz=pairs.z_y - pairs.z_x)
-        pairs = pairs[(pairs.dx / pairs.dz).abs() <= FULL_GRAPH.max_slope]
+        pairs = event.merge(event, left_on="layer", right_on="before")
+        slopes = (pairs.x_y.to_numpy() - pairs.x_x.to_numpy()) / (pairs.z_y.to_numpy() - pairs.z_x.to_numpy())
+        pairs = pairs[np.abs(slopes) <= FULL_GRAPH.max_slope]
         total += len(pairs.particle_id_x == pairs.particle_id_y)
     return total
 
@@ -99,7 +100,7 @@ def main(events: int) -> None:
     )
     scaling = trackfpga.Scaling.fitted(train)
     singly = [as_pyg(share, scaling) for share in (train, validation, test)]
-    settings = Training(epochs=EPOCHS, batch_size=32, learning_rate=0.02, decay=0.7, decay_every=2)
+    settings = Training(epochs=EPOCHS, batch_size=64, learning_rate=0.03, starts=4, decay=0.7, decay_every=2)
     slow, theirs = timed(lambda: baseline_training(*singly[:2]))
     fast, (ours, _) = timed(
         lambda: trackfpga.train_network(
