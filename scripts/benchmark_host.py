@@ -35,7 +35,7 @@ def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
 
 
 def baseline_edges(hits: pd.DataFrame) -> int:
-    """Filter the whole table at once, then build each event's full graph with one merge for all its layers."""
+    """Filter the whole table at once, then build each event's graph with one merge for all its layers."""
     hits = hits[hits.skewed == 0]
     hits = hits[hits.groupby(["event_id", "particle_id"]).pz.transform("mean") >= 0.001]
     hits = hits.assign(layer=hits.layer_id.map(LAYER_NUMBER))
