@@ -75,7 +75,7 @@ def test_training_in_integers_saves_luts_at_equal_auc_and_the_verilog_stays_exac
     start = quantize_network(
         model.segments[1].network, model.segments[1].scaling, train[1], Quantization(bits=8)
     )
-    settings = Aware(epochs=8, learning_rate=0.02, lut_price=0.01, weight_digits=2)
+    settings = Aware(epochs=8, learning_rate=0.02, lut_price=0.03, weight_digits=2)
     fixed = train_integers(start, train[1], train[1], settings, Training(batch_size=16), seed=1)
     pruned = with_integers(model, 1, fixed)
     before, after = (estimate(one)["lut"] for one in (model, pruned))

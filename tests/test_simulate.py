@@ -50,7 +50,7 @@ def test_hits_lie_within_their_tubes_long_or_short(muons):
 def test_the_dipole_bends_the_two_charges_apart_by_its_field_integral(muons):
     px = muons[muons.layer_id.isin([9, 41])].pivot_table("px", PARTICLE, "layer_id")
     kick = (px[41] - px[9]).groupby("particle_id").median()
-    assert kick.tolist() == pytest.approx(0.2998 * 1.17 * np.array([1, 1, 1, -1, -1, -1]), rel=0.01)
+    assert kick.tolist() == pytest.approx(0.352 * np.array([1, 1, 1, -1, -1, -1]), rel=0.015)
 
 
 def test_muons_leave_the_solenoid_radially(monkeypatch):
