@@ -1,11 +1,12 @@
-"""Where chunks run. Each place is a `concurrent.futures.Executor`."""
+"""Where chunks run. Each place takes a call, and returns its future."""
 
 import logging
 import os
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 
@@ -13,7 +14,8 @@ from trackfpga.errors import InputError, MissingToolError
 
 
 class Workers(NamedTuple):
-    executor: Executor
+    submit: Callable[..., Any]
+    """As in `concurrent.futures.Executor`."""
     size: int
     """How many chunks it works on at once."""
 
@@ -39,7 +41,7 @@ def _in_process(size: int) -> Iterator[Workers]:
         ThreadPoolExecutor(size, initializer=torch.set_num_threads, initargs=(1,)),
     )
     try:
-        yield Workers(pool, size)
+        yield Workers(pool.submit, size)
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(usual)
@@ -65,4 +67,5 @@ def _on_dask(address: str, workers: int | None, processors: int) -> Iterator[Wor
             raise InputError(
                 f"No Dask scheduler answers at {address}. Give its tcp://HOST:PORT, or `local`."
             ) from error
-        yield Workers(client.get_executor(pure=False), workers or max(sum(client.nthreads().values()), 1))
+        # Dask's own `get_executor` fails if a worker dies just after its result was fetched.
+        yield Workers(partial(client.submit, pure=False), workers or max(sum(client.nthreads().values()), 1))

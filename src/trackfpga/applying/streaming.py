@@ -81,7 +81,7 @@ def _in_order(
     """Like `Executor.map`, but read only `ahead` chunks further than the writer has come."""
     running: deque[Future[Output]] = deque()
     for chunk in chunks:
-        running.append(workers.executor.submit(job, model, chunk, backend))
+        running.append(workers.submit(job, model, chunk, backend))
         if len(running) >= ahead:
             yield running.popleft().result()
     while running:
