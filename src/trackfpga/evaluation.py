@@ -48,9 +48,7 @@ def _of_chip_tracklets(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
     for backend in ("torch", "fixed"):
         labelled, segments = chip_tracklets(model, hits, backend), {}
         for number, own in judged.items():
-            nodes = pd.DataFrame(
-                {"event_id": own.event_id[own.node_graph], "hit_id": own.hit_id, "segment": number}
-            )
+            nodes = own.node_hits().assign(segment=number)
             track_id = nodes.merge(labelled, how="left").track_id.fillna(-1).to_numpy(int)
             segments[str(number)] = {"tracklets": tracklet_figures(own, track_id)}
         scores = score_graphs(model, graphs, backend)[0].values

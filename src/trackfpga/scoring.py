@@ -86,7 +86,7 @@ def chip_tracklets(model: Model, hits: pd.DataFrame, backend: str) -> pd.DataFra
         return unpack(Stream.of_labels(words), readout, events, frames)
     graphs = graphs_of_readout(with_slots(readout, frames), frames)
     scores = score_graphs(model, {0: graphs}, backend)[0].values
-    nodes = pd.DataFrame({"event_id": graphs.event_id[graphs.node_graph], "hit_id": graphs.hit_id})
+    nodes = graphs.node_hits()
     heads = find_chains(graphs, scores, model.threshold(0), frames.segments).heads
     tables = [
         nodes.assign(segment=number, track_id=head)[head >= 0] for number, head in enumerate(heads, start=1)

@@ -80,8 +80,7 @@ def track_tables(model: Model, hits: pd.DataFrame, backend: str) -> Output:
     scores = score_graphs(model, graphs, backend)
     for number, own in graphs.items():
         track_id = tracklets_of(model, number, own, scores[number].values)
-        columns = {"hit_id": own.hit_id, "segment": number, "track_id": track_id}
-        tables.append(pd.DataFrame({"event_id": own.event_id[own.node_graph], **columns})[track_id >= 0])
+        tables.append(own.node_hits().assign(segment=number, track_id=track_id)[track_id >= 0])
     return Output(
         [_for_every_hit(hits, pd.concat(tables), model.design.spans)], _lost(scores), has_truth(hits)
     )

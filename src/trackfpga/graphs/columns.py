@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import pandas as pd
 
 from trackfpga.errors import InputError
 
@@ -103,6 +104,10 @@ class Graphs:
         """Whether each edge joins two hits of one particle."""
         sender, receiver = self.particle_id[self.edge_index]
         return (sender == receiver) & (sender >= 0)
+
+    def node_hits(self) -> pd.DataFrame:
+        """Return each node's `event_id` and `hit_id`."""
+        return pd.DataFrame({"event_id": self.event_id[self.node_graph], "hit_id": self.hit_id})
 
     def take(self, chosen: np.ndarray) -> Self:
         """Return the graphs at the given positions, in that order."""

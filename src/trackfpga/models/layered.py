@@ -51,6 +51,11 @@ def block_sizes(shape: Layered) -> dict[str, tuple[int, ...]]:
     return sizes | {"output": (2 + 2 * state, *shape.output, 1)}
 
 
+def kind_of(block: str) -> str:
+    """Return a block's name without the number of its round."""
+    return block.rstrip("0123456789")
+
+
 def edges_by_side(graphs: Graphs, frames: Frames) -> dict[str, Sides]:
     """Return the `near` and `far` edges of all hits, and under `output` those to the layer upstream."""
     both = {
@@ -91,9 +96,7 @@ class LayeredNetwork(EdgeClassifier):
         }
         self.blocks: Any = nn.ModuleDict(
             {
-                name: Blocks(
-                    len(frames.layers), sizes, ranges.get(name.rstrip("0123456789"), (0, ACTIVATION_LIMIT))
-                )
+                name: Blocks(len(frames.layers), sizes, ranges.get(kind_of(name), (0, ACTIVATION_LIMIT)))
                 for name, sizes in block_sizes(shape).items()
             }
         )

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ class Run:
     def _stage(
         self, name: str, work: Callable[[Path], None], keys: Iterable[str] = (), inputs: Iterable[Path] = ()
     ) -> Path:
-        settings = {key: reduce(getattr, key.split("."), self.config) for key in keys}
+        settings = {key: attrgetter(key)(self.config) for key in keys}
         return self.folder.stage(name, work, settings=settings, inputs=inputs)
 
     @cached_property
@@ -57,11 +58,11 @@ class Run:
 
     @cached_property
     def holdout(self) -> Path:
-        """The graphs to evaluate on, which training never sees."""
+        """The hits to evaluate on, which training never sees, and their graphs' figures."""
         files = self.config.data.evaluate or (self.graphs / steps.TEST_HITS,)
         return self._stage(
             "holdout",
-            lambda out: steps.holdout_graphs(self.config, files, out),
+            lambda out: steps.gather_holdout(self.config, files, out),
             keys=GRAPH_KEYS,
             inputs=input_files(files),
         )

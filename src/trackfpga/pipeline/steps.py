@@ -46,10 +46,10 @@ def split_graphs(config: Config, hits_stage: Path, out: Path) -> None:
         _save_graphs({number: own.of_events(events) for number, own in graphs.items()}, out, share)
 
 
-def holdout_graphs(config: Config, files: Iterable[Path], out: Path) -> None:
+def gather_holdout(config: Config, files: Iterable[Path], out: Path) -> None:
     hits = _hits_with_truth(files, "data.evaluate")[COLUMNS]
     hits.to_parquet(out / HITS)
-    _save_graphs(_build_and_count(config, hits, out), out, "holdout")
+    _build_and_count(config, hits, out)
 
 
 def train_networks(config: Config, graphs_stage: Path, out: Path, after_epoch: AfterEpoch) -> None:

@@ -8,6 +8,7 @@ from trackfpga.config import Aware, Layered
 from trackfpga.graphs import Graphs, Scaling
 from trackfpga.graphs.frames import heading_of, lanes_of
 from trackfpga.models import EdgeClassifier, InteractionNetwork, LayeredNetwork
+from trackfpga.models.layered import kind_of
 from trackfpga.quantize.layered import FixedLayered
 from trackfpga.quantize.model import BLOCKS, FixedModel
 from trackfpga.quantize.trainable import TrainableBlock, cast
@@ -87,7 +88,7 @@ class _Layered(LayeredNetwork, AwareNetwork):
         )
 
     def _lanes(self, block: str, layer: int) -> int:
-        side = block.rstrip("0123456789")
+        side = kind_of(block)
         return 1 if side == "node" else lanes_of(self.frames, layer, heading_of(layer, side))
 
     def integers(self) -> FixedLayered:

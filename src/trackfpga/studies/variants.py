@@ -1,7 +1,7 @@
 """Runs of one config with some keys changed. They share every stage that a change does not reach."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import reduce
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -52,4 +52,4 @@ def check_keys(keys: Iterable[str], source: str) -> None:
 
 def value_of(config: BaseModel, key: str) -> Any:
     """Return a key's value as the schema typed it."""
-    return to_jsonable_python(reduce(getattr, key.split("."), config))
+    return to_jsonable_python(attrgetter(key)(config))

@@ -4,6 +4,7 @@ A hit's neighbour may lie in any slot, so a phase that reads its neighbours' res
 after the one that writes them.
 """
 
+from trackfpga.convert.core import TRIGGER
 from trackfpga.convert.rtl.layout import Port
 from trackfpga.convert.trigger import graph, network, tracklets
 from trackfpga.convert.trigger.lanes import module_name
@@ -16,7 +17,7 @@ EDGE_CYCLES, QUEUE_CYCLES = 3, 2
 
 
 class Design(Wiring):
-    name = "trigger"
+    name = TRIGGER
 
     def __init__(self, fixed: FixedLayered, threshold: float) -> None:
         super().__init__(fixed, threshold)

@@ -7,6 +7,7 @@ import numpy as np
 from trackfpga.convert.rtl.circuit import Circuit, Module, Wire
 from trackfpga.convert.rtl.lane import dense, total
 from trackfpga.graphs.frames import ANGLE_BITS, GEOMETRY_FRACTION, TUBE_BITS, geometry, heading_of, lanes_of
+from trackfpga.models.layered import kind_of
 from trackfpga.quantize import Dense, FixedLayered, Format
 
 COMMENTS = {
@@ -22,7 +23,7 @@ def lane_modules(fixed: FixedLayered) -> dict[str, dict[int, Module]]:
     """Return the modules by block and detector layer. The block `angle` is the geometry."""
     modules = {}
     for block in ("angle", *fixed.blocks):
-        kind, layers = block.rstrip("0123456789"), list(fixed.frames.layers)
+        kind, layers = kind_of(block), list(fixed.frames.layers)
         if kind in ("near", "far", "output"):
             layers = [layer for layer in layers if lanes_of(fixed.frames, layer, heading_of(layer, kind))]
         circuits = {layer: _circuit(fixed, block, layer) for layer in layers}

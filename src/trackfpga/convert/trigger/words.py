@@ -62,9 +62,9 @@ def answer(readout: pd.DataFrame, events: np.ndarray, fixed: FixedLayered, thres
     link, heads = find_chains(graphs, logits, fixed.logit_cut(threshold), frames.segments)
     layer, slot, word = graphs.nodes.astype(np.int64).T[:3]
     record = word | VALID | (np.append(logits, 0)[link] & 0xFF) << 24
-    for number, ((first, _), head) in enumerate(zip(frames.segments, heads, strict=True)):
+    for (first, _), head in zip(frames.segments, heads, strict=True):
         label = np.where(head >= 0, 0x80 | (layer[head] - first) << 4 | slot[head], 0)
-        record |= label << np.where((layer == first) & (number > 0), 16, 8)
+        record |= label << _label_bit(layer, first, frames)
     event = np.searchsorted(events, graphs.event_id)[graphs.node_graph]
     stream.records[_starts(stream)[event] + slot, layer - first_layer] = record
     overflow, cut = np.zeros((len(events), len(frames.layers)), np.uint32), slotted[slotted.cut]
@@ -83,7 +83,7 @@ def unpack(stream: Stream, readout: pd.DataFrame, events: np.ndarray, frames: Fr
     )
     tables = []
     for number, (first, last) in enumerate(frames.segments):
-        label = records >> np.where((layer == first) & (number > 0), 16, 8) & 0xFF
+        label = records >> _label_bit(layer, first, frames) & 0xFF
         tables.append(
             kept.assign(segment=number + 1, track_id=label)[
                 (label >= 0x80) & (layer >= first) & (layer <= last)
@@ -95,6 +95,11 @@ def unpack(stream: Stream, readout: pd.DataFrame, events: np.ndarray, frames: Fr
 
 def words_of(readout: pd.DataFrame, events: np.ndarray) -> np.ndarray:
     return readout.groupby("event_id").word.max().reindex(events, fill_value=0).to_numpy(np.int64) + 1
+
+
+def _label_bit(layer: np.ndarray, first: int, frames: Frames) -> np.ndarray:
+    """Where a record holds the label of the segment from `first`. A layer that two share has both."""
+    return np.where((layer == first) & (first > frames.layers[0]), 16, 8)
 
 
 def _blank(words: np.ndarray, frames: Frames, dtype: type) -> Stream:
