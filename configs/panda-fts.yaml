@@ -1,7 +1,7 @@
 # The shipped model `panda-fts`: whole tracks from raw hits, trained on the simulator alone.
 format_version: 1
 name: panda-fts
-finds: tracks
+method: kalman
 seed: 1
 
 data:

@@ -1,7 +1,7 @@
 # The shipped model `panda-trigger`: from raw hits to tracklets on the chip, trained on the simulator alone.
 format_version: 1
 name: panda-trigger
-finds: chip-tracklets
+method: trigger
 seed: 1
 
 data:

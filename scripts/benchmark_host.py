@@ -17,7 +17,9 @@ from tabulate import tabulate
 
 import trackfpga
 from trackfpga.config import Filters, GraphRules, Network, Simulation, Training
-from trackfpga.detectors.panda import VERTICAL_LAYERS
+from trackfpga.geometry.panda import VERTICAL_LAYERS
+from trackfpga.models.interaction import InteractionNetwork
+from trackfpga.models.wiring import Wiring
 
 FULL_GRAPH = GraphRules(segments=(), max_slope=1.002)
 LAYER_NUMBER = {layer_id: number for number, layer_id in enumerate(VERTICAL_LAYERS, start=1)}
@@ -61,15 +63,15 @@ def as_pyg(graphs: trackfpga.Graphs, scaling: trackfpga.Scaling) -> list[Any]:
     return [scaled.to_pyg(place) for place in np.flatnonzero(graphs.edge_counts)]
 
 
-def baseline_scores(network: trackfpga.InteractionNetwork, graphs: list[Any]) -> np.ndarray:
+def baseline_scores(network: InteractionNetwork, graphs: list[Any]) -> np.ndarray:
     with torch.no_grad():
         return torch.cat([network(one.x, one.edge_index, one.edge_attr).sigmoid() for one in graphs]).numpy()
 
 
-def baseline_training(train: list[Any], validation: list[Any]) -> trackfpga.InteractionNetwork:
+def baseline_training(train: list[Any], validation: list[Any]) -> InteractionNetwork:
     """Batch 1 with the thesis's tuned rates, and a pass over the validation graphs after each epoch."""
     torch.manual_seed(1)
-    network = trackfpga.InteractionNetwork(2, 2, width=6)
+    network = InteractionNetwork(Wiring.of(2, 2, Network(width=6)))
     optimizer = torch.optim.Adam(network.parameters(), 6.55e-4)
     schedule = torch.optim.lr_scheduler.StepLR(optimizer, 3, 0.86)
     for _ in range(EPOCHS):

@@ -3,60 +3,40 @@
 Each timing is a whole `trackfpga track` command, with its start-up, in a process of its own.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import click
 from tabulate import tabulate
+from timing import whole_command
 
 from trackfpga import evaluate, load_model, read_hits
 from trackfpga.config import Simulation
-from trackfpga.evaluation import FINDERS
-from trackfpga.simulate import simulate_to_root
+from trackfpga.methods.kalman import FINDERS
+from trackfpga.simulate.panda import simulate_to_root
 
 PARTICLES = (1, 2, 4, 6, 10, 15, 20)
 
 
 def run_track(digi: Path, finder: str) -> tuple[float, float]:
-    """Return the seconds and the peak memory in MB."""
-    arguments = ["--model", "panda-fts", "--set", f"tracks.finder={finder}", "--workers", "2"]
-    command = [
-        sys.executable,
-        "-m",
-        "trackfpga",
-        "track",
-        *arguments,
-        digi,
-        "-o",
-        digi.with_name("tracks.csv"),
-    ]
-    started = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
-    if status:
-        raise click.ClickException("`trackfpga track` failed.")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    arguments = "--model", "panda-fts", "--set", f"tracks.finder={finder}", "--workers", 2
+    return whole_command("track", *arguments, digi, "-o", digi.with_name("tracks.csv"))
 
 
-def simulated(folder: Path, events: int, *settings: str) -> Path:
+def simulated(folder: Path, events: int, particles: int = 6) -> Path:
     """In another process, since a child's peak memory starts at that of its parent."""
-    options = [part for setting in settings for part in ("--set", setting)]
-    command = [
-        sys.executable,
-        "-m",
-        "trackfpga",
+    prefix = folder / f"{events}-{particles}"
+    whole_command(
         "simulate",
         "--events",
-        str(events),
+        events,
         "--seed",
-        "31",
-        *options,
-    ]
-    prefix = folder / "-".join([str(events), *settings])
-    subprocess.run([*command, "-o", prefix], check=True, stdout=subprocess.DEVNULL)
+        31,
+        "--set",
+        f"simulation.particles={particles}",
+        "-o",
+        prefix,
+    )
     return Path(f"{prefix}_digi.root")
 
 
@@ -67,7 +47,7 @@ def main() -> None:
         run_track(simulated(folder, 10), "network")  # compiles, the first time on a machine
         rows = []
         for events, particles in ((3000, 6), (30_000, 6), (3000, 1), (3000, 20)):
-            digi = simulated(folder, events, f"particles={particles}")
+            digi = simulated(folder, events, particles)
             (seconds, memory), (baseline, _) = (run_track(digi, finder) for finder in FINDERS)
             rows.append(
                 [events, particles, seconds, events / seconds, memory, events / baseline, baseline / seconds]

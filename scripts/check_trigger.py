@@ -20,7 +20,7 @@ from trackfpga.graphs.frames import read_out
 @click.option("--events", default=10_000, show_default=True)
 def main(model: str, events: int) -> None:
     loaded, rng = load_model(model), np.random.default_rng(0)
-    frames, numbers = loaded.layered.frames, np.arange(events)
+    frames, numbers = loaded.design.trigger.frames, np.arange(events)
     plain = read_out(simulate_hits(Simulation(events=events), seed=41), frames)[READOUT]
     odd = numbers[::25]
     crowded = [crowded_event(frames, event, rng.choice([0, frames.slots, 12, 40]), 50, rng) for event in odd]

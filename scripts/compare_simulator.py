@@ -8,9 +8,9 @@ import click
 from trackfpga.config import Simulation
 from trackfpga.errors import InputError
 from trackfpga.files import whole_file
-from trackfpga.ingest import read_hits
+from trackfpga.inputs import read_hits
 from trackfpga.report.simulator_plot import compare, plot_comparison
-from trackfpga.simulate import simulate_hits
+from trackfpga.simulate.panda import simulate_hits
 
 
 @click.command(help=__doc__)

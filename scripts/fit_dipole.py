@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 
 from trackfpga import read_hits
 from trackfpga.config import Following
-from trackfpga.detectors.panda_planes import Dipole, planes
+from trackfpga.geometry.panda_planes import Dipole, planes
 from trackfpga.graphs.cells import CELLS
 from trackfpga.graphs.columns import ranges
 from trackfpga.tracking.tracks import Straws, find_tracks

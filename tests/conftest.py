@@ -6,7 +6,7 @@ import pytest
 from support import small_config
 
 from trackfpga.config import Simulation
-from trackfpga.simulate import simulate_hits
+from trackfpga.simulate.panda import simulate_hits
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -34,6 +34,18 @@ def program():
         return shutil.which(name)
 
     return find
+
+
+@pytest.fixture(scope="session")
+def opencl():
+    """Likewise for an OpenCL platform."""
+    from trackfpga import MissingToolError
+    from trackfpga.convert.opencl.host import context
+
+    try:
+        return context()
+    except MissingToolError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 
 
 @pytest.fixture(scope="session")

@@ -109,6 +109,9 @@ proc leave {report file} {
 foreach name {
     set_part create_clock set_clock_uncertainty config_compile config_schedule csim_design
     synth_design opt_design place_design phys_opt_design route_design
+    create_project set_property get_board_parts current_project create_bd_design create_bd_cell get_bd_cells
+    apply_bd_automation get_bd_intf_pins assign_bd_address validate_bd_design save_bd_design get_files
+    current_fileset wait_on_run open_run
 } {command $name}
 command open_project {set ::out [lindex $args end]}
 command open_solution {append ::out / [lindex $args end]}
@@ -125,6 +128,12 @@ command read_xdc {need [lindex $args end]}
 command report_utilization {leave utilization.rpt [lindex $args end]}
 command report_timing_summary {leave timing.rpt [lindex $args end]}
 command write_checkpoint {touch [lindex $args end]}
+command update_ip_catalog {if {[llength $args]} {need [lindex $args 1]}}
+command make_wrapper {touch project/system_wrapper.v; return project/system_wrapper.v}
+command launch_runs {
+    touch project/system.runs/impl_1/system_wrapper.bit
+    touch project/system.gen/sources_1/bd/system/hw_handoff/system.hwh
+}
 source $script
 """
 

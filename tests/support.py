@@ -3,11 +3,15 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 from click.testing import CliRunner
 
 from trackfpga.cli import main
+from trackfpga.config import Config, Simulation
 
+ROOT = Path(__file__).parents[1]
+TRUTH = ["particle_id", "px", "py", "pz", "pt", "q", "weight", "kind", "other_particles"]
 SMALL = """
 simulation: {events: 150}
 graphs: {segments: [[1, 8]]}
@@ -39,11 +43,24 @@ def score_fts(shared, kind, found, truth=None):
     return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
+def simulated(model, events, seed=7):
+    """Return events with truth from the simulator of a model's detector."""
+    return model.detector.simulate(Config(simulation=Simulation(events=events), seed=seed))
+
+
+def trained(folder, name, *settings):
+    """Train a config of the repository with some keys changed, and return the model."""
+    from trackfpga import Run, RunFolder, load_config, load_model
+
+    with RunFolder(folder) as run:
+        return load_model(Run(load_config(ROOT / f"configs/{name}.yaml", settings), run).model)
+
+
 def disguised(hits, seed=0):
     """Return the hits without truth, shuffled and renumbered. `old_id` leads back."""
     hits = hits.sample(frac=1, random_state=seed)
     hits = hits.assign(old_id=hits.hit_id, hit_id=hits.groupby("event_id").cumcount())
-    return hits.drop(columns=["particle_id", "pz"]).reset_index(drop=True)
+    return hits.drop(columns=TRUTH, errors="ignore").reset_index(drop=True)
 
 
 def groups(table, hit="hit_id"):

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from support import simulated
 
 from trackfpga import (
     estimate,
@@ -14,7 +15,7 @@ from trackfpga import (
     write_project,
 )
 from trackfpga.config import Aware, Quantization, Simulation, Training
-from trackfpga.quantize import trainable
+from trackfpga.quantize.aware import trainable
 from trackfpga.scoring import mean_auc
 
 
@@ -34,10 +35,13 @@ def with_integers(model, number, integers):
         ("panda-thesis", Quantization(precision="ap_fixed<18,8>")),
         ("panda-fts", Quantization(bits=8)),
         ("panda-trigger", None),
+        ("trackml-gnn", None),
+        ("velo-triplet", None),
     ],
 )
-def test_the_trained_network_equals_its_integer_model_exactly(hits, name, settings):
+def test_the_trained_network_equals_its_integer_model_exactly(name, settings):
     model = load_model(name)
+    hits = simulated(model, 60 if name.startswith("panda") else 2)
     number, segment = next(iter(model.segments.items()))
     graphs = model.graphs(hits)[number]
     start = (
@@ -70,7 +74,7 @@ def test_a_deep_network_keeps_its_auc_in_integers(hits):
 
 def test_training_in_integers_saves_luts_at_equal_auc_and_the_verilog_stays_exact(hits, tmp_path):
     model = load_model("panda-thesis").with_settings({"hardware.lanes": 1})
-    model = with_integers(model, 1, model.segments[1].fixed)
+    model = with_integers(model, 1, model.segments[1].integers)
     train, test = (model.graphs(simulate_hits(Simulation(events=1000), seed)) for seed in (1, 2))
     start = quantize_network(
         model.segments[1].network, model.segments[1].scaling, train[1], Quantization(bits=8)
@@ -81,7 +85,7 @@ def test_training_in_integers_saves_luts_at_equal_auc_and_the_verilog_stays_exac
     before, after = (estimate(one)["lut"] for one in (model, pruned))
     assert after < 0.85 * before
     assert mean_auc(pruned, test, "fixed") > mean_auc(model, test, "fixed") - 0.002
-    weights = np.concatenate([np.ravel(layer.weights) for layer in fixed.edge_block])
+    weights = np.concatenate([np.ravel(layer.weights) for layer in fixed.blocks["edge_block"]])
     assert max(map(signed_digits, weights.tolist())) == 2 and (weights == 0).mean() > 0.15
     write_project(pruned, "rtl", tmp_path, hits)
     assert verify(tmp_path)["compared"] > 3000

@@ -116,7 +116,7 @@ def test_one_wrapping_type_throughout_stays_exact(small_model, hits, tmp_path, b
 
 
 def test_an_oversized_graph_neither_hangs_the_core_nor_harms_the_next(converted, small_model, hits, tmp_path):
-    fixed, good = small_model.segments[1].fixed, small_model.graphs(hits)[1].head(2)
+    fixed, good = small_model.segments[1].integers, small_model.graphs(hits)[1].head(2)
     oversized = random_graphs(fixed, [Capacity(200, 20), Capacity(20, 500)])
     write_vectors(fixed, Graphs.concatenate([oversized, encoded(fixed, good)]), tmp_path)
     outcome = run_bench(rtl.build(converted / "rtl", "segment1", "cxxrtl"), tmp_path, "oversized")

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trackfpga import FixedModel, InputError, load_model, quantize_network
+from trackfpga import InputError, load_model, quantize_network
 from trackfpga.config import Quantization
 from trackfpga.convert.vectors import corner_graphs
 from trackfpga.graphs import Capacity
-from trackfpga.quantize import Format
+from trackfpga.quantize import STORED, Format
 
 formats = st.builds(
     Format,
@@ -48,16 +48,16 @@ def reference_logits(fixed, graphs):
 
     nodes, pairs = [worth(row, fixed.nodes) for row in graphs.nodes], graphs.edge_index.T
     messages = [
-        mlp(fixed.edge_block, nodes[r] + nodes[s] + worth(edge, fixed.edges))
+        mlp(fixed.blocks["edge_block"], nodes[r] + nodes[s] + worth(edge, fixed.edges))
         for (s, r), edge in zip(pairs, graphs.edges, strict=True)
     ]
     updated = []
     for place, node in enumerate(nodes):
         arriving = [message for message, (_, r) in zip(messages, pairs, strict=True) if r == place]
         sums = [exactly(sum(message[f] for message in arriving), fixed.sums) for f in range(2)]
-        updated.append(mlp(fixed.node_block, node + worth(sums, fixed.sums)))
+        updated.append(mlp(fixed.blocks["node_block"], node + worth(sums, fixed.sums)))
     logits = [
-        mlp(fixed.output_block, updated[r] + updated[s] + m)
+        mlp(fixed.blocks["output_block"], updated[r] + updated[s] + m)
         for (s, r), m in zip(pairs, messages, strict=True)
     ]
     return [exactly(logit, fixed.logit) for (logit,) in logits]
@@ -83,7 +83,7 @@ def test_casting_and_encoding_follow_the_definition(number, integer, fraction):
 
 @pytest.mark.parametrize("precision", [None, "ap_fixed<10,4>", "ap_fixed<24,8>"])
 def test_extreme_graphs_equal_unbounded_integers(segment, graphs, precision):
-    fixed = segment.fixed
+    fixed = segment.integers
     if precision:
         fixed = quantize_network(segment.network, segment.scaling, graphs, Quantization(precision=precision))
     corners = corner_graphs(fixed, Capacity(6, 20))
@@ -97,14 +97,14 @@ def test_calibration_keeps_its_tolerance_and_spends_fewer_bits_on_a_looser_one(s
     for tolerance in (0.002, 0.03):
         fixed = quantize_network(segment.network, segment.scaling, graphs, Quantization(tolerance=tolerance))
         assert np.abs(fixed.to_scores(fixed.logits(graphs)) - floating).mean() <= tolerance * 1.001
-        bits.append(sum(layer.weight_format.bits + layer.output.bits for layer in fixed.edge_block))
+        bits.append(sum(layer.weight_format.bits + layer.output.bits for layer in fixed.blocks["edge_block"]))
     assert bits[1] < bits[0]
     with pytest.raises(InputError, match="Raise it"):
         quantize_network(segment.network, segment.scaling, graphs.head(5), Quantization(tolerance=1e-12))
 
 
 def test_scores_rise_with_every_logit_and_the_cut_agrees(segment):
-    fixed = segment.fixed
+    fixed = segment.integers
     logits = np.arange(fixed.logit.low, fixed.logit.high + 1)
     scores = fixed.to_scores(logits)
     assert (np.diff(scores) > 0).all()
@@ -113,5 +113,5 @@ def test_scores_rise_with_every_logit_and_the_cut_agrees(segment):
 
 
 def test_a_stored_model_gives_the_same_integers(segment, graphs):
-    back = FixedModel.model_validate_json(segment.fixed.model_dump_json())
-    np.testing.assert_array_equal(back.logits(graphs), segment.fixed.logits(graphs))
+    back = STORED.validate_json(segment.integers.model_dump_json())
+    np.testing.assert_array_equal(back.logits(graphs), segment.integers.logits(graphs))

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from trackfpga.detectors import panda
+from trackfpga.geometry import panda
 
 
 def test_every_tube_agrees_with_the_reference(panda_data):

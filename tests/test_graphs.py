@@ -7,7 +7,8 @@ from support import disguised
 
 from trackfpga import Graphs, InputError, build_graphs, filter_hits, read_hits
 from trackfpga.config import Filters, GraphRules
-from trackfpga.graphs import Capacity, graph_figures, size_rule, truncate
+from trackfpga.graphs import Capacity, size_rule, truncate
+from trackfpga.graphs.figures import graph_figures, pair_efficiency
 
 VERTICAL = [layer for layer in range(1, 49) if (layer - 1) % 8 in (0, 1, 6, 7)]
 
@@ -65,8 +66,8 @@ def test_the_counts_on_pandaroot_events_are_the_known_ones(panda_data):
 def test_efficiency_counts_the_true_pairs_that_the_cut_loses(hits):
     filtered = filter_hits(hits, Filters())
     wide, narrow = (build_graphs(filtered, GraphRules(max_slope=slope))[1] for slope in (1e9, 0.3))
-    assert graph_figures(filtered, wide, (1, 8))["efficiency"] == 1
-    figures = graph_figures(filtered, narrow, (1, 8))
+    assert pair_efficiency(filtered, wide, (1, 8)) == 1
+    figures = graph_figures(narrow, pair_efficiency(filtered, narrow, (1, 8)))
     assert figures["efficiency"] == narrow.labels.sum() / wide.labels.sum() < 1
     assert figures["purity"] == narrow.labels.mean()
 

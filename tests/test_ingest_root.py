@@ -6,9 +6,10 @@ import pytest
 import uproot
 
 from trackfpga.config import Simulation
+from trackfpga.detectors import detector
 from trackfpga.errors import InputError
-from trackfpga.ingest import describe, hits, input_files, iter_hits, read_hits
-from trackfpga.simulate import simulate_to_root
+from trackfpga.inputs import describe, input_files, iter_hits, read_hits
+from trackfpga.simulate.panda import simulate_to_root
 
 # Three entries, the second empty. The first has a noise hit, and points in another order than its hits.
 HITS = {
@@ -86,7 +87,7 @@ def test_describe_counts_empty_entries_and_noise(tmp_path):
 def test_chunks_hold_whole_events_and_none_is_empty(tmp_path, monkeypatch):
     digi = write_run(tmp_path)
     whole = read_hits(digi)
-    monkeypatch.setattr(hits, "EVENTS_PER_CHUNK", 1)
+    monkeypatch.setattr(detector, "EVENTS_PER_CHUNK", 1)
     assert [chunk.event_id.tolist() for chunk in iter_hits(digi)] == [[0, 0, 0], [2]]
     pd.testing.assert_frame_equal(read_hits(digi), whole)
 

@@ -2,10 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from trackfpga import read_hits
 from trackfpga.config import Simulation
 from trackfpga.errors import InputError
-from trackfpga.ingest import read_hits, write_table
-from trackfpga.simulate import simulate_hits
+from trackfpga.ingest import write_table
+from trackfpga.simulate.panda import simulate_hits
 
 CLEAN = """event_id,hit_id,x,z,layer_id,iso
 4,0,65.9025,294.895,1,0.1

@@ -7,7 +7,6 @@ from support import cli, score_fts
 
 from trackfpga import (
     InputError,
-    InteractionNetwork,
     Scaling,
     build_graphs,
     filter_hits,
@@ -15,7 +14,9 @@ from trackfpga import (
     train_network,
 )
 from trackfpga.config import Filters, GraphRules, Network, Training
-from trackfpga.models import load_checkpoint
+from trackfpga.models.importing import load_checkpoint
+from trackfpga.models.interaction import InteractionNetwork
+from trackfpga.models.wiring import Wiring
 from trackfpga.tracking import balanced_threshold, edge_figures
 
 CONFIGS = Path(__file__).parents[1] / "configs"
@@ -36,7 +37,11 @@ def trained(graphs, **settings):
 
 def test_messages_flow_downstream_along_a_chain():
     torch.manual_seed(0)
-    network, v, e = InteractionNetwork(2, 2, width=16), torch.randn(3, 2), torch.randn(2, 2)
+    network, v, e = (
+        InteractionNetwork(Wiring.of(2, 2, Network(width=16))),
+        torch.randn(3, 2),
+        torch.randn(2, 2),
+    )
     m = [network.edge_block(torch.cat([v[s + 1], v[s], e[s]])) for s in (0, 1)]
     h = [network.node_block(torch.cat([v[n], total])) for n, total in enumerate([torch.zeros(2), *m])]
     expected = torch.cat([network.output_block(torch.cat([h[s + 1], h[s], m[s]])) for s in (0, 1)])
@@ -45,7 +50,7 @@ def test_messages_flow_downstream_along_a_chain():
 
 def test_batched_scores_equal_one_pyg_graph_at_a_time(graphs):
     network, plain = (
-        InteractionNetwork(2, 2, width=6),
+        InteractionNetwork(Wiring.of(2, 2, Network())),
         Scaling(node_centre=(0, 0), node_unit=(1, 1), edge_unit=(1, 1)),
     )
     singly = [network(one.x, one.edge_index, one.edge_attr) for one in map(graphs.to_pyg, range(len(graphs)))]
@@ -108,7 +113,7 @@ def test_the_thesis_checkpoint_gives_its_known_scores(shared, panda_data, tmp_pa
 def test_a_checkpoint_of_another_network_is_refused_by_name(tmp_path):
     torch.save({"GRU.weight": torch.zeros(1)}, tmp_path / "other.pt")
     with pytest.raises(InputError, match=r"`GRU\.weight` is not supported"):
-        load_checkpoint(tmp_path / "other.pt")
+        load_checkpoint(tmp_path / "other.pt", (2, 2), {})
     torch.save(torch.nn.Linear(1, 1), tmp_path / "pickled.pt")
     with pytest.raises(InputError, match="not a plain PyTorch state dict"):
-        load_checkpoint(tmp_path / "pickled.pt")
+        load_checkpoint(tmp_path / "pickled.pt", (2, 2), {})

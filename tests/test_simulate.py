@@ -4,11 +4,11 @@ import pytest
 import uproot
 
 from trackfpga.config import Simulation
-from trackfpga.detectors import panda
-from trackfpga.detectors.panda_planes import Dipole, planes
-from trackfpga.ingest import describe, read_hits
+from trackfpga.geometry import panda
+from trackfpga.geometry.panda_planes import Dipole, planes
+from trackfpga.inputs import describe, read_hits
 from trackfpga.report.simulator_plot import compare, distributions, plot_comparison
-from trackfpga.simulate import apparatus, events, simulate_hits, simulate_to_root, transport, write_root
+from trackfpga.simulate.panda import apparatus, events, simulate_hits, simulate_to_root, transport, write_root
 
 PARTICLE = ["event_id", "particle_id"]
 

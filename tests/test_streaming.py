@@ -44,15 +44,15 @@ def test_integer_scores_stream_with_every_digit(files, tmp_path):
 
 
 def test_only_a_few_chunks_are_held_at_once(files, tmp_path, monkeypatch):
-    chunks, held, cut = [], [], streaming._small_chunks
+    chunks, held, cut = [], [], streaming._chunks
 
-    def watched(inputs):
-        for chunk in cut(inputs):
+    def watched(*inputs):
+        for chunk in cut(*inputs):
             chunks.append(weakref.ref(chunk))
             held.append(sum(alive() is not None for alive in chunks))
             yield chunk
 
-    monkeypatch.setattr(streaming, "_small_chunks", watched)
+    monkeypatch.setattr(streaming, "_chunks", watched)
     cli("track", "--model", "panda-fts", files, "-o", tmp_path / "tracks.csv", "--workers", 1)
     assert len(held) > 15 and max(held) <= 4
 
@@ -70,13 +70,13 @@ def test_dask_gives_the_table_of_one_process_though_a_worker_dies(files, tmp_pat
     model, marker = load_model("panda-fts"), tmp_path / "killed"
     track_files(model, files, tmp_path / "alone.csv", parameters=tmp_path / "alone_fits.csv")
 
-    def dying_once(model, hits, backend):
+    def dying_once(job, model, hits, backend):
         if 40 in hits.event_id.values and not marker.exists():
             marker.write_text(str(os.getpid()))
             os.kill(os.getpid(), 9)
-        return tables.track_tables(model, hits, backend)
+        return tables.apply(job, model, hits, backend)
 
-    monkeypatch.setattr(streaming, "track_tables", dying_once)
+    monkeypatch.setattr(streaming, "apply", dying_once)
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None)
     with cluster, executor(dask=cluster.scheduler_address) as workers:
         track_files(
@@ -98,4 +98,4 @@ def test_without_dask_the_error_says_how_to_get_it(files, tmp_path, monkeypatch)
     errors = cli(
         "track", "--model", "panda-fts", files, "-o", tmp_path / "t.csv", "--dask", "local", status=3
     ).stderr
-    assert ".[dask]" in errors
+    assert "trackfpga[dask]" in errors

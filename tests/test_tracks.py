@@ -17,9 +17,9 @@ from trackfpga import (
     track,
 )
 from trackfpga.config import Simulation, StereoGraph
-from trackfpga.detectors import panda
+from trackfpga.geometry import panda
 from trackfpga.graphs import stereo
-from trackfpga.scoring import tracks_of
+from trackfpga.methods.kalman import tracks_of
 from trackfpga.tracking.tracks import track_figures
 
 CONFIG = Path(__file__).parents[1] / "configs/panda-fts.yaml"
@@ -184,5 +184,5 @@ def test_what_has_no_meaning_for_a_model_is_refused(hits, tmp_path):
     ]:
         assert message in cli(*arguments, status=2).stderr
         assert not (tmp_path / "out.csv").exists()
-    with pytest.raises(InputError, match="need `finds: tracks`"):
-        load_config(CONFIG, ["finds=tracklets"])
+    with pytest.raises(InputError, match="rules out hls and rtl"):
+        load_config(CONFIG, ["method=tracklets"])

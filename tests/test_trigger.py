@@ -14,7 +14,7 @@ from trackfpga.graphs import frames
 from trackfpga.tracking.chains import find_chains
 
 TINY = """
-finds: chip-tracklets
+method: trigger
 simulation: {events: 300}
 training: {epochs: 3, batch_size: 8, learning_rate: 0.02}
 quantization: {aware: {epochs: 1, lut_price: 0.003, weight_digits: 1}}
@@ -134,7 +134,7 @@ def test_the_measured_figures_agree_with_the_cost_model(run):
 def test_a_moved_segment_reaches_the_firmware_and_old_results_are_withdrawn(run, tmp_path):
     folder = shutil.copytree(run, tmp_path / "run")
     cli("train", folder / "tiny.yaml", "--out", folder, "--set", "trigger.frames.segments=[[15, 17]]")
-    assert load_model(folder).layered.frames.segments == ((15, 17),)
+    assert load_model(folder).design.trigger.frames.segments == ((15, 17),)
     info = json.loads(cli("info", folder).stdout)
     assert info["synth"] is None and info["metrics"] is None
 

@@ -15,9 +15,8 @@ import pytest
 from stand_ins import HLS_XML, UTILIZATION, StandIns
 from support import cli
 
-from trackfpga.cli.firmware import BACKEND_OF_TOOL
 from trackfpga.config import override
-from trackfpga.synth.vendor import TOOLS
+from trackfpga.synth.vendor import COMMANDS
 
 TINY = {"max_nodes": 6, "max_edges": 8, "lanes": 1, "test_graphs": 2}
 CONTRACT = {"part", "top", "sources", "latency_cycles", "interval_cycles", "lut", "ff", "dsp", "bram"}
@@ -208,14 +207,13 @@ def test_a_moved_script_runs_in_tclsh_from_anywhere(out, tools, tmp_path, script
     assert ((out / script).parent / report).is_file()
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", COMMANDS)
 def test_without_the_tool_the_project_is_ready_and_no_result_remains(out, tools, tool):
-    backend = BACKEND_OF_TOOL[tool]
-    assert backend == TOOLS[tool].backend
+    backend = "rtl" if tool == "vivado" else "hls"
     shutil.rmtree(out / backend)
     (out / "synth.json").write_text('{"evidence": {"lut": "yosys"}}')
     message = synth(out, tool, status=3).stderr
-    assert all(f"`{name}`" in message for name in TOOLS[tool].commands)
+    assert all(f"`{name}`" in message for name in COMMANDS[tool])
     script, folder = re.search(r"(\w+\.tcl)` in its folder (\w+)", message).groups()
     assert str(out / backend) in message and (out / backend / folder / script).is_file()
 

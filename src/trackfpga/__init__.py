@@ -10,21 +10,26 @@ from typing import Any
 PUBLIC = {
     "errors": ["TrackfpgaError", "CheckError", "InputError", "MissingToolError"],
     "config": ["Config", "load_config"],
-    "simulate": ["simulate_hits"],
-    "ingest": ["read_hits", "iter_hits"],
+    "simulate.panda": ["simulate_hits"],
+    "inputs": ["read_hits", "iter_hits"],
     "filtering": ["filter_hits"],
     "graphs": ["Graphs", "Scaling", "build_graphs"],
-    "models": ["InteractionNetwork"],
+    "detectors": ["Detector", "register_detector"],
+    "models.importing": ["export_checkpoint"],
     "training": ["split_events", "train_network", "train_integers"],
     "quantize": ["FixedModel", "quantize_network"],
     "tracking": ["find_tracklets"],
     "model": ["Model", "load_model"],
-    "applying": ["predict", "track", "fit_tracks", "predict_files", "track_files", "executor"],
-    "evaluation": ["evaluate"],
+    "applying": [
+        *("predict", "track", "fit_tracks", "track_with_kernel", "evaluate"),
+        *("predict_files", "track_files", "executor"),
+    ],
     "convert": ["write_project", "verify"],
     "synth": ["synthesize", "estimate", "read_report"],
     "pipeline": ["Run", "RunFolder"],
-    "studies": ["tune", "scan", "Budget", "fit_run", "fit_model"],
+    "studies.tuning": ["tune"],
+    "studies.scanning": ["scan"],
+    "studies.budget": ["Budget", "fit_run", "fit_model"],
 }
 _MODULE_OF = {name: module for module, names in PUBLIC.items() for name in names}
 __all__ = list(_MODULE_OF)

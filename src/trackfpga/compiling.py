@@ -9,7 +9,7 @@ import numba
 from numba.core import config
 from platformdirs import user_cache_path
 
-COMPILED_FROM = ("detectors", "graphs", "tracking")
+COMPILED_FROM = ("geometry", "graphs", "tracking")
 
 
 def compiled(function: Any) -> Any:

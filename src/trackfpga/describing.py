@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from trackfpga import ingest
+from trackfpga import inputs
 from trackfpga.files import read_json
 from trackfpga.model import Model, load_model, shipped_models
-from trackfpga.models import InteractionNetwork
+from trackfpga.models import EdgeClassifier
 from trackfpga.pipeline.folder import MANIFEST, made_from
+from trackfpga.scoring import HAVE_CAPACITY
 from trackfpga.synth.reports import REPORT_ENDINGS, read_report
 
 
@@ -19,7 +20,7 @@ def describe(name: str | Path) -> dict[str, Any]:
         return _describe_run(path, manifests)
     if path.suffix.lower() in REPORT_ENDINGS and not path.is_dir():
         return {"kind": "report", **read_report(path)}
-    return ingest.describe(path)
+    return inputs.describe(path)
 
 
 def _describe_run(path: Path, manifests: list[Path]) -> dict[str, Any]:
@@ -39,13 +40,13 @@ def _describe_run(path: Path, manifests: list[Path]) -> dict[str, Any]:
 def _describe_model(model: Model) -> dict[str, Any]:
     segments: dict[int, dict[str, Any]] = {}
     for number, segment in model.segments.items():
-        segments[number] = {
+        own = segments[number] = {
             "parameters": sum(weights.numel() for weights in segment.network.parameters()),
-            "balanced_threshold": segment.balanced_threshold,
+            "shape": segment.network.shape.model_dump(exclude={"borders"}),
         }
-        if isinstance(segment.network, InteractionNetwork):
-            segments[number]["width"] = segment.network.edge_block[0].out_features
+        if isinstance(segment.network, EdgeClassifier):
+            own |= {"balanced_threshold": segment.balanced_threshold, "threshold": model.threshold(number)}
         if segment.integers:
-            segments[number] |= {"threshold": model.threshold(number), "types": segment.integers.types}
-    capacity = model.capacity._asdict() if model.design.finds == "tracklets" else None
+            own["types"] = segment.integers.types
+    capacity = model.capacity._asdict() if model.design.method in HAVE_CAPACITY else None
     return model.design.in_effect() | {"capacity": capacity, "segments": segments}

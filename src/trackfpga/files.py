@@ -1,15 +1,50 @@
 """Files that appear whole or not at all, and JSON that carries a format version."""
 
+import gzip
 import json
 import os
+import re
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from trackfpga import limits
 from trackfpga.errors import InputError, NewerFormatError
 
 FORMAT_VERSION = 1
+
+
+def has_ending(path: Path, *endings: str) -> bool:
+    return path.name.lower().endswith(endings)
+
+
+def open_unpacked(path: Path) -> Any:
+    return gzip.open(path) if has_ending(path, ".gz") else path.open("rb")
+
+
+def beside(path: Path, *names: str) -> Path | None:
+    """Return the first file of these names in the folder of `path`, in any letter case."""
+    if exact := next(filter(Path.exists, map(path.with_name, names)), None):
+        return exact
+    present = {name.lower(): name for name in os.listdir(path.parent)}  # noqa: PTH208
+    return next((path.with_name(present[name.lower()]) for name in names if name.lower() in present), None)
+
+
+def read_arrays(path: Path) -> dict[str, Any]:
+    """Read an npz file, with no pickles."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > limits.EVENT_FILE_BYTES:
+                raise limits.too_large(limits.EVENT_FILE_BYTES, path, "an npz file")
+        with np.load(path) as arrays:
+            return dict(arrays)
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
+        raise InputError(f"{path} is cut short, or is no npz file of plain arrays. Save it again.") from error
 
 
 @contextmanager
@@ -31,8 +66,9 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 def to_json(content: Any) -> str:
-    """Return indented, strict JSON."""
-    return json.dumps(json.loads(json.dumps(content), parse_constant=lambda _: None), indent=1)
+    """Return indented, strict JSON. A list of numbers stays on one line."""
+    text = json.dumps(json.loads(json.dumps(content), parse_constant=lambda _: None), indent=1)
+    return re.sub(r"\[\n[-+\d.e,\s]+\]", lambda numbers: "".join(numbers[0].split()), text)
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -42,9 +78,13 @@ def read_json(path: Path) -> dict[str, Any]:
         version = int(content.pop("format_version"))
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is missing or damaged ({error}). Restore it, or make it again.") from error
+    refuse_newer(path, version)
+    return content
+
+
+def refuse_newer(path: Path, version: int) -> None:
     if version > FORMAT_VERSION:
         raise NewerFormatError(
             f"{path} has format version {version}, but this release reads up to {FORMAT_VERSION}. "
             "Upgrade trackfpga."
         )
-    return content

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.config import Filters
-from trackfpga.detectors.panda import LAYERS, VERTICAL_LAYERS
+from trackfpga.geometry.panda import LAYERS, VERTICAL_LAYERS
 
 _VERTICAL_NUMBER = np.bincount(VERTICAL_LAYERS, np.arange(len(VERTICAL_LAYERS)) + 1, LAYERS + 1).astype(int)
 """By layer_id; 0 for a skewed layer."""

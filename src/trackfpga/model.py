@@ -1,42 +1,75 @@
 """A finished model: all that scoring, tracking and conversion need, and how it is stored."""
 
+import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import pandas as pd
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save
 
+from trackfpga import models
 from trackfpga.config import Design, override
+from trackfpga.detectors import Detector, detector_of
 from trackfpga.errors import InputError
 from trackfpga.files import read_json, write_json
-from trackfpga.graphs import Capacity, Graphs, Scaling, graphs_of
-from trackfpga.models import EdgeClassifier, InteractionNetwork, LayeredNetwork
-from trackfpga.quantize import FixedLayered, FixedModel
+from trackfpga.graphs import Capacity, Graphs, Scaling
+from trackfpga.quantize import STORED, FixedModel
+
+Fixed = TypeVar("Fixed", bound=FixedModel)
 
 SHIPPED = Path(__file__).parent / "models" / "shipped"
-ADJUSTABLE = ("filters", "tracking", "tracks", "hardware", "trigger.threshold")
+ADJUSTABLE = (
+    *("filters", "pixels", "tracking", "tracks", "hardware"),
+    *("trigger.threshold", "triplets.search", "triplets.stitching", "transformer.clustering"),
+)
 
 
 @dataclass(frozen=True)
 class Segment:
     """The network of one segment, in floats and in integers."""
 
-    network: EdgeClassifier
+    network: Any
+    """A `models.Learner`."""
     scaling: Scaling
-    balanced_threshold: float
+    balanced_threshold: float = 0.5
     """The score at which purity equals efficiency on the validation events."""
-    integers: FixedModel | FixedLayered | None
-    """None for whole tracks, unless `quantization.bits` was set."""
+    integers: FixedModel | None = None
 
-    @property
-    def fixed(self) -> FixedModel:
-        """The integers of an interaction network."""
-        if not isinstance(self.integers, FixedModel):
-            raise InputError("This model has no integer interaction network. Use one such as panda-thesis.")
+    def fixed(self, kind: type[Fixed]) -> Fixed:
+        if not isinstance(self.integers, kind):
+            raise InputError(
+                "This model has no integers. Use the back end torch, or train it with `quantization.bits`."
+            )
         return self.integers
+
+    def save(self, folder: Path, number: int) -> dict[str, Any]:
+        """Write the float weights, and return the rest for a JSON file."""
+        weights, rest = self.stored()
+        (folder / f"segment{number}.safetensors").write_bytes(weights)
+        return rest
+
+    def stored(self) -> tuple[bytes, dict[str, Any]]:
+        weights = save(self.network.state_dict())
+        return weights, {
+            "network": {"kind": self.network.kind, "shape": self.network.shape.model_dump()},
+            "weights_sha256": hashlib.sha256(weights).hexdigest(),
+            "scaling": self.scaling.model_dump(),
+            "balanced_threshold": self.balanced_threshold,
+            "fixed": self.integers and self.integers.model_dump(),
+        }
+
+    @classmethod
+    def load(cls, folder: Path, number: int | str, stored: Mapping[str, Any]) -> Self:
+        path, network = folder / f"segment{int(number)}.safetensors", models.build(**stored["network"])
+        if hashlib.sha256(weights := path.read_bytes()).hexdigest() != stored["weights_sha256"]:
+            raise ValueError(f"{path.name} has changed")
+        network.load_state_dict(load(weights))
+        integers = stored["fixed"] and STORED.validate_python(stored["fixed"])
+        return cls(network, Scaling.model_validate(stored["scaling"]), stored["balanced_threshold"], integers)
 
 
 @dataclass(frozen=True)
@@ -47,38 +80,39 @@ class Model:
     """What the size rule gave on the training graphs."""
 
     @property
+    def detector(self) -> Detector:
+        return detector_of(self.design)
+
+    @property
     def capacity(self) -> Capacity:
         hardware = self.design.hardware
         return Capacity(
             hardware.max_nodes or self.rule_capacity.nodes, hardware.max_edges or self.rule_capacity.edges
         )
 
-    @property
-    def on_chip(self) -> bool:
-        """Whether its firmware goes from hits to tracklets."""
-        return self.design.finds == "chip-tracklets"
-
-    @property
-    def layered(self) -> FixedLayered:
-        """The integers of such a model."""
-        integers = self.segments[0].integers
-        assert isinstance(integers, FixedLayered)
-        return integers
+    def fixed(self, kind: type[Fixed]) -> Fixed:
+        """Return the integers of a model that is not cut in segments."""
+        return self.segments[0].fixed(kind)
 
     def threshold(self, segment: int) -> float:
         """Return the lowest score that passes."""
-        if self.on_chip:
-            return self.design.trigger.threshold
-        return self.design.tracking.threshold or self.segments[segment].balanced_threshold
+        design = self.design
+        own = {"trigger": design.trigger.threshold, "triplets": design.triplets.stitching.threshold}
+        return (
+            own.get(design.method) or design.tracking.threshold or self.segments[segment].balanced_threshold
+        )
 
     def graphs(self, hits: pd.DataFrame) -> dict[int, Graphs]:
         """Build the graphs of `hits`, as in training."""
-        return graphs_of(hits, self.design)
+        return self.detector.graphs(self.detector.labelled(hits), self.design)
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         """Return the model with other settings that need no training, such as `hardware.lanes`."""
         for key in changes:
-            if not {key, key.split(".")[0]} & set(ADJUSTABLE) or key == "hardware.size_rule":
+            if (
+                not f"{key}.".startswith(tuple(f"{known}." for known in ADJUSTABLE))
+                or key == "hardware.size_rule"
+            ):
                 raise InputError(
                     f"`{key}` cannot be set on a trained model. Set it in a config and train again, "
                     f"or set a key under one of: {', '.join(ADJUSTABLE)}."
@@ -86,43 +120,18 @@ class Model:
         return replace(self, design=override(self.design, changes))
 
     def save(self, folder: Path) -> None:
-        segments = {
-            number: {
-                "scaling": segment.scaling.model_dump(),
-                "balanced_threshold": segment.balanced_threshold,
-                "fixed": segment.integers and segment.integers.model_dump(),
-            }
-            for number, segment in self.segments.items()
+        folder.mkdir(parents=True, exist_ok=True)
+        segments = {number: segment.save(folder, number) for number, segment in self.segments.items()}
+        content = {
+            "design": self.design.in_effect(),
+            "rule_capacity": self.rule_capacity,
+            "segments": segments,
         }
-        design = self.design.in_effect()
-        write_json(
-            folder / "model.json",
-            {"design": design, "rule_capacity": self.rule_capacity, "segments": segments},
-        )
-        for number, segment in self.segments.items():
-            save_network(segment.network, folder, number)
+        write_json(folder / "model.json", content | {"segments_sha256": _digest(segments)})
 
 
-def save_network(network: EdgeClassifier, folder: Path, segment: int) -> None:
-    save_file(network.state_dict(), folder / f"segment{segment}.safetensors")
-
-
-def load_segment(
-    design: Design, folder: Path, number: int, stored: Mapping[str, Any], fixed: Mapping[str, Any] | None
-) -> Segment:
-    """Join a segment's weights in `folder` with what its JSON files hold."""
-    scaling, weights = (
-        Scaling.model_validate(stored["scaling"]),
-        load_file(folder / f"segment{number}.safetensors"),
-    )
-    network: EdgeClassifier
-    if on_chip := design.finds == "chip-tracklets":
-        network = LayeredNetwork(design.trigger.frames, design.trigger.network)
-        network.load_state_dict(weights)
-    else:
-        network = InteractionNetwork.from_weights(weights, scaling.sizes)
-    integers = (FixedLayered if on_chip else FixedModel).model_validate(fixed) if fixed else None
-    return Segment(network, scaling, stored["balanced_threshold"], integers)
+def _digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
 def shipped_models() -> list[str]:
@@ -140,13 +149,21 @@ def load_model(name: str | Path) -> Model:
         )
     stored = read_json(folder / "model.json")
     try:
-        design = Design.model_validate(stored["design"])
+        if stored["segments_sha256"] != _digest(stored["segments"]):
+            raise ValueError("the weights in model.json have changed")
         segments = {
-            int(number): load_segment(design, folder, number, segment, segment["fixed"])
-            for number, segment in stored["segments"].items()
+            int(number): Segment.load(folder, number, own) for number, own in stored["segments"].items()
         }
-        return Model(design, segments, Capacity(*stored["rule_capacity"]))
-    except (OSError, LookupError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
+        return Model(Design.model_validate(stored["design"]), segments, Capacity(*stored["rule_capacity"]))
+    except (
+        OSError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RuntimeError,
+        SafetensorError,
+    ) as error:
         cause = str(error).splitlines()[0]
         raise InputError(
             f"The model in {folder} is damaged ({cause}). Run `trackfpga train` again."

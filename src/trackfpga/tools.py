@@ -37,10 +37,18 @@ def find_tool(names: Sequence[str], remedy: str) -> str:
     raise MissingToolError(f"Found no {' or '.join(f'`{name}`' for name in names)} on PATH. {remedy}")
 
 
-def run_tool(command: Sequence[str], folder: Path, name: str | None = None) -> str:
+def run_tool(
+    command: Sequence[str], folder: Path, name: str | None = None, environment: dict[str, str] | None = None
+) -> str:
     """Run `command` in `folder`, and return all that it printed."""
     done = subprocess.run(
-        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+        command,
+        cwd=folder,
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
     )
     if done.returncode:
         raise CheckError(f"{name or Path(command[0]).name} {_failure(done.returncode, done.stdout)}")

@@ -2,6 +2,15 @@
 
 from trackfpga.applying.executors import executor
 from trackfpga.applying.streaming import predict_files, track_files
-from trackfpga.applying.tables import fit_tracks, predict, track
+from trackfpga.applying.tables import evaluate, fit_tracks, predict, track, track_with_kernel
 
-__all__ = ["executor", "fit_tracks", "predict", "predict_files", "track", "track_files"]
+__all__ = [
+    "evaluate",
+    "executor",
+    "fit_tracks",
+    "predict",
+    "predict_files",
+    "track",
+    "track_files",
+    "track_with_kernel",
+]

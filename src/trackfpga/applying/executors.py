@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from trackfpga.errors import InputError, MissingToolError
+from trackfpga.errors import InputError, needs_extra
 
 
 class Workers(NamedTuple):
@@ -49,12 +49,8 @@ def _in_process(size: int) -> Iterator[Workers]:
 
 @contextmanager
 def _on_dask(address: str, workers: int | None, processors: int) -> Iterator[Workers]:
-    try:
+    with needs_extra("dask"):
         from distributed import Client, LocalCluster
-    except ImportError as error:
-        raise MissingToolError(
-            "Dask is not installed. In the checkout, run `pip install '.[dask]'`."
-        ) from error
     with ExitStack() as stack:
         if address == "local":
             cluster = LocalCluster(

@@ -1,32 +1,26 @@
-"""From a table of hits to tables of edges, tracklets or tracks."""
+"""From a table of hits to tables of edges, tracklets or tracks, and to figures of merit."""
 
-import logging
-from collections import Counter
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from trackfpga.detectors.panda import VERTICAL_LAYERS
+from trackfpga.convert.core import require_backend
 from trackfpga.errors import InputError
-from trackfpga.filtering import has_truth
+from trackfpga.methods import Output, method_of
 from trackfpga.model import Model
-from trackfpga.scoring import Scores, chip_tracklets, overflow, score_graphs, tracklets_of, tracks_of
 
-log = logging.getLogger(__name__)
-
-
-class Output(NamedTuple):
-    tables: list[pd.DataFrame]
-    lost: Counter[str]
-    """Counts of what lies beyond the firmware's capacity."""
-    had_truth: bool
+Job = Literal["predict", "track"]
+ON_THE_HOST = ("torch", "fixed")
 
 
 def predict(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFrame:
-    """Return `event_id, segment, hit_a, hit_b, score` for each edge that gets a score; hit_a is upstream."""
-    return tell_of(model, edge_tables(model, hits, backend)).tables[0]
+    """Return `event_id, segment, hit_a, hit_b, score` for each edge that gets a score; hit_a is upstream.
+
+    A triplet also has `hit_c`. A transformer gives `event_id, hit_id` and the parameters of each hit's track.
+    """
+    return _told("predict", model, hits, backend)[0]
 
 
 def track(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFrame:
@@ -34,101 +28,65 @@ def track(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFr
 
     For tracklets there is also `segment`, and a row for each hit in each segment that spans its layer.
     """
-    return tell_of(model, track_tables(model, hits, backend)).tables[0]
+    return _told("track", model, hits, backend)[0]
+
+
+def track_with_kernel(
+    model: Model, hits: pd.DataFrame, kernel: Callable[[np.ndarray], np.ndarray]
+) -> pd.DataFrame:
+    """Like `track`, but `kernel`, such as a board's driver, runs a transformer's layers on the chip."""
+    if model.design.method != "transformer":
+        raise InputError(f"{model.design.name} has no encoder kernel. Use a model such as redvid-encreg.")
+    return _told("track", model, hits, "hls", kernel)[0]
 
 
 def fit_tracks(model: Model, hits: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the table of `track`, and one with a row for each track: its position, slopes and momentum."""
     require_fit(model)
-    on_tracks, tracks = track_tables(model, hits, "torch").tables
+    on_tracks, tracks = _told("track", model, hits, "torch")
     return on_tracks, tracks
 
 
+def evaluate(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
+    """Return a model's figures on hits with truth, as in a run's `metrics.json`.
+
+    They are under `torch`, `fixed`, and `quantization`, which compares the two. `fixed` counts an edge beyond
+    the capacity as rejected; `quantization` leaves such edges out. For `method: kalman` they are under
+    `edges`, and under `network` and `classical` for the two finders.
+    """
+    _require_columns(model, hits)
+    if not model.detector.has_truth(hits):
+        raise InputError(f"The hits have no truth to evaluate against. {model.detector.truth_remedy}")
+    return method_of(model.design).evaluate(model, model.detector.labelled(hits))
+
+
 def require_fit(model: Model) -> None:
-    if model.design.finds != "tracks":
+    if model.design.method != "kalman":
         raise InputError(
-            f"{model.design.name} finds tracklets, which have no fit. Use a model such as panda-fts."
+            f"{model.design.name} finds tracks or tracklets with no fit. Use a model such as panda-fts."
         )
 
 
-def edge_tables(model: Model, hits: pd.DataFrame, backend: str) -> Output:
-    graphs, tables = model.graphs(hits), []
-    scores = score_graphs(model, graphs, backend)
-    for number, own in graphs.items():
-        hit_a, hit_b = own.hit_id[own.edge_index]
-        columns = {"segment": number, "hit_a": hit_a, "hit_b": hit_b, "score": scores[number].values}
-        tables.append(pd.DataFrame({"event_id": own.event_id[own.edge_graph], **columns}).dropna())
-    table = pd.concat(tables).sort_values(["event_id", "segment", "hit_a", "hit_b"], ignore_index=True)
-    lost = +Counter(overflow(model, hits)) if model.on_chip else _lost(scores)
-    return Output([table], lost, has_truth(hits))
+def require_able(model: Model, backend: str) -> None:
+    if backend not in ON_THE_HOST:
+        require_backend(model.design, backend)
 
 
-def track_tables(model: Model, hits: pd.DataFrame, backend: str) -> Output:
-    if model.design.finds == "tracks":
-        found = tracks_of(model, hits, backend)
-        on_tracks = hits[["event_id", "hit_id"]].assign(track_id=found.track_id).reset_index(drop=True)
-        return Output([on_tracks, found.tracks], Counter(), has_truth(hits))
-    if model.on_chip:
-        labelled, spans = (
-            chip_tracklets(model, hits, backend),
-            dict(enumerate(model.design.trigger.frames.segments, start=1)),
+def apply(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) -> Output:
+    return getattr(method_of(model.design), job)(model, hits, backend, *more)
+
+
+def _told(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) -> list[pd.DataFrame]:
+    require_able(model, backend)
+    _require_columns(model, hits)
+    output = apply(job, model, hits, backend, *more)
+    method_of(model.design).tell(model, output.lost, model.detector.has_truth(hits))
+    return output.tables
+
+
+def _require_columns(model: Model, hits: pd.DataFrame) -> None:
+    if missing := [name for name in ("event_id", "hit_id", *model.detector.columns) if name not in hits]:
+        raise InputError(
+            f"The hits have no column {missing[0]}, which {model.design.name} needs. "
+            f"Give it {model.detector.name} hits from `read_hits`."
         )
-        return Output(
-            [_for_every_hit(hits, labelled, spans)], +Counter(overflow(model, hits)), has_truth(hits)
-        )
-    graphs, tables = model.graphs(hits), []
-    scores = score_graphs(model, graphs, backend)
-    for number, own in graphs.items():
-        track_id = tracklets_of(model, number, own, scores[number].values)
-        tables.append(own.node_hits().assign(segment=number, track_id=track_id)[track_id >= 0])
-    return Output(
-        [_for_every_hit(hits, pd.concat(tables), model.design.spans)], _lost(scores), has_truth(hits)
-    )
-
-
-def _for_every_hit(
-    hits: pd.DataFrame, labelled: pd.DataFrame, spans: Mapping[int, tuple[int, int]]
-) -> pd.DataFrame:
-    """Add the hits on no tracklet, and number each event's tracklets in the order of their labels."""
-    spanned = [
-        hits.loc[hits.layer_id.between(*VERTICAL_LAYERS[np.array(span) - 1]), ["event_id", "hit_id"]].assign(
-            segment=number
-        )
-        for number, span in spans.items()
-    ]
-    table = (
-        pd.concat(spanned)
-        .merge(labelled, how="left")
-        .sort_values(["event_id", "segment", "hit_id"], ignore_index=True)
-    )
-    tracklet = table.groupby(["event_id", "segment", "track_id"]).ngroup()
-    return table.assign(
-        track_id=(tracklet - tracklet.groupby(table.event_id).transform("min")).fillna(-1).astype(int)
-    )
-
-
-def _lost(scores: Mapping[int, Scores]) -> Counter[str]:
-    return sum((Counter(segment.lost) for segment in scores.values()), Counter())
-
-
-def tell_of(model: Model, output: Output) -> Output:
-    """Log what a user must know to read the tables."""
-    lost, design = output.lost, model.design
-    if design.finds == "tracklets" and design.filters.use_truth:
-        log.info(
-            "The thesis's filters use the truth in these hits, so results are better than an experiment's."
-            if output.had_truth
-            else "The hits have no truth, so the thesis's truth filters are skipped."
-        )
-    if lost and model.on_chip:
-        log.warning(
-            f"{lost['events']} events overflow the {design.trigger.frames.slots} slots of a layer, "
-            f"so {lost['hits']} hits are on no tracklet."
-        )
-    elif lost:
-        log.warning(
-            f"{lost['graphs']} graphs are beyond the capacity of {model.capacity.nodes} nodes and "
-            f"{model.capacity.edges} edges: {lost['hits']} hits and {lost['edges']} edges get no score. "
-            "Raise `hardware.max_nodes` and `hardware.max_edges` to keep them."
-        )
-    return output

@@ -1,5 +1,6 @@
 """Commands that work on data files."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from trackfpga.cli import options
 
 
 def with_model(function: Callable[..., None]) -> click.Command:
-    backends = click.Choice(["torch", "fixed", "hls", "rtl"])
+    backends = click.Choice(["torch", "fixed", *options.CONVERTED])
     for decorator in [
         click.option(
             "--dask", metavar="local|ADDRESS", help="Run on a new local Dask cluster, or on a scheduler's."
@@ -30,7 +31,7 @@ def with_model(function: Callable[..., None]) -> click.Command:
 
 @with_model
 def predict(**arguments: Any) -> None:
-    """Score the edges between hits."""
+    """Write the network's own outputs: the scores of edges or triplets, or each hit's parameters."""
     from trackfpga.applying import predict_files
 
     _apply(predict_files, **arguments)
@@ -62,39 +63,77 @@ def _apply(
         job(loaded, workers=pool, **arguments)
 
 
+def overrides_such_as(example: str) -> Callable:
+    return click.option(
+        "--set", "overrides", multiple=True, metavar="KEY=VALUE", help=f"Change a key, such as {example}."
+    )
+
+
 @click.command()
-@click.option("--detector", type=click.Choice(["panda-fts"]), default="panda-fts", show_default=True)
+@click.option(
+    "--detector",
+    default="panda-fts",
+    show_default=True,
+    help="panda-fts, redvid, or a toy of trackml or velo.",
+)
 @click.option("--events", type=click.IntRange(min=1), default=1000, show_default=True)
 @click.option("--seed", type=click.IntRange(min=0), default=1, show_default=True)
-@click.option(
-    "--set",
-    "overrides",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="Change a key, such as simulation.noise=0.1.",
-)
+@overrides_such_as("simulation.noise=0.1 or redvid.shape=helical")
 @click.option("-o", "--output", "prefix", required=True, type=options.FILE, metavar="PREFIX")
 def simulate(detector: str, events: int, seed: int, overrides: Sequence[str], prefix: Path) -> None:
-    """Simulate events, into PREFIX_sim.root and PREFIX_digi.root."""
-    from trackfpga.config import Simulation, override, parse_overrides
-    from trackfpga.simulate import simulate_to_root
+    """Simulate events: for PANDA into PREFIX_sim.root and PREFIX_digi.root, and else into PREFIX.csv."""
+    from trackfpga.detectors import find_detector
 
-    changes = {key.removeprefix("simulation."): value for key, value in parse_overrides(overrides).items()}
-    for path in simulate_to_root(override(Simulation(events=events), changes), seed, prefix):
+    chosen = find_detector(detector)
+    config = _config(
+        overrides,
+        chosen.simulator_keys,
+        {"simulation.events": events, "seed": seed, "method": chosen.methods[0]},
+    )
+    for path in chosen.write_simulated(config, prefix):
         click.echo(path)
 
 
 @click.command()
 @options.inputs
+@overrides_such_as("data.truth_min_pt=2 or 'data.small_events=[10, 50]'")
 @options.output
-def ingest(inputs: Sequence[Path], output: Path) -> None:
-    """Write the hit table; truth is joined where a _sim.root lies beside the _digi.root."""
-    from trackfpga.ingest import iter_hits, refuse_overwriting, table_writer
+def ingest(inputs: Sequence[Path], overrides: Sequence[str], output: Path) -> None:
+    """Write the hit table, with the truth that lies beside the hits."""
+    from trackfpga.ingest import table_writer
+    from trackfpga.inputs import iter_hits, refuse_overwriting, select_by_truth
 
+    config = _config(overrides, ("data.truth_min_pt", "data.small_events", "seed"), {})
     refuse_overwriting(inputs, [output])
     with table_writer(output) as write:
-        for hits in iter_hits(inputs):
-            write(hits)
+        for hits in select_by_truth(iter_hits(inputs), config.data, config.seed, ", ".join(map(str, inputs))):
+            write(hits.drop(columns=["senders", "edge_features", "edge_width"], errors="ignore"))
+
+
+def _config(overrides: Sequence[str], allowed: Sequence[str], given: dict[str, Any]) -> Any:
+    from trackfpga.config import Config, override, parse_overrides
+
+    changes = parse_overrides(overrides)
+    for key in changes:
+        if not f"{key}.".startswith(tuple(f"{known}." for known in allowed)):
+            raise click.UsageError(f"`{key}` has no effect here. Set {' or '.join(allowed)}, or a key below.")
+    return override(Config(), given | changes)
+
+
+@click.command()
+@click.argument("path", type=options.FILE, default="trackfpga.yaml")
+@click.option(
+    "--like",
+    default="quickstart",
+    show_default=True,
+    help="The starter config, such as a shipped model's name.",
+)
+def init(path: Path, like: str) -> None:
+    """Write a config to start from, with every key that it can take explained."""
+    from trackfpga.config.starters import write_starter
+
+    write_starter(like, path)
+    click.echo(f"Wrote {path}. Edit it, and then run `trackfpga run {shlex.quote(str(path))}`.")
 
 
 @click.command()
@@ -107,4 +146,4 @@ def info(path: str) -> None:
     click.echo(to_json(describe(path)))
 
 
-COMMANDS = [predict, track, simulate, ingest, info]
+COMMANDS = [predict, track, simulate, ingest, info, init]

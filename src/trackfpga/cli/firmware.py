@@ -11,9 +11,10 @@ from trackfpga.cli import options
 from trackfpga.cli.stages import opened_run
 
 if TYPE_CHECKING:
+    from trackfpga.config import Design
     from trackfpga.pipeline import Firmware, Run
 
-BACKEND_OF_TOOL = {"yosys": "rtl", "vivado": "rtl", "vivado-hls": "hls", "vitis-hls": "hls"}
+TOOLS = ["yosys", "vivado", "vivado-hls", "vitis-hls"]
 
 
 def on_config_or_model(function: Callable[..., None]) -> click.Command:
@@ -22,15 +23,13 @@ def on_config_or_model(function: Callable[..., None]) -> click.Command:
     return click.command()(config(model(options.out(options.overrides(options.trial(function))))))
 
 
-@contextmanager
-def opened_firmware(backend: str | None, **arguments: Any) -> Iterator["Firmware"]:
-    with opened_source(**arguments) as source:
-        from trackfpga.convert.core import require_firmware
-        from trackfpga.pipeline import Run
+def _design(source: Any) -> "Design":
+    """It is known before any training."""
+    return source.config if hasattr(source, "config") else source.model.design
 
-        # Before any training.
-        require_firmware(source.config if isinstance(source, Run) else source.model.design, backend or "rtl")
-        yield source.firmware if isinstance(source, Run) else source
+
+def _firmware(source: Any) -> "Firmware":
+    return source.firmware if hasattr(source, "config") else source
 
 
 @contextmanager
@@ -53,33 +52,43 @@ def opened_source(
 
 
 @on_config_or_model
-@click.option("--backend", type=click.Choice(["hls", "rtl"]), help="[default: all of hardware.backends]")
+@click.option("--backend", type=click.Choice(options.CONVERTED), help="[default: those of hardware.backends]")
 def convert(backend: str | None, **arguments: Any) -> None:
-    """Write firmware sources, and check them against the integer model."""
-    with opened_firmware(backend, **arguments) as firmware:
-        for name in [backend] if backend else firmware.model.design.backends or ["rtl"]:
-            click.echo(_verified(firmware.project(name), firmware.verification(name)))
+    """Write firmware sources, and check them against the model."""
+    with opened_source(**arguments) as source:
+        from trackfpga.convert.core import require_backend
+        from trackfpga.synth import measured_backend
+
+        design = _design(source)
+        for name in [backend] if backend else design.backends or [measured_backend(design)]:
+            require_backend(design, name)
+            click.echo(_verified(_firmware(source).project(name), _firmware(source).verification(name)))
 
 
 @on_config_or_model
 @click.option("--backend", type=click.Choice(["hls", "rtl"]), help="[default: the one that the tool reads]")
-@click.option("--tool", type=click.Choice(list(BACKEND_OF_TOOL)), default="yosys", show_default=True)
+@click.option("--tool", type=click.Choice(TOOLS), default="yosys", show_default=True)
 def synth(backend: str | None, tool: str, **arguments: Any) -> None:
     """Measure the firmware's cycles, area and longest path, into synth.json.
 
-    The keys under hardware.vendor set the steps and the time limit of the vendor's tools.
+    The keys under hardware.vendor set the steps and the time limit of the vendor's tools. A transformer has
+    no Verilog for Yosys, so by default only its memory is counted.
     """
-    if backend not in (None, BACKEND_OF_TOOL[tool]):
-        others = " or ".join(name for name, read in BACKEND_OF_TOOL.items() if read == backend)
-        raise click.UsageError(
-            f"{tool} reads the {BACKEND_OF_TOOL[tool]} back end, not {backend}. "
-            f"Leave out --backend, or use --tool {others}."
-        )
-    from trackfpga.files import read_json
-    from trackfpga.report import cores_table
+    with opened_source(**arguments) as source:
+        from trackfpga.convert.core import require_backend
+        from trackfpga.files import read_json
+        from trackfpga.report import cores_table
+        from trackfpga.synth.vendor import backend_of
 
-    with opened_firmware(BACKEND_OF_TOOL[tool], **arguments) as firmware:
-        click.echo(cores_table(read_json(firmware.synth_with(tool) / "synth.json")))
+        read = backend_of(tool, _design(source))
+        require_backend(_design(source), backend or read)
+        if backend not in (None, read):
+            others = "vivado-hls or vitis-hls" if backend == "hls" else "yosys or vivado"
+            raise click.UsageError(
+                f"{tool} reads the {read} back end, not {backend}. Leave out --backend, "
+                f"or use --tool {others}."
+            )
+        click.echo(cores_table(read_json(_firmware(source).synth_with(tool) / "synth.json")))
 
 
 @click.command()
@@ -94,7 +103,8 @@ def verify(folder: Path, simulator: str) -> None:
 
 
 def _verified(project: Path, result: dict[str, Any]) -> str:
-    return f"{project}: {result['mismatches']} of {result['compared']} results differ from the integer model."
+    reference = "torch's, beyond rounding" if result["backend"] in ("opencl", "onnx") else "the integer model"
+    return f"{project}: {result['mismatches']} of {result['compared']} results differ from {reference}."
 
 
 COMMANDS = [convert, synth, verify]

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 from typing import Any
 
 import click
@@ -26,6 +27,10 @@ class _Group(click.Group):
             raise
         except click.UsageError as error:
             raise _Failure(f"{error.format_message()} See --help.", InputError.exit_status) from error
+        except MemoryError as error:
+            raise _Failure(
+                "The memory ran out. Give fewer events, or a smaller design.", InputError.exit_status
+            ) from error
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -44,7 +49,14 @@ class _ToStderr(logging.Handler):
 
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="trackfpga")
-def main() -> None:
+@click.option(
+    "--plugin",
+    "plugins",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+    help="Run a Python file that registers your own detector.",
+)
+def main(plugins: tuple[str, ...]) -> None:
     """From detector hits to track-finding firmware, checked bit for bit.
 
     Exit status: 0 done, 1 a check failed, 2 bad input or config, 3 a needed tool is missing.
@@ -53,6 +65,8 @@ def main() -> None:
     # are imported and again at the exit, takes seconds.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if plugins:
+        os.environ["TRACKFPGA_PLUGINS"] = os.pathsep.join(plugins)
     log = logging.getLogger("trackfpga")
     log.handlers, log.propagate = [_ToStderr()], False
     log.setLevel(logging.INFO)

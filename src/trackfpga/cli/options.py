@@ -26,4 +26,5 @@ inputs = click.argument(
     "inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
 output = click.option("-o", "--output", required=True, type=FILE, help="A .csv, .csv.gz or .parquet file.")
+CONVERTED = ["hls", "rtl", "opencl", "sycl", "onnx"]
 MODEL_HELP = "A shipped model's name, or a run folder."

@@ -24,11 +24,13 @@ def opened_run(
     from trackfpga.config import load_config
 
     settings = load_config(config, overrides)  # before the slow imports, so that a typing error shows at once
+    from trackfpga.detectors import detector_of
     from trackfpga.pipeline import Run, RunFolder
 
+    detector_of(settings)
     with RunFolder(out or Path("runs", config.stem)) as folder:
         if trial:
-            from trackfpga.studies import chosen_trial
+            from trackfpga.studies.variants import chosen_trial
 
             settings = chosen_trial(settings, folder.path, trial)
         yield Run(settings, folder)
@@ -65,7 +67,7 @@ def train(**arguments: Any) -> None:
 
 @on_config
 def evaluate(**arguments: Any) -> None:
-    """Measure edges, and tracklets or tracks, against the truth."""
+    """Measure the network and its tracklets or tracks against the truth."""
     from trackfpga.report import summary_table
 
     with opened_run(**arguments) as stages:

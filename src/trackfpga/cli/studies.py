@@ -17,10 +17,10 @@ from trackfpga.cli.stages import opened_run
 def tune(**arguments: Any) -> None:
     """Search the keys under tune.keys for the best AUC at each area. It resumes where it stopped."""
     with opened_run(**arguments) as run:
-        from trackfpga import studies
         from trackfpga.report import study_table
+        from trackfpga.studies import tuning
 
-        click.echo(study_table(studies.tune(run.config, run.folder)))
+        click.echo(study_table(tuning.tune(run.config, run.folder)))
         click.echo(
             "\nLUTs are the cost model's. `trackfpga train` takes a row by --trial N, or --trial best."
         )
@@ -33,10 +33,10 @@ def tune(**arguments: Any) -> None:
 def scan(**arguments: Any) -> None:
     """Measure quality, cycles and area at each point of scan.keys. It resumes where it stopped."""
     with opened_run(**arguments) as run:
-        from trackfpga import studies
         from trackfpga.report import study_table
+        from trackfpga.studies import scanning
 
-        click.echo(study_table(studies.scan(run.config, run.folder)))
+        click.echo(study_table(scanning.scan(run.config, run.folder)))
         click.echo(f"\nThe table and its plots are in {run.folder.path / 'scan'}.")
 
 
@@ -56,21 +56,21 @@ def fit(area: float, auc_loss: float, part: str | None, overrides: Sequence[str]
 
     The result is a run folder of its own, `fitted` within the output folder, and serves as --model.
     """
-    from trackfpga import studies
     from trackfpga.pipeline import Run
     from trackfpga.report import fit_table
+    from trackfpga.studies import budget as fitting
 
-    budget = studies.Budget(area, auc_loss)
+    budget = fitting.Budget(area, auc_loss)
     with opened_source(
         overrides=[*overrides, *([f"hardware.part={part}"] if part else [])], **arguments
     ) as source:
         result = (
-            studies.fit_run(source, budget)
+            fitting.fit_run(source, budget)
             if isinstance(source, Run)
-            else studies.fit_model(source.model, budget, source.folder)
+            else fitting.fit_model(source.model, budget, source.folder)
         )
         click.echo(fit_table(result))
-        click.echo(f"\nThe model and its Verilog are in {source.folder.path / studies.budget.FITTED}.")
+        click.echo(f"\nThe model and its Verilog are in {source.folder.path / fitting.FITTED}.")
 
 
 COMMANDS = [tune, scan, fit]

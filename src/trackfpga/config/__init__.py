@@ -1,28 +1,25 @@
 """The typed YAML config."""
 
-from trackfpga.config.hardware import Hardware, Hls
+from trackfpga.config.hardware import Hardware, Hls, Kernel, OpenCl, Sycl
+from trackfpga.config.learning import Aware, Network, Quantization, Training
 from trackfpga.config.loading import load_config, override, parse_overrides
-from trackfpga.config.schema import (
-    Aware,
-    Config,
-    Design,
-    Filters,
-    GraphRules,
-    Network,
-    Quantization,
-    Simulation,
-    Targets,
-    Tracking,
-    Training,
-)
+from trackfpga.config.panda import Filters, GraphRules, Simulation
+from trackfpga.config.pixels import PixelGraph
+from trackfpga.config.redvid import Redvid
+from trackfpga.config.schema import Config, Data, Design, Tracking
 from trackfpga.config.studies import Scan, Tune
+from trackfpga.config.targets import Targets
 from trackfpga.config.tracks import ClassicalFinder, Following, NetworkFinder, StereoGraph
+from trackfpga.config.transformer import Clustering, Transformer
 from trackfpga.config.trigger import Frames, Layered, Trigger
+from trackfpga.config.triplets import Search, Stitching, Triplets
 
 __all__ = [
     "Aware",
     "ClassicalFinder",
+    "Clustering",
     "Config",
+    "Data",
     "Design",
     "Filters",
     "Following",
@@ -30,17 +27,26 @@ __all__ = [
     "GraphRules",
     "Hardware",
     "Hls",
+    "Kernel",
     "Layered",
     "Network",
     "NetworkFinder",
+    "OpenCl",
+    "PixelGraph",
     "Quantization",
+    "Redvid",
     "Scan",
+    "Search",
     "Simulation",
     "StereoGraph",
+    "Stitching",
+    "Sycl",
     "Targets",
     "Tracking",
     "Training",
+    "Transformer",
     "Trigger",
+    "Triplets",
     "Tune",
     "load_config",
     "override",

@@ -1,14 +1,21 @@
 """The config keys of the firmware."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
+from trackfpga import limits
 from trackfpga.config.section import ONE_OR_MORE, Section
 
 PartName = Literal[
-    "xczu7ev-ffvc1156-2-e", "xczu9eg-ffvb1156-2-e", "xczu11eg-ffvc1760-2-e", "xcvu9p-flga2104-2-e"
+    "xczu7ev-ffvc1156-2-e",
+    "xczu9eg-ffvb1156-2-e",
+    "xczu11eg-ffvc1760-2-e",
+    "xcku115-flvb2104-2-e",
+    "xcvu9p-flga2104-2-e",
 ]
+Converted = Literal["hls", "rtl", "opencl", "sycl", "onnx"]
 
 
 class Hls(Section):
@@ -26,10 +33,12 @@ class Hls(Section):
     """How the array of sums at the nodes is split: into registers, not at all, or into this many blocks."""
     clock_ns: float | None = Field(None, gt=0)
     """The clock period of this back end alone, ns. Null takes `hardware.clock_ns`."""
+    oneapi: bool = False
+    """For triplets: also write hls4ml's oneAPI project of the network."""
 
     @model_validator(mode="after")
     def _solution_stands_alone(self) -> Self:
-        changed = self.model_dump(exclude={"solution"}, exclude_defaults=True)
+        changed = self.model_dump(exclude={"solution", "oneapi"}, exclude_defaults=True)
         if self.solution and changed:
             raise ValueError(f"`solution` sets `{next(iter(changed))}` itself, so give only one of the two")
         return self
@@ -57,6 +66,56 @@ SOLUTIONS = {
     8: Hls(style="dataflow", reuse_factor=16, parallel_rows=16, clock_ns=5),
     9: Hls(style="pipeline", reuse_factor=16, sum_partition=2, clock_ns=2),
 }
+
+
+class OpenCl(Section):
+    """The matrix kernels of the `opencl` back end.
+
+    The defaults are the fastest on a processor with AVX-512.
+    """
+
+    tile: tuple[PositiveInt, PositiveInt, PositiveInt] = (48, 256, 64)
+    """Most rows, outputs and inputs that a work group holds in local memory."""
+    block: tuple[PositiveInt, PositiveInt] = (6, 64)
+    """Most rows and outputs whose sums a work item holds in registers. Outputs come in sixteens."""
+    rows_at_once: int = Field(3072, ge=1, le=1 << 20)
+    """Edges or nodes that pass through a block together. It bounds the memory of the hidden layers."""
+    binary: Path | None = None
+    """The kernels as an FPGA's compiler built them, in place of their source."""
+
+    @model_validator(mode="after")
+    def _blocks_fill_tiles(self) -> Self:
+        if self.tile[0] % self.block[0] or self.tile[1] % self.block[1] or self.block[1] % 16:
+            raise ValueError("a tile must be whole blocks, and a block's outputs a multiple of 16")
+        if self.block[0] * self.block[1] > 4096 or max(self.tile) > 1024:
+            raise ValueError("a block may hold 4096 sums, and a tile be 1024 long")
+        return self
+
+
+class Sycl(Section):
+    """The kernels of the `sycl` back end."""
+
+    pipelines: int = Field(2, ge=1, le=8)
+    """Copies of the network kernel, each with its own funnel and fan-out."""
+    lanes: int = Field(2, ge=1, le=16)
+    """Pairs of combination managers that feed each of them. The paper has 8."""
+    pipe_depth: int = Field(4096, ge=1, le=1 << 16)
+    """Words that a pipe holds."""
+    max_module_hits: int = Field(1024, ge=1, le=1 << 14)
+    """Most hits of one module that a manager holds."""
+
+
+class Kernel(Section):
+    """The part of a transformer that goes on the chip."""
+
+    layers: tuple[PositiveInt, PositiveInt] | None = None
+    """Its first and last encoder layer, from 1. Null takes as many from the first as `budget` allows."""
+    budget: float = Field(0.15, gt=0, le=1)
+    """Share of the part's block RAM that the kernel may take, if `layers` is null."""
+    max_hits: int = Field(450, ge=1, le=limits.TRANSFORMER_HITS)
+    """Most hits in an event."""
+    tile: int = Field(4, ge=1, le=32)
+    """Hits whose attention is worked out together, as the keys stream past."""
 
 
 class Vendor(Section):
@@ -93,16 +152,16 @@ class Hardware(Section):
     """Refuse to convert to `rtl` a design that the cost model puts clearly beyond the device."""
     clock_ns: float = Field(4.0, gt=0)
     """The clock period that the vendor's tools are asked for, ns."""
-    backends: Annotated[tuple[Literal["hls", "rtl"], ...], ONE_OR_MORE] = ("hls", "rtl")
+    backends: Annotated[tuple[Converted, ...], ONE_OR_MORE] = ("hls", "rtl")
     """The sources that `convert` writes and verifies."""
-    max_nodes: int | None = Field(None, ge=2, le=4096)
+    max_nodes: int | None = Field(None, ge=2, le=limits.CORE_NODES)
     """Most hits in a graph. Null takes the size rule."""
-    max_edges: int | None = Field(None, ge=1, le=16384)
+    max_edges: int | None = Field(None, ge=1, le=limits.CORE_EDGES)
     """Most edges in a graph. Null takes the size rule."""
     size_rule: float = Field(0.95, gt=0, le=1)
     """Share of the training graphs that a null `max_nodes` or `max_edges` must hold."""
     lanes: int = Field(7, ge=1, le=64)
-    """Edges that the `rtl` core takes each cycle."""
+    """Edges or triplets that the `rtl` core takes each cycle."""
     node_lanes: int | None = Field(None, ge=1, le=64)
     """Nodes that it takes each cycle. Null takes the fewest that keep pace at `timed_graph`."""
     timed_graph: tuple[PositiveInt, PositiveInt] = (49, 98)
@@ -112,4 +171,7 @@ class Hardware(Section):
     test_graphs: int = Field(200, ge=1)
     """Events in each core's test vectors. Empty, full and extreme ones are added to them."""
     hls: Hls = Hls()
+    opencl: OpenCl = OpenCl()
+    sycl: Sycl = Sycl()
+    kernel: Kernel = Kernel()
     vendor: Vendor = Vendor()

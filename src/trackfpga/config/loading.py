@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from trackfpga import limits
 from trackfpga.config.schema import Config
 from trackfpga.errors import InputError
+from trackfpga.files import refuse_newer
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
@@ -22,12 +24,26 @@ class _TextLoader(yaml.SafeLoader):
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Aliases of aliases can make a few lines stand for billions of values."""
+        waiting = [node]
+        for _ in range(limits.CONFIG_VALUES):
+            if not waiting:
+                return super().construct_document(node)
+            if isinstance(inner := waiting.pop(), yaml.SequenceNode):
+                waiting += inner.value
+            elif isinstance(inner, yaml.MappingNode):
+                waiting += [part for pair in inner.value for part in pair]
+            if len(waiting) > limits.CONFIG_VALUES:
+                break
+        raise yaml.MarkedYAMLError(problem=f"there are over {limits.CONFIG_VALUES:,} values")
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        seen = []
+        seen = set()
         for key, _ in node.value:
-            if key.value in seen:
+            if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(problem=f"`{key.value}` is set twice", problem_mark=key.start_mark)
-            seen.append(key.value)
+            seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
 
@@ -40,11 +56,14 @@ def load_config(path: str | Path, overrides: Iterable[str] = ()) -> Config:
 def _read(path: Path, extended_by: tuple[Path, ...]) -> dict:
     """Read a config, laid over the one that it names under `extends`."""
     try:
-        content = _parse(path.read_bytes(), str(path))
+        with path.open("rb") as file:
+            content = _parse(limits.read_at_most(file, limits.CONFIG_BYTES, path, "a config"), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Name a YAML config file.") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} holds no settings. Write lines such as `name: my-run`.")
+    if str(version := content.get("format_version")).isdecimal():
+        refuse_newer(path, int(str(version)))
     if (base := content.pop("extends", None)) is None:
         return content
     if path.resolve() in extended_by:
@@ -94,14 +113,13 @@ def _parse(text: str | bytes, source: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{source}{line}: {error.problem}. Mend the YAML there.") from error
+    except RecursionError as error:
+        raise InputError(f"{source} is nested too deeply to be a config. Name a YAML config.") from error
     except yaml.YAMLError as error:
         raise InputError(f"{source} is not text. Name a YAML config, saved as UTF-8.") from error
 
 
 def _validate(schema: type[Settings], content: dict, source: str) -> Settings:
-    # A section whose keys are all commented out loads as null.
-    sections = [name for name, field in schema.model_fields.items() if isinstance(field.default, BaseModel)]
-    content = {key: value for key, value in content.items() if not (key in sections and value is None)}
     try:
         return schema.model_validate(content)
     except ValidationError as error:
@@ -110,7 +128,7 @@ def _validate(schema: type[Settings], content: dict, source: str) -> Settings:
         if fault["type"] == "extra_forbidden":
             raise InputError(f"{source}: {unknown_key(schema, fault['loc'])}") from error
         cause = fault["msg"].removeprefix("Value error, ")
-        found = "" if isinstance(fault["input"], dict) else f" is {fault['input']!r}"
+        found = "" if isinstance(fault["input"], dict) else f" is {fault['input']!r:.80}"
         place = f"{source}: `{key}`{found}" if key else source
         raise InputError(f"{place}: {cause}. Correct it; docs/config.md lists the keys.") from error
 

@@ -2,11 +2,17 @@
 
 from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_empty(cls, content: Any) -> Any:
+        """A section whose keys are all commented out loads as null."""
+        return {} if content is None else content
 
 
 def _listed(value: Any) -> Any:

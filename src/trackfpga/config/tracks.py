@@ -66,7 +66,7 @@ class ClassicalFinder(Following):
 
 
 class Tracks(Section):
-    """The whole-track finder, for `finds: tracks`."""
+    """The whole-track finder, for `method: kalman`."""
 
     finder: Literal["network", "classical"] = "network"
     """Where `track` takes its seeds from. `evaluate` measures both."""

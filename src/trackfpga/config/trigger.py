@@ -58,7 +58,7 @@ class Layered(Section):
 
 
 class Trigger(Section):
-    """The design for `finds: chip-tracklets`."""
+    """The design for `method: trigger`."""
 
     frames: Frames = Frames()
     network: Layered = Layered()

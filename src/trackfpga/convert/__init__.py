@@ -1,5 +1,5 @@
-"""From a `FixedModel` to firmware sources: one folder a back end."""
+"""From a model to the sources of a back end."""
 
-from trackfpga.convert.projects import BACKENDS, find_projects, firmware_logits, verify, write_project
+from trackfpga.convert.projects import find_projects, target, verify, write_project
 
-__all__ = ["BACKENDS", "find_projects", "firmware_logits", "verify", "write_project"]
+__all__ = ["find_projects", "target", "verify", "write_project"]

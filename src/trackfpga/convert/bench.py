@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trackfpga.convert.vectors import write_vectors
+from trackfpga.convert.vectors import write_rows, write_vectors
 from trackfpga.errors import CheckError, InputError
 from trackfpga.graphs import Graphs
-from trackfpga.quantize import FixedModel
+from trackfpga.quantize import FixedInteraction, FixedTrackNN
 
 STALL_PERCENT = 40
 
@@ -51,8 +51,22 @@ def run_bench(program: Path, vectors: Path, label: str, *, stall_percent: int = 
         return Outcome(compared, {path.name: path.read_text() for path in Path(results).iterdir()})
 
 
+def run_rows(
+    program: Path,
+    fixed: FixedTrackNN,
+    features: np.ndarray,
+    label: str,
+    *,
+    stall_percent: int = STALL_PERCENT,
+) -> Outcome:
+    """Run the features of triplets, against what `fixed` makes of them."""
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as vectors:
+        write_rows(fixed, features, Path(vectors))
+        return run_bench(program, Path(vectors), label, stall_percent=stall_percent)
+
+
 def run_graphs(
-    program: Path, fixed: FixedModel, graphs: Graphs, label: str, *, stall_percent: int = STALL_PERCENT
+    program: Path, fixed: FixedInteraction, graphs: Graphs, label: str, *, stall_percent: int = STALL_PERCENT
 ) -> Outcome:
     """Run integer `graphs`, against what `fixed` makes of them."""
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as vectors:

@@ -1,15 +1,19 @@
 """What every back end is generated from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from trackfpga import limits
 from trackfpga.config import Design, Hardware
+from trackfpga.config.schema import ABLE
 from trackfpga.errors import InputError
 from trackfpga.graphs import Capacity
 from trackfpga.model import Model
-from trackfpga.quantize import FixedModel
+from trackfpga.quantize import FixedInteraction
 
-TRIGGER = "trigger"
-"""The name of the one core of a model that finds tracklets on the chip."""
+TRIGGER, TRIPLETS, ENCODER = "trigger", "triplets", "encoder"
+ONLY_CORE = {"trigger": TRIGGER, "triplets": TRIPLETS, "transformer": ENCODER}
+"""By method. The others have a core for each segment."""
 
 
 @dataclass(frozen=True)
@@ -24,9 +28,10 @@ class Named:
 class Core(Named):
     """The firmware that scores one segment's edges."""
 
-    fixed: FixedModel
+    fixed: FixedInteraction
     threshold: float
-    features: tuple[str, ...]
+    features: tuple[Sequence[str], Sequence[str]]
+    """The names of a node's and of an edge's."""
     capacity: Capacity
 
     @property
@@ -34,33 +39,55 @@ class Core(Named):
         return Capacity(*map(min, self.hardware.timed_graph, self.capacity))
 
 
-def require_firmware(design: Design, backend: str = "rtl") -> None:
+def require_backend(design: Design, backend: str) -> None:
     """Refuse a back end that cannot build the design."""
-    if design.finds == "tracks":
+    if backend not in (able := ABLE[design.method]):
         raise InputError(
-            f"{design.name} finds whole tracks on the host, and has no firmware. "
-            "Use the back end `torch`, or a model such as panda-thesis or panda-trigger."
+            f"{design.name}, with `method: {design.method}`, has no firmware for `{backend}`. "
+            f"Use the back end {' or '.join(able)}."
         )
-    if design.finds == "chip-tracklets" and backend != "rtl":
+
+
+def require_circuit_size(weights: int) -> None:
+    if weights > limits.LANE_WEIGHTS:
         raise InputError(
-            f"{design.name} is built in Verilog alone, not for `{backend}`. Use the back end rtl."
+            f"The network has {weights:,} weights, "
+            f"and hls and rtl write out at most {limits.LANE_WEIGHTS:,}. "
+            "Use a smaller network, or another back end."
         )
 
 
 def named_cores(model: Model) -> list[Named]:
-    return [Named(TRIGGER, model.design.hardware)] if model.on_chip else list(cores_of(model).values())
+    only = ONLY_CORE.get(model.design.method)
+    return [
+        Named(name, model.design.hardware)
+        for name in ([only] if only else map("segment{}".format, model.segments))
+    ]
 
 
 def cores_of(model: Model) -> dict[int, Core]:
-    require_firmware(model.design)
-    return {
-        number: Core(
+    require_backend(model.design, "rtl")
+    if model.capacity.nodes > limits.CORE_NODES or model.capacity.edges > limits.CORE_EDGES:
+        raise InputError(
+            "The graphs need {:,} nodes and {:,} edges, and a core holds at most {:,} and {:,}. "
+            "Cut them in sectors, "
+            "or use the back end opencl.".format(*model.capacity, limits.CORE_NODES, limits.CORE_EDGES)
+        )
+    cores = {}
+    for number, segment in model.segments.items():
+        fixed = segment.fixed(FixedInteraction)
+        if fixed.wiring.both_ways:
+            raise InputError(
+                "hls and rtl cannot sum both ways. Use opencl, or train without `network.both_ways`."
+            )
+        require_circuit_size(sum(map(fixed.products, fixed.blocks)))
+        nodes, edges = ([f"feature{place}" for place in range(count)] for count in fixed.scaling.sizes)
+        cores[number] = Core(
             name=f"segment{number}",
-            fixed=segment.fixed,
+            fixed=fixed,
             threshold=model.threshold(number),
-            features=model.design.graphs.features,
+            features=model.detector.feature_names(model.design) or (nodes, edges),
             capacity=model.capacity,
             hardware=model.design.hardware,
         )
-        for number, segment in model.segments.items()
-    }
+    return cores

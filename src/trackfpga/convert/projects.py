@@ -1,50 +1,54 @@
-"""A back end's sources with their test vectors, and the proof that they equal `FixedModel`."""
+"""A back end's sources with their test vectors, and the proof that they equal the model."""
 
-import tempfile
-from collections.abc import Mapping, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from trackfpga.convert import hls, rtl, trigger
-from trackfpga.convert.bench import run_bench, run_graphs
-from trackfpga.convert.core import Core, cores_of, named_cores, require_firmware
-from trackfpga.convert.vectors import corner_graphs, encoded, write_vectors
+from trackfpga.convert.core import named_cores, require_backend
 from trackfpga.errors import InputError
 from trackfpga.files import read_json, write_json
-from trackfpga.graphs import Graphs, truncate
 from trackfpga.model import Model
 from trackfpga.tools import side_by_side
 
 
-class Backend(Protocol):
-    """What a back end's module offers."""
+class Target(Protocol):
+    """One kind of network on one back end."""
 
-    def write(self, cores: Sequence[Core], folder: Path) -> None:
-        """Write the sources and the bench."""
+    def write(self, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
+        """Write the sources and the bench, with `hits` and corner cases as test vectors."""
 
-    def vectors_folder(self, folder: Path, core: str) -> Path:
-        """Return where a core's test vectors belong."""
-
-    def build(self, folder: Path, core: str, simulator: str) -> Path:
-        """Return the compiled bench of a core."""
+    def check(self, folder: Path, core: str, simulator: str) -> int:
+        """Run a core's vectors, and return how many results were compared. A difference is a `CheckError`."""
 
 
-BACKENDS: dict[str, Backend] = {"hls": hls, "rtl": rtl}
+_OF_GRAPHS = {"hls": "graph_cores:HLS", "rtl": "graph_cores:RTL", "opencl": "opencl:"}
+TARGETS = {
+    "tracklets": _OF_GRAPHS,
+    "edges": _OF_GRAPHS,
+    "kalman": {"opencl": "opencl:"},
+    "trigger": {"rtl": "trigger:"},
+    "triplets": {"hls": "triplet_cores:HLS", "rtl": "triplet_cores:RTL", "sycl": "sycl:"},
+    "transformer": {"hls": "encoder:", "onnx": "onnx:"},
+}
+"""By method and back end. Each is imported on demand, as it may need an extra."""
 
 
-def write_project(model: Model, backend: str, folder: str | Path, hits: pd.DataFrame) -> None:
+def target(method: str, backend: str) -> Any:
+    return resolve_name(f"{__package__}.{TARGETS[method][backend]}")
+
+
+def write_project(model: Model, backend: str, folder: str | Path, hits: pd.DataFrame | None = None) -> None:
     """Write the sources of `backend`, with the first events of `hits` and corner cases as test vectors."""
-    folder, hits = Path(folder), vector_events(model, hits)
-    require_firmware(model.design, backend)
-    if model.on_chip:
-        trigger.write(model, folder, hits)
-    else:
-        _write_cores(model, backend, folder, model.graphs(hits))
+    require_backend(model.design, backend)
+    chosen: Target = target(model.design.method, backend)
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    chosen.write(model, Path(folder), None if hits is None else vector_events(model, hits))
+    cores = [core.name for core in named_cores(model)]
     write_json(
-        folder / "project.json", {"backend": backend, "cores": [core.name for core in named_cores(model)]}
+        Path(folder, "project.json"), {"method": model.design.method, "backend": backend, "cores": cores}
     )
 
 
@@ -52,26 +56,17 @@ def vector_events(model: Model, hits: pd.DataFrame) -> pd.DataFrame:
     return hits[hits.event_id.isin(np.unique(hits.event_id)[: model.design.hardware.test_graphs])]
 
 
-def _write_cores(model: Model, backend: str, folder: Path, graphs: Mapping[int, Graphs]) -> None:
-    cores = cores_of(model)
-    BACKENDS[backend].write(list(cores.values()), folder)
-    for number, core in cores.items():
-        events = truncate(graphs[number], core.capacity).graphs
-        vectors = Graphs.concatenate([encoded(core.fixed, events), corner_graphs(core.fixed, core.capacity)])
-        write_vectors(core.fixed, vectors, BACKENDS[backend].vectors_folder(folder, core.name))
-
-
 def verify(folder: str | Path, simulator: str = "cxxrtl") -> dict[str, Any]:
     """Compile a project's sources as they are now, and run its vectors. Any difference is a `CheckError`."""
-    folder = Path(folder)
-    project = read_json(folder / "project.json")
-    backend = BACKENDS[project["backend"]]
-
-    def compared(core: str) -> int:
-        vectors = backend.vectors_folder(folder, core)
-        return run_bench(backend.build(folder, core, simulator), vectors, str(vectors)).compared
-
-    counts = side_by_side(compared, project["cores"], f"verifying {project['backend']}")
+    project = read_json(path := Path(folder, "project.json"))
+    if project.get("backend") not in TARGETS.get(project.get("method", ""), ()) or not project.get("cores"):
+        raise InputError(f"{path} is damaged. Run `trackfpga convert` again.")
+    chosen: Target = target(project["method"], project["backend"])
+    counts = side_by_side(
+        lambda core: chosen.check(Path(folder), core, simulator),
+        project["cores"],
+        f"verifying {project['backend']}",
+    )
     cores = {
         core: {"compared": count, "mismatches": 0}
         for core, count in zip(project["cores"], counts, strict=True)
@@ -87,21 +82,3 @@ def find_projects(folder: Path) -> list[Path]:
             f"{folder} holds no converted project. Name the folder that `trackfpga convert` wrote."
         )
     return [path.parent for path in found]
-
-
-def firmware_logits(model: Model, backend: str, graphs: Mapping[int, Graphs]) -> dict[int, np.ndarray]:
-    """Return the integer logits that the compiled sources give `graphs`, which must fit the capacity."""
-    cores = cores_of(model)
-    with tempfile.TemporaryDirectory(prefix="trackfpga-") as folder:
-        BACKENDS[backend].write(list(cores.values()), Path(folder))
-
-        def logits(number: int) -> np.ndarray:
-            core = cores[number]
-            if not len(graphs[number].edges):
-                return np.empty(0, np.int64)
-            program = BACKENDS[backend].build(Path(folder), core.name, core.hardware.simulator)
-            return run_graphs(
-                program, core.fixed, encoded(core.fixed, graphs[number]), f"{backend}, {core.name}"
-            ).logits
-
-        return dict(zip(cores, side_by_side(logits, cores, f"running {backend}"), strict=True))

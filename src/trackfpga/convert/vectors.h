@@ -86,6 +86,13 @@ class Checker {
                         name_edge(graph, e).c_str(), logit, graph.edges[e].logit);
     }
 
+    // For a table with a row for each triplet or hit, counted from 1.
+    void compare(size_t row, long value, long expected) {
+        logits.push_back(value);
+        if (value != expected && mismatches++ < 10)
+            std::printf("FAILED: row %ld gives %ld, but %ld is expected\n", long(row + 1), value, expected);
+    }
+
     // Returns the bench's exit status.
     int finish(const std::string &results) const {
         if (!results.empty()) {
@@ -93,7 +100,7 @@ class Checker {
             file << "logit\n";
             for (size_t e = 0; e < logits.size(); e++) file << logits[e] << '\n';
         }
-        if (logits.empty()) std::puts("FAILED: the vectors hold no edge, so nothing was checked");
+        if (logits.empty()) std::puts("FAILED: the vectors hold no result, so nothing was checked");
         std::printf("compared %ld, mismatches %ld\n", long(logits.size()), mismatches);
         return mismatches || logits.empty();
     }

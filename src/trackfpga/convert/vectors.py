@@ -1,4 +1,4 @@
-"""Test vectors: graphs in integers, with the logits that `FixedModel` gives them."""
+"""Test vectors: graphs or triplets in integers, with the logits that `FixedModel` gives them."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,51 +8,61 @@ import pandas as pd
 
 from trackfpga.graphs import Capacity, Graphs
 from trackfpga.graphs.columns import offsets_of
-from trackfpga.quantize import FixedModel, Format
+from trackfpga.graphs.triplets import FEATURES
+from trackfpga.ingest import write_table
+from trackfpga.quantize import FixedInteraction, FixedTrackNN, Format
 
 VECTORS_HEADER = Path(__file__).with_name("vectors.h")
 
 
-def encoded(fixed: FixedModel, graphs: Graphs) -> Graphs:
+def encoded(fixed: FixedInteraction, graphs: Graphs) -> Graphs:
     """Return `graphs` with the integer features that the firmware takes."""
     nodes, edges = fixed.encode(graphs)
     return replace(graphs, nodes=nodes, edges=edges)
 
 
-def random_graphs(fixed: FixedModel, sizes: list[Capacity], seed: int = 0, *, star: bool = False) -> Graphs:
-    """Return integer graphs of the given sizes, with features from the whole range and events -1, -2, ...
-
-    In a `star`, every edge is the same and ends at the last node, which gives the largest possible sum.
-    """
-    rng = np.random.default_rng(seed)
+def random_structure(sizes: list[Capacity], rng: np.random.Generator) -> Graphs:
+    """Return graphs of the given sizes with random edges, no features, and events -1, -2, ..."""
     node_counts, edge_counts = np.array(sizes).T
-    node_offsets = offsets_of(node_counts)
-    graph = np.repeat(np.arange(len(sizes)), edge_counts)
-
-    def features(number: Format, rows: int, columns: int) -> np.ndarray:
-        # Drawing from twice the range puts half of the values at its ends.
-        return np.clip(
-            rng.integers(2 * number.low, 2 * number.high + 1, (rows, columns)), number.low, number.high
-        )
-
+    node_offsets, graph = offsets_of(node_counts), np.repeat(np.arange(len(sizes)), edge_counts)
     sender, receiver = rng.integers(node_offsets[graph], node_offsets[graph + 1], (2, len(graph)))
-    edges = features(fixed.edges, len(graph), len(fixed.scaling.edge_unit))
-    if star:
-        sender, receiver = node_offsets[graph], node_offsets[graph + 1] - 1
-        edges = features(fixed.edges, len(sizes), edges.shape[1])[graph]
     return Graphs(
         event_id=-1 - np.arange(len(sizes)),
         node_offsets=node_offsets,
         edge_offsets=offsets_of(edge_counts),
         hit_id=np.arange(node_offsets[-1]),
         particle_id=np.full(node_offsets[-1], -1),
-        nodes=features(fixed.nodes, node_offsets[-1], len(fixed.scaling.node_unit)),
-        edges=edges,
+        nodes=np.empty((node_offsets[-1], 0)),
+        edges=np.empty((len(graph), 0)),
         edge_index=np.stack([sender, np.sort(receiver)]),
     )
 
 
-def corner_graphs(fixed: FixedModel, capacity: Capacity) -> Graphs:
+def extreme_features(number: Format, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    """Drawing from twice the range puts half of the values at its ends."""
+    return rng.integers(2 * number.low, 2 * number.high + 1, (rows, columns)).clip(number.low, number.high)
+
+
+def random_graphs(
+    fixed: FixedInteraction, sizes: list[Capacity], seed: int = 0, *, star: bool = False
+) -> Graphs:
+    """Return integer graphs of the given sizes, with features from the whole range.
+
+    In a `star`, every edge is the same and ends at the last node, which gives the largest possible sum.
+    """
+    graphs = random_structure(sizes, rng := np.random.default_rng(seed))
+    edges, graph = (
+        extreme_features(fixed.edges, len(graphs.edges), fixed.wiring.edge_features, rng),
+        graphs.edge_graph,
+    )
+    if star:
+        ends = np.stack([graphs.node_offsets[graph], graphs.node_offsets[graph + 1] - 1])
+        graphs, edges = replace(graphs, edge_index=ends), edges[graphs.edge_offsets[graph]]
+    nodes = extreme_features(fixed.nodes, len(graphs.nodes), fixed.wiring.node_features, rng)
+    return replace(graphs, nodes=nodes, edges=edges)
+
+
+def corner_graphs(fixed: FixedInteraction, capacity: Capacity) -> Graphs:
     """Return the graphs that events rarely give: empty, edgeless, full, and with one node of full degree."""
     sizes = [Capacity(0, 0), Capacity(1, 0), capacity, Capacity(2, 1), Capacity(capacity.nodes, 0), capacity]
     graphs = Graphs.concatenate(
@@ -61,7 +71,7 @@ def corner_graphs(fixed: FixedModel, capacity: Capacity) -> Graphs:
     return replace(graphs, event_id=-1 - np.arange(len(graphs)))
 
 
-def write_vectors(fixed: FixedModel, graphs: Graphs, folder: Path) -> None:
+def write_vectors(fixed: FixedInteraction, graphs: Graphs, folder: Path) -> None:
     """Write integer `graphs` as the three tables that `vectors.h` reads."""
 
     def numbered(features: np.ndarray) -> dict[str, np.ndarray]:
@@ -79,3 +89,12 @@ def write_vectors(fixed: FixedModel, graphs: Graphs, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, columns in tables.items():
         pd.DataFrame(columns).to_csv(folder / f"{name}.csv", index=False)
+
+
+def extreme_rows(fixed: FixedTrackNN, rows: int) -> np.ndarray:
+    return extreme_features(fixed.layers[0][1][0], rows, len(FEATURES), np.random.default_rng(0))
+
+
+def write_rows(fixed: FixedTrackNN, features: np.ndarray, folder: Path) -> None:
+    table = pd.DataFrame(features, columns=FEATURES).assign(logit=fixed.logits_of(features))
+    write_table(table, folder / "rows.csv")

@@ -5,8 +5,8 @@ import pandas as pd
 
 from trackfpga.compiling import compiled
 from trackfpga.config import GraphRules
-from trackfpga.graphs.cells import CELLS, sort_into_cells, truth_of
-from trackfpga.graphs.columns import Graphs, offsets_of, ranges
+from trackfpga.graphs.cells import CELLS, sort_into_cells
+from trackfpga.graphs.columns import Graphs, offsets_of, ranges, truth_of
 
 
 def build_graphs(hits: pd.DataFrame, rules: GraphRules) -> dict[int, Graphs]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.compiling import compiled
-from trackfpga.detectors.panda import LAYERS
+from trackfpga.geometry.panda import LAYERS
 from trackfpga.graphs.columns import offsets_of
 
 CELLS = LAYERS + 1
@@ -27,11 +27,6 @@ def sort_into_cells(hits: pd.DataFrame, layer: np.ndarray, position: np.ndarray)
     cell = event * CELLS + layer
     starts = offsets_of(np.bincount(cell, minlength=len(event_id) * CELLS))
     return Cells(event_id, _order(cell, starts, np.array(position, float), np.array(hits.iso, float)), starts)
-
-
-def truth_of(hits: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
-    """Return the particle of each of `rows`; -1 without truth."""
-    return hits.particle_id.to_numpy()[rows] if "particle_id" in hits else np.full(len(rows), -1)
 
 
 @compiled

@@ -1,9 +1,9 @@
 """Many graphs as flat arrays with offsets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -34,9 +34,17 @@ def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
 
 
+def truth_of(hits: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
+    """Return the particle of each of `rows`; -1 without truth."""
+    return hits.particle_id.to_numpy()[rows] if "particle_id" in hits else np.full(len(rows), -1)
+
+
 @dataclass(frozen=True, eq=False)
 class Graphs:
-    """One graph an event. Graph g owns nodes `node_offsets[g]:node_offsets[g + 1]`, and edges likewise."""
+    """A graph for each event or sector. Graph g owns nodes `node_offsets[g]:node_offsets[g + 1]`.
+
+    Triplets are edges of three nodes, and a transformer's events are graphs with no edges.
+    """
 
     event_id: np.ndarray
     """Shape (graphs,)."""
@@ -53,11 +61,67 @@ class Graphs:
     edges: np.ndarray
     """Unscaled features, shape (edges, features)."""
     edge_index: np.ndarray
-    """Rows of `nodes`, shape (2, edges): the upstream sender, then the receiver. Sorted by receiver."""
+    """Rows of `nodes`, shape (2, edges): the upstream sender, then the receiver. Sorted by receiver.
+
+    A triplet has its last hit in a third row.
+    """
+    sector: np.ndarray | None = None
+    """Shape (graphs,), from 1; None if events are whole."""
+    targets: np.ndarray | None = None
+    """Truth: the parameters of each node's track, shape (nodes, parameters). NaN for noise."""
+    edge_truth: np.ndarray | None = None
+    """The labels, shape (edges,), where `particle_id` cannot give them since particles share hits."""
+
+    @classmethod
+    def from_pairs(
+        cls,
+        hits: pd.DataFrame,
+        pairs: np.ndarray,
+        nodes: np.ndarray,
+        edges: np.ndarray,
+        sector: np.ndarray | None = None,
+    ) -> Self:
+        """Make graphs of a hit table, in an order that depends on the features alone.
+
+        Args:
+            hits: With `event_id`, `hit_id` and, for labels, `particle_id`.
+            pairs: Row positions in `hits`, shape (2, edges): each edge's sender, then its receiver.
+            nodes: Features of each hit, shape (hits, features).
+            edges: Features of each pair, shape (edges, features).
+            sector: Of each hit, from 1. An edge lies in its receiver's, with a copy of its sender if need be.
+        """
+        pairs, nodes, edges = np.asarray(pairs), np.asarray(nodes, np.float32), np.asarray(edges, np.float32)
+        event, event_id = pd.factorize(hits.event_id.to_numpy(), sort=True)
+        if pairs.dtype.kind != "i" or (pairs < 0).any() or (pairs >= len(hits)).any():
+            raise InputError("An edge's ends must be whole numbers that count the hits' rows from 0.")
+        if (event[pairs[0]] != event[pairs[1]]).any():
+            raise InputError("An edge joins two events. Pair hits within each event.")
+        if not (np.isfinite(nodes).all() and np.isfinite(edges).all()):
+            raise InputError("A feature of the graphs is not finite. Look for a division by zero.")
+        sectors = 1 if sector is None else int(sector.max(initial=0)) + 1
+        graph = event * sectors + (0 if sector is None else sector)
+        order, size = np.lexsort(nodes.T[::-1]), max(len(hits), 1)
+        rank = np.argsort(order)
+        ends = graph[pairs[1]] * size + rank[pairs]
+        keys = np.union1d(graph * size + rank, ends[0])
+        edge_index, rows = np.searchsorted(keys, ends), order[keys % size]
+        by_receiver = np.lexsort(edge_index)
+        present, node_counts = np.unique(keys // size, return_counts=True)
+        return cls(
+            event_id=event_id[present // sectors],
+            node_offsets=(node_offsets := offsets_of(node_counts)),
+            edge_offsets=np.searchsorted(edge_index[1, by_receiver], node_offsets),
+            hit_id=hits.hit_id.to_numpy()[rows],
+            particle_id=truth_of(hits, rows),
+            nodes=nodes[rows],
+            edges=edges[by_receiver],
+            edge_index=edge_index[:, by_receiver],
+            sector=None if sector is None else present % sectors,
+        )
 
     def __post_init__(self) -> None:
         index = self.edge_index
-        if index.dtype.kind != "i" or index.shape != (2, len(self.edges)):
+        if index.dtype.kind != "i" or index.shape not in ((2, len(self.edges)), (3, len(self.edges))):
             raise InputError(f"edge_index is {index.dtype} {index.shape}. Give integers of shape (2, edges).")
         joined = np.flatnonzero(self.edge_counts)
         lowest, highest = (
@@ -102,8 +166,15 @@ class Graphs:
     @property
     def labels(self) -> np.ndarray:
         """Whether each edge joins two hits of one particle."""
-        sender, receiver = self.particle_id[self.edge_index]
-        return (sender == receiver) & (sender >= 0)
+        if self.edge_truth is not None:
+            return self.edge_truth
+        first, *others = self.particle_id[self.edge_index]
+        return (first == others).all(axis=0) & (first >= 0)
+
+    def edge_hits(self) -> pd.DataFrame:
+        """Return each edge's `event_id, hit_a, hit_b`, and a triplet's `hit_c`."""
+        ends = dict(zip(("hit_a", "hit_b", "hit_c"), self.hit_id[self.edge_index], strict=False))
+        return pd.DataFrame({"event_id": self.event_id[self.edge_graph]} | ends)
 
     def node_hits(self) -> pd.DataFrame:
         """Return each node's `event_id` and `hit_id`."""
@@ -126,16 +197,21 @@ class Graphs:
             nodes=self.nodes.take(nodes, axis=0),
             edges=self.edges.take(edges, axis=0),
             edge_index=self.edge_index.take(edges, axis=1) + moved_by,
+            sector=None if self.sector is None else self.sector[chosen],
+            targets=None if self.targets is None else self.targets[nodes],
+            edge_truth=None if self.edge_truth is None else self.edge_truth[edges],
         )
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
-        def joined(name: str) -> np.ndarray:
-            return np.concatenate([getattr(part, name) for part in parts])
+        def joined(name: str) -> Any:
+            arrays = [getattr(part, name) for part in parts]
+            return None if any(array is None for array in arrays) else np.concatenate(arrays)
 
         starts = offsets_of(np.array([len(part.nodes) for part in parts]))
         return cls(
             **{name: joined(name) for name in ("event_id", "hit_id", "particle_id", "nodes", "edges")},
+            **{name: joined(name) for name in ("sector", "targets", "edge_truth")},
             node_offsets=offsets_of(joined("node_counts")),
             edge_offsets=offsets_of(joined("edge_counts")),
             edge_index=np.hstack(
@@ -176,7 +252,7 @@ class Graphs:
         return view
 
     def save(self, path: Path) -> None:
-        np.savez(path, **{field.name: getattr(self, field.name) for field in fields(self)})
+        np.savez(path, **{name: array for name, array in vars(self).items() if array is not None})
 
     @classmethod
     def load(cls, path: Path) -> Self:

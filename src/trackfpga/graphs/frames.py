@@ -11,8 +11,8 @@ import pandas as pd
 
 from trackfpga.compiling import compiled
 from trackfpga.config import Filters, Frames
-from trackfpga.detectors.panda import GAS_RADIUS, LAYER, VERTICAL_LAYERS, column_at
 from trackfpga.filtering import filter_hits, has_truth
+from trackfpga.geometry.panda import GAS_RADIUS, LAYER, VERTICAL_LAYERS, column_at
 from trackfpga.graphs.cells import sort_into_cells
 from trackfpga.graphs.columns import Graphs
 

@@ -1,4 +1,4 @@
-"""Input scaling: from centimetres to numbers that a small network learns from."""
+"""Input scaling: from lengths and angles to numbers that a small network learns from."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
+from trackfpga.errors import InputError
 from trackfpga.graphs.columns import Graphs
 
 THESIS_UNITS = {"x": 20.0, "z": 100.0, "theta": 0.1, "iso": 1.0}
@@ -29,10 +30,14 @@ class Scaling(BaseModel, frozen=True):
         return cls(node_centre=(), node_unit=(), edge_unit=())
 
     @classmethod
+    def identity(cls, nodes: int, edges: int) -> Self:
+        return cls(node_centre=(0.0,) * nodes, node_unit=(1.0,) * nodes, edge_unit=(1.0,) * edges)
+
+    @classmethod
     def fitted(cls, graphs: Graphs) -> Self:
         """Standardise the nodes. Edges get the mean size of the true ones, where the fine detail lies."""
         spread = graphs.nodes.std(axis=0, dtype=np.float64)
-        step = np.abs(graphs.edges[graphs.labels]).mean(axis=0, dtype=np.float64)
+        step = np.abs(graphs.edges[graphs.labels]).sum(axis=0, dtype=np.float64) / max(graphs.labels.sum(), 1)
         return cls(
             node_centre=graphs.nodes.mean(axis=0, dtype=np.float64).tolist(),
             node_unit=np.where(spread > 0, spread, 1).tolist(),
@@ -41,6 +46,11 @@ class Scaling(BaseModel, frozen=True):
 
     def apply(self, graphs: Graphs, dtype: type = np.float64) -> tuple[np.ndarray, np.ndarray]:
         """Return the scaled node and edge features."""
+        if (given := (graphs.nodes.shape[1], graphs.edges.shape[1])) != self.sizes:
+            raise InputError(
+                "The network takes {} node and {} edge features, but the graphs have {} and {}. "
+                "Give graphs like those that it was trained on.".format(*self.sizes, *given)
+            )
         nodes = (graphs.nodes - np.array(self.node_centre, dtype)) / np.array(self.node_unit, dtype)
         return nodes, graphs.edges / np.array(self.edge_unit, dtype)
 

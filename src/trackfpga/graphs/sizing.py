@@ -1,4 +1,4 @@
-"""Fixed-size graphs for firmware: the size rule, truncation and padding."""
+"""Fixed-size graphs for firmware: the size rule, and truncation."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -54,16 +54,3 @@ def truncate(graphs: Graphs, capacity: Capacity) -> Truncated:
         "edges": int((~kept_edges).sum()),
     }
     return Truncated(cut, kept_edges, lost)
-
-
-def pad(rows: np.ndarray, offsets: np.ndarray, size: int, fill: int = 0) -> np.ndarray:
-    """Spread flat `rows` over an array of shape (graphs, size, ...), and fill the rest.
-
-    >>> pad(np.array([7, 8, 9]), np.array([0, 2, 2, 3]), size=2, fill=-1)
-    array([[ 7,  8],
-           [-1, -1],
-           [ 9, -1]])
-    """
-    padded = np.full((len(offsets) - 1, size, *rows.shape[1:]), fill, rows.dtype)
-    padded[np.arange(size) < np.diff(offsets)[:, None]] = rows
-    return padded

@@ -9,10 +9,10 @@ import pandas as pd
 
 from trackfpga.compiling import compiled
 from trackfpga.config import StereoGraph
-from trackfpga.detectors.panda import LAYER, LAYERS, PITCH, STEREO_SLOPE, wire_at_y0
-from trackfpga.detectors.panda_planes import KICK_PER_TESLA_CM, PLANES
-from trackfpga.graphs.cells import CELLS, sort_into_cells, truth_of
-from trackfpga.graphs.columns import Graphs
+from trackfpga.geometry.panda import LAYER, LAYERS, PITCH, STEREO_SLOPE, wire_at_y0
+from trackfpga.geometry.panda_planes import KICK_PER_TESLA_CM, PLANES
+from trackfpga.graphs.cells import CELLS, sort_into_cells
+from trackfpga.graphs.columns import Graphs, truth_of
 
 NODE_FEATURES = ("x/z", "z", "tilt", "iso", "second of its double layer")
 EDGE_FEATURES = ("asinh(miss)", "asinh(miss/dz)", "log(dz)", "y/z that explains the miss", "layers skipped")

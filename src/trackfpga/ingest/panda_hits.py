@@ -1,48 +1,21 @@
 """Check raw FTS hits against the geometry, and complete them from it."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 
-from trackfpga.detectors import panda
-from trackfpga.errors import InputError
+from trackfpga.geometry import panda
+from trackfpga.ingest.checks import Require
 
-REQUIRED = ("event_id", "x", "z", "layer_id", "iso")
 TRUTH = ("particle_id", "pz")
-OPTIONAL = ("hit_id", "y", *TRUTH)
 IDS = ("event_id", "hit_id", "layer_id", "particle_id")
 
-MAX_ID = 2**53 - 1
-"""Above it, ids that were stored as floats are no longer distinct."""
 MAX_X_OFFSET, MAX_Z_OFFSET = 0.6, 0.4
 """From a tube's centre, in cm: a little over half a pitch, and under half the way to the next layer."""
 MAX_ISOCHRONE = 2 * panda.GAS_RADIUS
 
-Place = Callable[[int, str], str]
-"""Says where in its file the value with this row position and column lies."""
 
-
-def complete_hits(raw: pd.DataFrame, place: Place) -> pd.DataFrame:
-    """Return the hit table for numeric columns from REQUIRED and OPTIONAL, or refuse the first bad value."""
-
-    def require(good: np.ndarray | pd.Series, column: str, complaint: str) -> None:
-        if not good.all():
-            row = int(np.argmin(good))
-            raise InputError(f"{place(row, column)}: {raw[column].iloc[row]:.10g} {complaint}")
-
-    for column, values in raw.items():
-        require(np.isfinite(values), column, "is not a finite number. Correct it or remove the hit.")
-        if column in IDS:
-            whole = (values == np.rint(values)) & (values.abs() <= MAX_ID)
-            require(whole, column, "is not a whole number below 2^53, as an id must be. Correct it.")
-    hits = raw.astype({column: np.int64 if column in IDS else np.float64 for column in raw})
-    if "hit_id" in hits:
-        repeated = hits.duplicated(["event_id", "hit_id"])
-        require(~repeated, "hit_id", "repeats within its event. Remove the repeat, or drop the column.")
-    else:
-        hits["hit_id"] = hits.groupby("event_id").cumcount()
-
+def complete_hits(hits: pd.DataFrame, require: Require) -> pd.DataFrame:
+    """Return the hit table for typed columns, or refuse the first bad value."""
     known_layer = hits.layer_id.between(1, panda.LAYERS)
     require(known_layer, "layer_id", f"is no layer of the FTS. Number the layers from 1 to {panda.LAYERS}.")
     tube_id = panda.nearest_tube(hits.layer_id.to_numpy(), hits.x.to_numpy())

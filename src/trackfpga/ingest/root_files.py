@@ -10,19 +10,21 @@ import numpy as np
 import pandas as pd
 import uproot
 
-from trackfpga.detectors.pandaroot import (
+from trackfpga.errors import InputError
+from trackfpga.files import beside, has_ending
+from trackfpga.geometry.pandaroot import (
     DIGI_ENDING,
     HIT_FIELDS,
     HITS,
     NOISE,
     POINT_FIELDS,
     POINTS,
+    SIM_ENDING,
     TIME_BASED_LIST,
     TREES,
 )
-from trackfpga.errors import InputError
-from trackfpga.ingest.panda_hits import complete_hits
-from trackfpga.ingest.paths import truth_file
+from trackfpga.ingest.checks import requirer, typed_hits
+from trackfpga.ingest.panda_hits import IDS, complete_hits
 
 HIT_BRANCHES = {column: f"{HITS}.{field}" for column, (field, _) in HIT_FIELDS.items()}
 POINT_BRANCHES = {column: f"{POINTS}.{field}" for column, (field, _) in POINT_FIELDS.items()}
@@ -59,6 +61,13 @@ class _Tree:
             return rows, ak.num(lists[required[0]]).to_numpy()
 
 
+def truth_file(path: Path) -> Path | None:
+    """Return the `_sim.root` that lies beside a `_digi.root`, if there is one."""
+    return (
+        beside(path, path.name[: -len(DIGI_ENDING)] + SIM_ENDING) if has_ending(path, DIGI_ENDING) else None
+    )
+
+
 def read_root(path: Path, events_per_chunk: int) -> Iterator[tuple[range, pd.DataFrame]]:
     """Yield ranges of entries with their hits. event_id is the entry, and hit_id the index in it."""
     with ExitStack() as open_files:
@@ -86,7 +95,8 @@ def _read_entries(digi: _Tree, sim: _Tree | None, entries: range) -> pd.DataFram
         source = digi if sim is None or column in digi.branches else sim
         return f"{source.path}, entry {raw.event_id[row]}, branch {source.branches[column]}"
 
-    return complete_hits(raw, place)
+    require = requirer(raw, place)
+    return complete_hits(typed_hits(raw, IDS, require), require)
 
 
 def _join_truth(raw: pd.DataFrame, digi: _Tree, sim: _Tree, entries: range) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Write tables, whole or in pieces."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from trackfpga.errors import InputError
-from trackfpga.files import whole_file
-from trackfpga.ingest.paths import Inputs, has_ending, input_files
+from trackfpga.files import has_ending, whole_file
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -52,14 +51,3 @@ def _open_writer(path: Path, file: Any, schema: pa.Schema) -> Any:
     if has_ending(path, ".parquet"):
         return pyarrow.parquet.ParquetWriter(file, schema)
     return pyarrow.csv.CSVWriter(file, schema, write_options=pyarrow.csv.WriteOptions(quoting_header="none"))
-
-
-def refuse_overwriting(inputs: Inputs, outputs: Sequence[Path]) -> None:
-    files = input_files(inputs)
-    for place, output in enumerate(outputs):
-        if output.exists() and any(map(output.samefile, files)):
-            raise InputError(
-                f"{output} is an input too, and would be overwritten. Choose another name for it."
-            )
-        if output.resolve() in [earlier.resolve() for earlier in outputs[:place]]:
-            raise InputError(f"{output} is named for two tables. Choose another name for one.")

@@ -15,13 +15,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from pydantic import BaseModel
 from torch import Tensor, nn
 
 from trackfpga.config import Frames, Layered
 from trackfpga.graphs import Graphs, Scaling
 from trackfpga.graphs.columns import offsets_of, ranges
 from trackfpga.graphs.frames import DOWNSTREAM, UPSTREAM, Sides, is_near, sides
-from trackfpga.models.classifier import EdgeClassifier
+from trackfpga.models.learner import EdgeClassifier
 
 OFFSET_FRACTION, ISO_FRACTION, ANGLE_FRACTION = 4, 4, 3
 COARSE_ANGLE_SHIFT = 7
@@ -84,20 +85,25 @@ class Blocks(nn.Module):
         return tiles
 
 
-class LayeredNetwork(EdgeClassifier):
-    edges_at_once = 32768
+class LayeredShape(BaseModel, frozen=True):
+    frames: Frames
+    network: Layered
 
-    def __init__(self, frames: Frames, shape: Layered) -> None:
+
+class LayeredNetwork(EdgeClassifier):
+    kind, edges_at_once = "layered", 32768
+
+    def __init__(self, shape: LayeredShape) -> None:
         super().__init__()
-        self.frames, self.shape = frames, shape
+        self.shape, self.frames = shape, shape.frames
         ranges = {
             "node": (-ACTIVATION_LIMIT / 2, ACTIVATION_LIMIT / 2),
             "output": (-LOGIT_LIMIT, LOGIT_LIMIT),
         }
         self.blocks: Any = nn.ModuleDict(
             {
-                name: Blocks(len(frames.layers), sizes, ranges.get(kind_of(name), (0, ACTIVATION_LIMIT)))
-                for name, sizes in block_sizes(shape).items()
+                name: Blocks(len(self.frames.layers), sizes, ranges.get(kind_of(name), (0, ACTIVATION_LIMIT)))
+                for name, sizes in block_sizes(shape.network).items()
             }
         )
 
@@ -114,8 +120,8 @@ class LayeredNetwork(EdgeClassifier):
             )
 
         state = iso
-        for number, heard in enumerate(self.shape.rounds):
-            empty = iso.new_zeros(len(iso), self.shape.message[-1])
+        for number, heard in enumerate(self.shape.network.rounds):
+            empty = iso.new_zeros(len(iso), self.shape.network.message[-1])
             sums = [empty.index_add(0, edges[side][0], on_edges(f"{side}{number}", side)) for side in heard]
             state = torch.cat([iso, apply(f"node{number}", "node", angle, state, *sums)], 1)
         return on_edges("output", "output")[:, 0]

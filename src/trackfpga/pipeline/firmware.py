@@ -9,25 +9,26 @@ from typing import Any, Self
 
 import pandas as pd
 
-from trackfpga.config import Simulation
+from trackfpga.config import Config, Simulation
 from trackfpga.convert import verify, write_project
-from trackfpga.convert.core import require_firmware
+from trackfpga.convert.core import require_backend
 from trackfpga.convert.projects import vector_events
 from trackfpga.errors import InputError
 from trackfpga.files import read_json, whole_file, write_json
 from trackfpga.model import Model
 from trackfpga.pipeline.folder import RunFolder, value_hash
-from trackfpga.simulate import simulate_hits
-from trackfpga.synth import cost_model, synthesize, vendor
+from trackfpga.synth import cost_model, measured_backend, synthesize, vendor
+from trackfpga.synth.vendor_figures import HLS_STEPS
 
-# The `hardware` keys that a back end does not read.
-_LIMITS = {"time_limit_minutes", "max_unrolled_products"}
-UNREAD: dict[str, dict[str, Any]] = {
-    "hls": dict.fromkeys(("backends", "must_fit", "lanes", "node_lanes", "timed_graph", "simulator"), True)
-    | {"vendor": _LIMITS | {"implement"}},
-    "rtl": dict.fromkeys(("backends", "must_fit", "hls"), True)
-    | {"vendor": _LIMITS | {"csim", "synth", "cosim", "export"}},
+READS: dict[str, dict[str, Any]] = {
+    "hls": dict.fromkeys(("part", "clock_ns", "hls", "kernel"), True) | {"vendor": set(HLS_STEPS)},
+    "rtl": dict.fromkeys(("part", "clock_ns", "lanes", "node_lanes", "timed_graph", "simulator"), True)
+    | {"vendor": {"implement"}},
+    "opencl": {"opencl": True},
+    "sycl": {"sycl": True},
+    "onnx": {"part": True, "kernel": True},
 }
+"""The `hardware` keys that shape each back end's project."""
 
 
 def withdraw_synth(folder: RunFolder) -> bool:
@@ -41,20 +42,28 @@ def withdraw_synth(folder: RunFolder) -> bool:
 class Firmware:
     """A model's projects and their figures. The test vectors come from `hits`."""
 
-    def __init__(self, folder: RunFolder, model: Model, hits: pd.DataFrame) -> None:
+    def __init__(self, folder: RunFolder, model: Model, hits: pd.DataFrame | None) -> None:
         self.folder, self.model, self.hits = folder, model, hits
         self._projects: dict[str, Path] = {}
 
     @classmethod
     def on_simulated_events(cls, folder: RunFolder, model: Model) -> Self:
-        hits = simulate_hits(Simulation(events=model.design.hardware.test_graphs), seed=0)
-        return cls(folder, model, hits)
+        """A detector with no simulator gets random graphs."""
+        simulation = Simulation(events=model.design.hardware.test_graphs)
+        return cls(
+            folder,
+            model,
+            model.detector.simulate(
+                Config(
+                    simulation=simulation, seed=0, method=model.design.method, options=model.design.options
+                )
+            ),
+        )
 
     def project(self, backend: str) -> Path:
         """Return the folder of a back end's verified sources."""
         hardware = self.model.design.hardware
-
-        require_firmware(self.model.design, backend)
+        require_backend(self.model.design, backend)
 
         def convert(out: Path) -> None:
             if backend == "rtl":
@@ -63,12 +72,17 @@ class Firmware:
             write_json(out / "verification.json", verify(out, hardware.simulator))
 
         if backend not in self._projects:
-            model, hits = self.model, vector_events(self.model, self.hits)
-            segments = [(n, own.integers, model.threshold(n)) for n, own in model.segments.items()]
+            model, design = self.model, self.model.design.in_effect()
+            segments = [(n, own.stored()[1], model.threshold(n)) for n, own in model.segments.items()]
+            shaping = {
+                key: value for key, value in design.items() if key not in ("name", "hardware", "tracking")
+            }
             settings = {
-                "model": value_hash((segments, model.design.graphs, model.design.filters, model.capacity)),
-                "vectors": value_hash(pd.util.hash_pandas_object(hits, index=False).to_numpy().tobytes()),
-                "hardware": hardware.model_dump(exclude=UNREAD[backend]),
+                "model": value_hash((segments, shaping, model.capacity, hardware.test_graphs)),
+                "vectors": None
+                if self.hits is None
+                else value_hash(vector_events(model, self.hits).to_csv(index=False)),
+                "hardware": hardware.model_dump(include=READS[backend]),
             }
             self._projects[backend] = self.folder.stage(backend, convert, settings=settings)
         return self._projects[backend]
@@ -78,7 +92,7 @@ class Firmware:
 
     @cached_property
     def synth(self) -> Path:
-        """Measure the `rtl` project with Yosys, and return the stage's folder."""
+        """Measure with Yosys, or count a transformer's memory, and return the stage's folder."""
         return self._published(self._yosys_stage)
 
     def synth_with(self, tool: str) -> Path:
@@ -101,35 +115,50 @@ class Firmware:
         return stage
 
     def _yosys_stage(self) -> Path:
-        project = self.project("rtl")
+        project = self.project(backend := measured_backend(self.model.design))
         return self.folder.stage(
             "synth",
-            lambda out: write_json(out / "synth.json", synthesize(self.model, project)),
+            lambda out: write_json(
+                out / "synth.json", synthesize(self.model, project, self.verification(backend))
+            ),
             settings={"hardware": self._measuring_keys()},
             # Not Vivado's scripts: another clock or switch changes nothing that Yosys reads.
             inputs=sorted(
-                path for part in ("src", "bench") for path in (project / part).rglob("*") if path.is_file()
+                path
+                for part in ("src", "bench", "encoder")
+                for path in (project / part).rglob("*")
+                if path.is_file()
             ),
         )
 
     def _vendor_stage(self, tool: str) -> Path:
-        name, backend = f"synth-{tool}", vendor.TOOLS[tool].backend
-        if backend == "hls":
-            vendor.refuse_oversized(self.model)
-        project = self.project(backend)
+        name, flow = f"synth-{tool}", vendor.flow_of(tool, self.model.design)
+        vendor.refuse_oversized(flow, self.model)
+        project = self.project(flow.backend)
         command = vendor.find_command(tool, self.model, project)
+        earlier = self._exported_kernel() if flow.needs_ip else None
 
         def measure(out: Path) -> None:
             # A stage that fails is discarded, so the logs move into it only at the end.
             attempt = self.folder.path / "logs" / f"{tool}-{datetime.now():%Y%m%d-%H%M%S-%f}"
-            figures = vendor.run_vendor(tool, command, self.model, project, attempt, published_as=name)
+            figures = vendor.run_vendor(
+                tool, command, self.model, project, attempt, published_as=name, ip=earlier
+            )
             for core in attempt.iterdir():
                 shutil.move(core, out)
             attempt.rmdir()
             write_json(out / "synth.json", figures)
 
         settings = {"executable": str(Path(command[0]).resolve()), "hardware": self._measuring_keys()}
-        return self.folder.stage(name, measure, settings=settings, inputs=[project])
+        return self.folder.stage(name, measure, settings=settings, inputs=filter(None, [project, earlier]))
+
+    def _exported_kernel(self) -> Path:
+        """A block design takes the kernel as an IP block, which Vitis HLS makes."""
+        if not self.model.design.hardware.vendor.export:
+            raise InputError(
+                "The block design needs the kernel as an IP block. Set `hardware.vendor.export=true`."
+            )
+        return self._vendor_stage("vitis-hls")
 
     def _measuring_keys(self) -> dict[str, Any]:
         return self.model.design.hardware.model_dump(include={"part", "timed_graph", "simulator"})

@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from trackfpga.errors import InputError, NewerFormatError
 from trackfpga.files import read_json, write_json
 
-MANIFEST = "manifest.json"
+MANIFEST, RESUME = "manifest.json", ".resume"
 PACKAGES = (
     "trackfpga",
     "numpy",
@@ -99,12 +99,14 @@ class RunFolder:
             log.warning(f"{folder / changed} is missing or was changed, so the stage runs again.")
 
         self.tell(f"{name}: running")
-        for leftover in (partial, replaced):
-            shutil.rmtree(leftover, ignore_errors=True)
-        partial.mkdir(parents=True)
+        resume = partial / RESUME / value_hash(depends_on)
+        shutil.rmtree(replaced, ignore_errors=True)
+        _clear(partial, resume)
+        resume.mkdir(parents=True, exist_ok=True)
         try:
             started = time.monotonic()
             work(partial)
+            shutil.rmtree(partial / RESUME)
             manifest = {
                 "stage": name,
                 "depends_on": depends_on,
@@ -119,8 +121,22 @@ class RunFolder:
             partial.rename(folder)
             shutil.rmtree(replaced, ignore_errors=True)
         finally:
-            shutil.rmtree(partial, ignore_errors=True)
+            _clear(partial, resume)
         return folder
+
+
+def resume_folder(out: Path) -> Path:
+    """Return where a stage's work may keep files for its next try, should this one be interrupted."""
+    return next((out / RESUME).iterdir())
+
+
+def _clear(partial: Path, resume: Path) -> None:
+    """Remove what a stage has written so far, but for the files in `resume`."""
+    if not any(resume.glob("*")):
+        shutil.rmtree(partial, ignore_errors=True)
+        return
+    for path in {*partial.iterdir(), *resume.parent.iterdir()} - {resume, resume.parent}:
+        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
 
 
 def made_from(stage: Path, earlier: Path) -> bool:
@@ -161,7 +177,7 @@ def _read_manifest(folder: Path) -> dict[str, Any] | None:
         raise
     except InputError:
         return None
-    return manifest if manifest.keys() >= {"depends_on", "outputs"} else None
+    return manifest if all(isinstance(manifest.get(key), dict) for key in ("depends_on", "outputs")) else None
 
 
 def _keep_foreign_files(old: Path, new: Path, manifest: dict[str, Any] | None) -> None:

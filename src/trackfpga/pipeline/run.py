@@ -9,17 +9,27 @@ from typing import Any
 
 import pandas as pd
 
-from trackfpga.config import Config, Design
-from trackfpga.evaluation import evaluate
+from trackfpga.applying import evaluate
+from trackfpga.config import Config, Design, Transformer
+from trackfpga.detectors import detector_of
 from trackfpga.files import read_json, write_json
-from trackfpga.ingest import input_files
+from trackfpga.inputs import input_files
 from trackfpga.model import load_model
 from trackfpga.pipeline import steps
 from trackfpga.pipeline.firmware import Firmware, withdraw_synth
 from trackfpga.pipeline.folder import RunFolder, seconds_of
 from trackfpga.report import Material, Results, summary_table, write_page
+from trackfpga.synth import measured_backend
 
-GRAPH_KEYS = ["finds", "filters", "graphs", "tracks.graph", "trigger.frames"]
+GRAPH_KEYS = [
+    *("detector", "method", "options", "filters", "graphs", "pixels", "tracks.graph", "trigger.frames"),
+    *("triplets.search", "transformer.features", "transformer.parameters"),
+]
+NETWORK_KEYS = [
+    *("network", "trigger.network", "trigger.frames", "triplets.hidden"),
+    *(f"transformer.{key}" for key in Transformer.model_fields if key != "clustering"),
+]
+SELECTION_KEYS = ["data.truth_min_pt", "data.small_events", "seed"]
 ROUNDING_KEYS = ["frames", "network", "activation_bits", "weight_fraction"]
 
 
@@ -29,6 +39,7 @@ class Run:
     def __init__(
         self, config: Config, folder: RunFolder, after_epoch: steps.AfterEpoch = lambda *_: None
     ) -> None:
+        detector_of(config)
         self.config, self.folder, self.after_epoch = config, folder, after_epoch
 
     def _stage(
@@ -43,7 +54,11 @@ class Run:
         return self._stage(
             "hits",
             lambda out: steps.gather_hits(self.config, out),
-            keys=["detector"] if files else ["detector", "seed", "simulation"],
+            keys=[
+                "detector",
+                *SELECTION_KEYS,
+                *([] if files else ["seed", "simulation", "redvid", "options"]),
+            ],
             inputs=input_files(files) if files else [],
         )
 
@@ -52,19 +67,20 @@ class Run:
         return self._stage(
             "graphs",
             lambda out: steps.split_graphs(self.config, self.hits, out),
-            keys=[*GRAPH_KEYS, "training.split", "seed"],
+            keys=[*GRAPH_KEYS, "training.split", "training.event_ranges", "seed"],
             inputs=[self.hits],
         )
 
     @cached_property
     def holdout(self) -> Path:
         """The hits to evaluate on, which training never sees, and their graphs' figures."""
-        files = self.config.data.evaluate or (self.graphs / steps.TEST_HITS,)
+        files = self.config.data.evaluate
+        test_share = None if files else self.graphs / steps.TEST_HITS
         return self._stage(
             "holdout",
-            lambda out: steps.gather_holdout(self.config, files, out),
-            keys=GRAPH_KEYS,
-            inputs=input_files(files),
+            lambda out: steps.gather_holdout(self.config, test_share, out),
+            keys=[*GRAPH_KEYS, *SELECTION_KEYS],
+            inputs=[test_share] if test_share else input_files(files),
         )
 
     def preprocess(self) -> list[Path]:
@@ -74,12 +90,11 @@ class Run:
     @cached_property
     def train(self) -> Path:
         self.preprocess()
-        checkpoint = self.config.network.checkpoint
         return self._stage(
             "train",
             lambda out: steps.train_networks(self.config, self.graphs, out, self.after_epoch),
-            keys=["network", "trigger.network", "trigger.frames", "training", "seed"],
-            inputs=[self.graphs, *([checkpoint] if checkpoint else [])],
+            keys=[*NETWORK_KEYS, "training", "seed"],
+            inputs=[self.graphs, *self.config.checkpoints],
         )
 
     @cached_property
@@ -94,7 +109,7 @@ class Run:
     @cached_property
     def model(self) -> Path:
         """All that `--model` needs, in the form of a shipped model."""
-        quantized = self.quantize if self.config.finds != "tracks" or self.config.quantization.bits else None
+        quantized = self.quantize if self.config.has_integers else None
 
         def assemble(out: Path) -> None:
             steps.assemble_model(self.config, self.graphs, self.train, quantized).save(out)
@@ -140,8 +155,8 @@ class Run:
             results, verified={backend: self.firmware.verification(backend) for backend in backends}
         )
         inputs += [self.firmware.project(backend) for backend in backends]
-        if "rtl" in backends:
-            rtl, synth = self.firmware.project("rtl"), self.firmware.synth
+        if (measured := measured_backend(self.config)) in backends:
+            rtl, synth = self.firmware.project(measured), self.firmware.synth
             results = replace(
                 results,
                 synth=read_json(synth / "synth.json"),

@@ -4,13 +4,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from trackfpga.config import Aware, Layered
+from trackfpga.config import Aware
 from trackfpga.graphs import Graphs, Scaling
 from trackfpga.graphs.frames import heading_of, lanes_of
-from trackfpga.models import EdgeClassifier, InteractionNetwork, LayeredNetwork
-from trackfpga.models.layered import kind_of
+from trackfpga.models import EdgeClassifier
+from trackfpga.models.interaction import InteractionNetwork
+from trackfpga.models.layered import LayeredNetwork, LayeredShape, kind_of
+from trackfpga.models.tracknn import Layers, TrackNN
+from trackfpga.quantize.interaction import FixedInteraction
 from trackfpga.quantize.layered import FixedLayered
-from trackfpga.quantize.model import BLOCKS, FixedModel
+from trackfpga.quantize.model import FixedClassifier
+from trackfpga.quantize.tracknn import FixedTrackNN
 from trackfpga.quantize.trainable import TrainableBlock, cast
 
 NODES_AN_EDGE = 0.5
@@ -20,7 +24,7 @@ NODES_AN_EDGE = 0.5
 class AwareNetwork(EdgeClassifier):
     lut_price: float
 
-    def integers(self) -> FixedModel | FixedLayered:
+    def integers(self) -> FixedClassifier:
         """Return the integer model with today's weights."""
         raise NotImplementedError
 
@@ -34,8 +38,10 @@ class AwareNetwork(EdgeClassifier):
         return [module for module in self.modules() if isinstance(module, TrainableBlock)]
 
 
-def trainable(fixed: FixedModel | FixedLayered, settings: Aware) -> AwareNetwork:
-    network = _Interaction(fixed, settings) if isinstance(fixed, FixedModel) else _Layered(fixed, settings)
+def trainable(fixed: FixedClassifier, settings: Aware) -> AwareNetwork:
+    network = {"interaction": _Interaction, "layered": _Layered, "tracknn": _TrackNN}[fixed.kind](
+        fixed, settings
+    )
     network.lut_price = settings.lut_price
     network.choose_precision()
     return network
@@ -44,38 +50,42 @@ def trainable(fixed: FixedModel | FixedLayered, settings: Aware) -> AwareNetwork
 class _Interaction(InteractionNetwork, AwareNetwork):
     """Its LUTs are those of one edge lane, with its share of the node lanes."""
 
-    def __init__(self, fixed: FixedModel, settings: Aware) -> None:
-        super().__init__(*fixed.scaling.sizes, width=1, both_ways=fixed.both_ways)
+    def __init__(self, fixed: FixedInteraction, settings: Aware) -> None:
+        super().__init__(fixed.wiring)
         self.fixed = fixed
-
-        def block(name: str | int) -> TrainableBlock:
-            on_nodes = name == "node_block" or (isinstance(name, int) and name % 2)
-            return TrainableBlock(
-                [fixed.layers(name)], [NODES_AN_EDGE if on_nodes else 1], settings.weight_digits
-            )
-
-        self.edge_block, self.node_block, self.output_block = map(block, BLOCKS)
-        self.later_blocks = nn.ModuleList(map(block, range(len(fixed.later_blocks))))
+        for name, step in fixed.wiring.steps.items():
+            lanes = NODES_AN_EDGE if step.rows == "nodes" else 1
+            setattr(self, name, TrainableBlock([fixed.layers(name)], [lanes], settings.weight_digits))
 
     def features(self, graphs: Graphs, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
         nodes, edges = self.fixed.encode(graphs)
         return self.fixed.nodes.decode(nodes), self.fixed.edges.decode(edges)
 
     def narrow(self, values: Tensor, tensor: str) -> Tensor:
-        return cast(values, getattr(self.fixed, tensor))
+        return cast(values, self.fixed.format_of(tensor))
 
-    def integers(self) -> FixedModel:
-        blocks = {name: getattr(self, name).integers()[0] for name in BLOCKS}
-        later = [block.integers()[0] for block in self.later_blocks]
-        return FixedModel.model_validate(dict(self.fixed) | blocks | {"later_blocks": later})
+    def integers(self) -> FixedInteraction:
+        blocks = {name: getattr(self, name).integers()[0] for name in self.fixed.blocks}
+        return FixedInteraction.model_validate(dict(self.fixed) | {"blocks": blocks})
+
+
+class _TrackNN(TrackNN, AwareNetwork):
+    """Its LUTs are those of one lane."""
+
+    def __init__(self, fixed: FixedTrackNN, settings: Aware) -> None:
+        super().__init__(Layers(hidden=()))
+        self.layers = TrainableBlock([fixed.layers], [1], settings.weight_digits)
+
+    def integers(self) -> FixedTrackNN:
+        return FixedTrackNN(dense=self.layers.integers()[0])
 
 
 class _Layered(LayeredNetwork, AwareNetwork):
     """Its LUTs are those of all the design's lanes."""
 
     def __init__(self, fixed: FixedLayered, settings: Aware) -> None:
-        super().__init__(fixed.frames, Layered())
-        self.shape, layers = fixed.shape, fixed.frames.layers
+        super().__init__(LayeredShape(frames=fixed.frames, network=fixed.shape))
+        layers = fixed.frames.layers
         self.blocks = nn.ModuleDict(
             {
                 name: TrainableBlock(
@@ -93,4 +103,4 @@ class _Layered(LayeredNetwork, AwareNetwork):
 
     def integers(self) -> FixedLayered:
         blocks = {name: block.integers() for name, block in self.blocks.items()}
-        return FixedLayered(frames=self.frames, shape=self.shape, blocks=blocks)
+        return FixedLayered(frames=self.frames, shape=self.shape.network, blocks=blocks)

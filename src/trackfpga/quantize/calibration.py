@@ -1,7 +1,6 @@
-"""From a trained network to a `FixedModel`: one type throughout, or the cheapest widths that will do."""
+"""From an interaction network to integers: one type throughout, or the cheapest widths that will do."""
 
 from bisect import bisect_left
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,43 +9,39 @@ from scipy.special import expit
 from trackfpga.config import Quantization
 from trackfpga.errors import InputError
 from trackfpga.graphs import Graphs, Scaling
-from trackfpga.models import EdgeClassifier, InteractionNetwork
-from trackfpga.quantize.floating import LAYERS, LOGIT, MESSAGES, SOURCES, FloatNetwork, has_relu
+from trackfpga.models import Learner
+from trackfpga.quantize.dense import Dense
+from trackfpga.quantize.floating import FloatNetwork
 from trackfpga.quantize.formats import Format
-from trackfpga.quantize.model import Dense, FixedModel
+from trackfpga.quantize.interaction import FixedInteraction
 from trackfpga.quantize.ranges import by_ranges
 
-CALIBRATION_GRAPHS = 400
-HARM_GRAPHS = 100  # each of some 300 roundings is tried on these
+CALIBRATION_GRAPHS, CALIBRATION_EDGES = 400, 200_000
+HARM_GRAPHS, HARM_EDGES = 100, 20_000  # each of some 300 roundings is tried on these
 FRACTIONS = range(2, 17)
 LOGIT_INTEGER_BITS = 5  # logits to ±16 keep sure edges in order, which matching needs
 BIAS_GUARD_BITS = 2
 
 
 def quantize_network(
-    network: EdgeClassifier, scaling: Scaling, graphs: Graphs, settings: Quantization
-) -> FixedModel:
-    """Return the integer model of `network`, calibrated on the first of `graphs`. Labels play no part."""
-    if not isinstance(network, InteractionNetwork):
-        raise InputError(
-            f"{type(network).__name__} is not an interaction network, so it cannot be calibrated."
-        )
+    network: Learner, scaling: Scaling, graphs: Graphs, settings: Quantization
+) -> FixedInteraction:
+    """Return the integer model of an interaction network, calibrated on the first of `graphs`.
+
+    Labels play no part.
+    """
     if settings.bits:
-        return by_ranges(network, scaling, _sample(graphs), settings.bits)
-    if network.later_blocks or network.both_ways:
-        raise InputError(
-            "A deep network takes neither calibrated widths nor `precision`. Set `quantization.bits`."
-        )
+        return by_ranges(FloatNetwork.of(network, scaling), _sample(graphs), settings.bits)
     if settings.uniform_bits:
         return _uniform(FloatNetwork.of(network, scaling), *settings.uniform_bits)
     return WidthSearch(network, scaling, graphs).cheapest(settings.tolerance)
 
 
-def _sample(graphs: Graphs) -> Graphs:
-    return graphs.take(np.flatnonzero(graphs.edge_counts)[:CALIBRATION_GRAPHS])
+def _sample(graphs: Graphs, most: int = CALIBRATION_GRAPHS, edges: int = CALIBRATION_EDGES) -> Graphs:
+    return graphs.take(np.flatnonzero((graphs.edge_counts > 0) & (graphs.edge_offsets[:-1] < edges))[:most])
 
 
-def _uniform(network: FloatNetwork, bits: int, integer_bits: int) -> FixedModel:
+def _uniform(network: FloatNetwork, bits: int, integer_bits: int) -> FixedInteraction:
     """`ap_fixed<W,I>` for everything: it truncates and wraps. Weights are rounded and clipped beforehand."""
     constants = Format(bits=bits, fraction=bits - integer_bits)
     plain = constants.model_copy(update={"rounds": False, "saturates": False})
@@ -59,15 +54,10 @@ def _uniform(network: FloatNetwork, bits: int, integer_bits: int) -> FixedModel:
             biases=matrix[:, -1].tolist(),
             bias_format=plain,
             output=plain,
-            relu=has_relu(name),
+            relu=network.has_relu(name),
         )
 
-    return _assemble(network.scaling, dense, nodes=plain, edges=plain, sums=plain)
-
-
-def _assemble(scaling: Scaling, dense: Callable[[str], Dense], **formats: Format) -> FixedModel:
-    blocks = {block: [dense(name) for name in names] for block, names in LAYERS.items()}
-    return FixedModel.model_validate({"scaling": scaling, **formats, **blocks})
+    return network.assemble(dense, nodes=plain, edges=plain, sums=plain)
 
 
 def round_weights(matrix: np.ndarray, inputs: np.ndarray, fraction: int) -> np.ndarray:
@@ -90,12 +80,16 @@ def round_weights(matrix: np.ndarray, inputs: np.ndarray, fraction: int) -> np.n
 class WidthSearch:
     """Measures what each tensor's rounding costs in score, then spends bits where they buy the most."""
 
-    def __init__(self, trained: InteractionNetwork, scaling: Scaling, graphs: Graphs) -> None:
+    def __init__(self, trained: Learner, scaling: Scaling, graphs: Graphs) -> None:
+        if trained.shape.rounds > 1:
+            raise InputError(
+                "A network of several rounds takes no calibrated widths. Set `quantization.bits`."
+            )
         sample = _sample(graphs)
         network = FloatNetwork.of(trained, scaling).equalised(sample)
-        self.network, self.sample, self.few = network, sample, sample.head(HARM_GRAPHS)
+        self.network, self.sample, self.few = network, sample, _sample(sample, HARM_GRAPHS, HARM_EDGES)
         self.tensors = network.trace(sample, {})
-        self.scores = expit(self.tensors[LOGIT][:, 0])
+        self.scores = expit(self.tensors[network.logit][:, 0])
         self.harm = {
             name: np.array([self._harm_of_tensor(name, fraction) for fraction in FRACTIONS])
             for name in ("nodes", "edges", *network.layers)
@@ -104,8 +98,8 @@ class WidthSearch:
             for name in network.layers
         }
 
-    def cheapest(self, tolerance: float) -> FixedModel:
-        def error(model: FixedModel) -> float:
+    def cheapest(self, tolerance: float) -> FixedInteraction:
+        def error(model: FixedInteraction) -> float:
             return float(np.abs(model.to_scores(model.logits(self.sample)) - self.scores).mean())
 
         prices = np.geomspace(1e-4, 1e-16, 200)
@@ -117,7 +111,7 @@ class WidthSearch:
             )
         return self._model_at(prices[first])
 
-    def _model_at(self, price: float) -> FixedModel:
+    def _model_at(self, price: float) -> FixedInteraction:
         """Give each tensor the fractional bits that minimise harm + price * bits * weights it touches."""
 
         def fraction(name: str) -> int:
@@ -128,21 +122,20 @@ class WidthSearch:
         def dense(name: str) -> Dense:
             step, output = fraction(f"{name} weights"), self._format(name, fraction(name))
             matrix = self._rounded(name, step)
-            bias_step = output.fraction + BIAS_GUARD_BITS
-            return Dense.rounded(matrix[:, :-1], matrix[:, -1], step, bias_step, output, relu=has_relu(name))
+            bias_step, relu = output.fraction + BIAS_GUARD_BITS, self.network.has_relu(name)
+            return Dense.rounded(matrix[:, :-1], matrix[:, -1], step, bias_step, output, relu=relu)
 
-        return _assemble(
-            self.network.scaling,
+        return self.network.assemble(
             dense,
             nodes=self._format("nodes", fraction("nodes")),
             edges=self._format("edges", fraction("edges")),
-            sums=self._format("sums", fraction(MESSAGES)),
+            sums=self._format("sums", fraction(self.network.last("edge_block"))),
         )
 
     def _format(self, name: str, fraction: int) -> Format:
-        if has_relu(name):
+        if self.network.has_relu(name):
             return Format(bits=fraction, fraction=fraction, signed=False)
-        integer_bits = LOGIT_INTEGER_BITS if name == LOGIT else 1
+        integer_bits = LOGIT_INTEGER_BITS if name == self.network.logit else 1
         if name == "sums":
             integer_bits += int(np.abs(self.tensors[name]).max()).bit_length()
         return Format(bits=fraction + integer_bits, fraction=fraction)
@@ -151,7 +144,8 @@ class WidthSearch:
         if name.endswith(" weights"):
             return self.network.layers[name.removesuffix(" weights")].size
         readers = sum(
-            len(matrix) * SOURCES[layer].count(name) for layer, matrix in self.network.layers.items()
+            len(matrix) * self.network.sources(layer).count(name)
+            for layer, matrix in self.network.layers.items()
         )
         return max(1, readers * self.tensors[name].shape[1])
 
@@ -168,5 +162,5 @@ class WidthSearch:
 
     def _harm(self, network: FloatNetwork, formats: dict[str, Format]) -> float:
         """The mean squared score difference, which adds up over independent roundings."""
-        scores = expit(network.trace(self.few, formats)[LOGIT][:, 0])
+        scores = expit(network.trace(self.few, formats)[network.logit][:, 0])
         return float(np.square(scores - self.scores[: len(scores)]).mean())

@@ -31,6 +31,12 @@ class Format(BaseModel, frozen=True):
         """Return the narrowest signed format for `integers`."""
         return cls(bits=signed_bits(int(integers.min()), int(integers.max())), fraction=fraction)
 
+    @classmethod
+    def spanning(cls, values: np.ndarray, bits: int, *, signed: bool = True, share: float = 1) -> Self:
+        """Return the finest format of `bits` bits whose range holds `share` of the real `values`."""
+        integer_bits = int(np.frexp(np.quantile(np.abs(values), share))[1])
+        return cls(bits=bits, fraction=bits - signed - integer_bits, signed=signed)
+
     @property
     def low(self) -> int:
         return -(1 << self.bits - 1) if self.signed else 0

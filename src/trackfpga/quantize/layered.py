@@ -1,17 +1,17 @@
 """`FixedLayered`: the trigger's network in integers."""
 
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel
 
 from trackfpga.config import Frames, Layered, Trigger
 from trackfpga.graphs import Graphs
 from trackfpga.graphs.frames import ANGLE_BITS, ISO_BITS, OFFSET_BITS
 from trackfpga.models import layered
 from trackfpga.models.layered import LayeredNetwork, edges_by_side
+from trackfpga.quantize.dense import Dense, run_mlp, with_inputs
 from trackfpga.quantize.formats import Format
-from trackfpga.quantize.model import Dense, Logits, run_mlp, with_inputs
+from trackfpga.quantize.model import FixedClassifier
 
 OFFSET = Format(bits=OFFSET_BITS, fraction=layered.OFFSET_FRACTION)
 COARSE_ANGLE = Format(bits=ANGLE_BITS - layered.COARSE_ANGLE_SHIFT, fraction=layered.ANGLE_FRACTION)
@@ -19,9 +19,10 @@ ISO = Format(bits=ISO_BITS, fraction=layered.ISO_FRACTION, signed=False)
 LOGIT = Format(bits=7, fraction=3)
 
 
-class FixedLayered(BaseModel, Logits, frozen=True):
+class FixedLayered(FixedClassifier, frozen=True):
     """It follows `LayeredNetwork`. The sums of messages are exact."""
 
+    kind: Literal["layered"] = "layered"
     frames: Frames
     shape: Layered
     blocks: dict[str, tuple[tuple[Dense, ...], ...]]
@@ -41,10 +42,9 @@ class FixedLayered(BaseModel, Logits, frozen=True):
                 fractions = settings.weight_fraction, output.fraction + 1
                 layers.append([Dense.rounded(*copy, *fractions, output, relu=low == 0) for copy in copies])
             blocks[name] = tuple(zip(*layers, strict=True))
-        return cls(frames=network.frames, shape=network.shape, blocks=blocks)
+        return cls(frames=network.frames, shape=network.shape.network, blocks=blocks)
 
-    def __hash__(self) -> int:
-        return hash((self.frames, self.shape, *self.blocks.items()))
+    __hash__ = FixedClassifier.__hash__
 
     @property
     def logit(self) -> Format:

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from trackfpga.quantize.dense import Dense
 from trackfpga.quantize.formats import Format
-from trackfpga.quantize.model import Dense
 
 Layers = Sequence[tuple[Dense, Sequence[Format]]]
 FLOAT32_BITS = 24

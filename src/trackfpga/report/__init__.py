@@ -1,9 +1,10 @@
 """A run's results, for people to read."""
 
-from trackfpga.report.page import Material, write_page
+from trackfpga.report.material import Material, Results
+from trackfpga.report.page import write_page
 from trackfpga.report.plots.canvas import save_figure
 from trackfpga.report.plots.studies import front_plot, scan_plot
-from trackfpga.report.summary import Results, summary_table
+from trackfpga.report.summary import summary_table
 from trackfpga.report.tables import cores_table, fit_table, graphs_table, study_table
 
 __all__ = [

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from trackfpga.synth.parts import PARTS, Part
+from trackfpga.config.parts import PARTS, Part
 
 FIGURE_NAMES = {
     "latency_cycles": "latency (cycles)",
@@ -53,7 +53,10 @@ def fit_table(fit: dict[str, Any]) -> str:
 
 def cores_table(synth: dict[str, Any]) -> str:
     headers, *rows = core_rows(synth)
-    title = f"{synth['part']}; cycles {timed_on(synth)}."
+    title = (
+        f"{synth['part']}; "
+        f"{_kernel_note(synth['kernel']) if 'kernel' in synth else f'cycles {timed_on(synth)}'}."
+    )
     table = tabulate(rows, headers, tablefmt="github", disable_numparse=True)
     return f"{title}{_vendor_note(synth)}\n\n{table}"
 
@@ -63,7 +66,19 @@ def timed_on(synth: dict[str, Any]) -> str:
         return "for a latency at {slots} hits a layer and an interval over {events:,} events".format(
             **synth["timed_events"]
         )
+    if "timed_words" in synth:
+        return "for words of {lanes} triplets".format(**synth["timed_words"])
+    if "timed_graph" not in synth:
+        return "as the tool gives them"
     return "at {nodes} nodes and {edges} edges".format(**synth["timed_graph"])
+
+
+def _kernel_note(kernel: dict[str, Any]) -> str:
+    return (
+        "layers {} to {} at {hits} hits. One layer alone takes {bram_share:.1%} of the block RAM (source: "
+        "model).\n"
+        "Yosys cannot read HLS, so the other figures need --tool vitis-hls"
+    ).format(*kernel["chip_layers"], **kernel["memory_of_one_layer"])
 
 
 def core_rows(synth: dict[str, Any]) -> list[list[str]]:

@@ -1,6 +1,1 @@
-"""A fast simulator of PANDA's Forward Tracking System."""
-
-from trackfpga.simulate.events import simulate_hits
-from trackfpga.simulate.root_files import simulate_to_root, write_root
-
-__all__ = ["simulate_hits", "simulate_to_root", "write_root"]
+"""Simulators, one for each detector."""

@@ -1,7 +1,4 @@
-"""Questions that take many runs: which settings, what each one costs, and what fits."""
+"""Many variants of one config: `tune`, `scan` and `fit`.
 
-from trackfpga.studies.budget import Budget, fit_model, fit_run
-from trackfpga.studies.scanning import scan
-from trackfpga.studies.tuning import chosen_trial, tune
-
-__all__ = ["Budget", "chosen_trial", "fit_model", "fit_run", "scan", "tune"]
+Each is imported on demand, as `tune` needs an extra.
+"""

@@ -3,19 +3,19 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from trackfpga.config import Design, Simulation
+from trackfpga.config import Config, Design, Simulation
+from trackfpga.detectors import detector_of
 from trackfpga.errors import InputError
 from trackfpga.files import read_json, write_json
 from trackfpga.graphs import Graphs
 from trackfpga.model import Model, Segment, load_model
-from trackfpga.models import InteractionNetwork
 from trackfpga.pipeline import Firmware, Run, RunFolder, steps
 from trackfpga.quantize import WidthSearch
-from trackfpga.simulate import simulate_hits
+from trackfpga.scoring import HAVE_CAPACITY
 from trackfpga.synth import PARTS, estimate
 from trackfpga.synth.cost_model import LEAST_LUTS_A_CORE
 from trackfpga.tracking import edge_figures
@@ -44,11 +44,14 @@ class Budget(NamedTuple):
         )
 
     def check_before_training(self, design: Design) -> None:
-        if design.finds != "tracklets":
+        if design.method not in HAVE_CAPACITY:
             raise InputError(
-                "Only a design with `finds: tracklets` has lanes to choose. Use `scan` for this one."
+                "Only a design with `method: tracklets` or `edges` has lanes to choose. "
+                "Use `scan` for this one."
             )
-        if (least := LEAST_LUTS_A_CORE * len(design.spans)) > self.allows(design, "lut"):
+        if (least := LEAST_LUTS_A_CORE * len(detector_of(design).segments(design))) > self.allows(
+            design, "lut"
+        ):
             raise self.refusal(design, f"at least {least:,} LUTs whatever the network")
 
 
@@ -68,8 +71,15 @@ def fit_run(run: Run, budget: Budget) -> dict[str, Any]:
 def fit_model(model: Model, budget: Budget, folder: RunFolder) -> dict[str, Any]:
     """Like `fit_run`, for a finished model. Simulated events set and judge the widths."""
     budget.check_before_training(model.design)
+    if model.design.method != "tracklets":
+        raise InputError(
+            "Only PANDA's simulator is true enough to judge widths on. Give the model's config instead."
+        )
     calibration, validation = (
-        model.graphs(simulate_hits(Simulation(events=SIMULATED_EVENTS), seed)) for seed in (101, 102)
+        model.graphs(
+            model.detector.simulated(Config(simulation=Simulation(events=SIMULATED_EVENTS), seed=seed))
+        )
+        for seed in (101, 102)
     )
     with RunFolder(folder.path / FITTED) as fitted:
         return _fit(model, budget, calibration, validation, fitted)
@@ -108,7 +118,7 @@ def _fit(
         "segments": {number: figures for number, (_, figures) in chosen.items()},
         "synth": {key: value for key, value in synth.items() if key not in ("cores", "sources")},
     }
-    stored = {"design": fitted.design, "segments": [own.fixed for own in fitted.segments.values()]}
+    stored = {"design": fitted.design, "segments": [own.integers for own in fitted.segments.values()]}
     folder.stage("model", fitted.save, settings=stored)
     folder.stage("fit", lambda out: write_json(out / "fit.json", result), settings=result)
     return result
@@ -121,7 +131,7 @@ def _fewest_bits(
         return edge_figures(validation.labels, scores, 0.5)["auc"]
 
     floating = auc(segment.network.scores(validation, segment.scaling))
-    search = WidthSearch(cast(InteractionNetwork, segment.network), segment.scaling, calibration)
+    search = WidthSearch(segment.network, segment.scaling, calibration)
     for tolerance in TOLERANCES.tolist():
         fixed = search.cheapest(tolerance)
         loss = floating - auc(fixed.to_scores(fixed.logits(validation)))

@@ -11,9 +11,12 @@ import pandas as pd
 from trackfpga.config import Config
 from trackfpga.errors import CheckError, InputError
 from trackfpga.files import read_json, write_json
-from trackfpga.ingest import input_files, write_table
+from trackfpga.ingest import write_table
+from trackfpga.inputs import input_files
+from trackfpga.methods import method_of
 from trackfpga.pipeline import Run, RunFolder
 from trackfpga.report import save_figure, scan_plot
+from trackfpga.studies.trials import has_luts
 from trackfpga.studies.variants import SharedStages, check_keys, value_of, variant
 from trackfpga.synth import estimate
 
@@ -72,7 +75,7 @@ def _cached(config: Config, tool: str, store: SharedStages, label: str) -> dict[
         state = "done"
 
     files = [*config.data.train, *config.data.evaluate]
-    inputs = [*(input_files(files) if files else []), *filter(None, [config.network.checkpoint])]
+    inputs = [*(input_files(files) if files else []), *config.checkpoints]
     settings = {"tool": tool, "config": config.model_dump(exclude={"name", "targets"})}
     figures = read_json(store.stage("point", measure, settings=settings, inputs=inputs) / "point.json")
     log.info(f"{label}: {state}")
@@ -88,21 +91,9 @@ def _measure(run: Run, tool: str) -> dict[str, Any]:
         "graph_purity": graphs.purity.mean(),
         "graph_efficiency": graphs.efficiency.mean(),
     }
-    if run.config.finds == "tracks":
-        found, integers = metrics[run.config.tracks.finder], metrics.get("fixed")
-        figures["auc_torch"] = metrics["edges"]["auc"]
-        if integers:
-            found, figures["auc_fixed"] = (
-                integers.get(run.config.tracks.finder, found),
-                integers["edges"]["auc"],
-            )
-        names = "efficiency", "perfect", "ghost_rate", "clone_rate", "momentum_error"
-        return figures | {name: found[name] for name in names}
-    for backend in ("torch", "fixed"):
-        scored = [metrics[backend]] if "edges" in metrics[backend] else metrics[backend]["segments"].values()
-        figures[f"auc_{backend}"] = pd.Series([own["edges"]["auc"] for own in scored], dtype=float).mean()
-    tracklets = metrics["fixed"]["mean"]["tracklets"]
-    figures |= {name: tracklets[name] for name in ("purity", "coverage", "fully_found", "ghost_rate")}
+    figures |= method_of(run.config).headline(run.config, metrics)
+    if not (has_luts(run.config) or run.config.method == "transformer"):
+        return figures
     firmware = run.firmware
     hardware = (
         estimate(firmware.model, firmware.hits)

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import torch
 
 from trackfpga.config import Config
+from trackfpga.config.schema import ABLE
+from trackfpga.methods import method_of
 from trackfpga.model import load_model
 from trackfpga.pipeline import Run, RunFolder, steps
-from trackfpga.scoring import mean_auc
 from trackfpga.studies.variants import SharedStages
 from trackfpga.synth import estimate
 
@@ -29,7 +30,7 @@ Curve = dict[str, float]
 
 class Result(NamedTuple):
     objectives: list[float] | None
-    """AUC, and for firmware the estimated LUTs. None if the trial was pruned."""
+    """AUC or FitAccuracy, and for firmware the estimated LUTs. None if the trial was pruned."""
     curve: Curve
 
 
@@ -57,9 +58,13 @@ def run_trial(config: Config, folder: Path, rivals: Sequence[Curve]) -> Result:
     except _PrunedError:
         return Result(None, curve)
     validation = steps.load_graphs(config, run.graphs, "validation")
-    if config.finds == "tracks":
-        return Result([mean_auc(model, validation, "torch")], curve)
-    return Result([mean_auc(model, validation, "fixed"), estimate(model)["lut"]], curve)
+    area = [estimate(model)["lut"]] if has_luts(config) else []
+    return Result([method_of(config).merit(model, validation), *area], curve)
+
+
+def has_luts(config: Config) -> bool:
+    """Whether the cost model can give the design's area."""
+    return "rtl" in ABLE[config.method] and config.has_integers and not config.network.both_ways
 
 
 def start_worker() -> None:

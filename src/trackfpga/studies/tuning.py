@@ -11,19 +11,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
-import optuna
 import pandas as pd
-import sqlalchemy
-from optuna.trial import TrialState
 
-from trackfpga.config import Config, override
-from trackfpga.errors import CheckError, InputError
-from trackfpga.files import read_json, write_json
-from trackfpga.ingest import input_files
+from trackfpga.config import Config
+from trackfpga.errors import CheckError, InputError, needs_extra
+from trackfpga.files import write_json
+from trackfpga.inputs import input_files
 from trackfpga.pipeline.folder import RunFolder, dependencies, value_hash
 from trackfpga.report import front_plot, save_figure
-from trackfpga.studies.trials import Result, run_trial, start_worker
+from trackfpga.studies.trials import Result, has_luts, run_trial, start_worker
 from trackfpga.studies.variants import check_keys, variant
+
+with needs_extra("tune"):
+    import optuna
+    import sqlalchemy
+    from optuna.trial import TrialState
 
 log = logging.getLogger(__name__)
 RANDOM_TRIALS = 6
@@ -32,8 +34,9 @@ RANDOM_TRIALS = 6
 def tune(config: Config, folder: RunFolder) -> pd.DataFrame:
     """Carry the study of `config.tune` on to its number of trials, and return a row for each.
 
-    `auc` is the mean over segments on the validation events, `lut` is the cost model's, and `on_front` marks
-    the trials that no other beats in both. The table and its plot are also written to `tune/` in the folder.
+    `auc` is the mean over segments on the validation events (a transformer's FitAccuracy), `lut` is the
+    cost model's, and `on_front` marks the trials that no other beats in both.
+    The table and its plot are also written to `tune/` in the folder.
     """
     check_keys(config.tune.keys, "`tune.keys`")
     space = {key: _distribution(config, key) for key in config.tune.keys}
@@ -58,18 +61,6 @@ def tune(config: Config, folder: RunFolder) -> pd.DataFrame:
 
     folder.stage("tune", write, settings={"trials": rows})
     return pd.DataFrame([{"trial": row["trial"]} | row.pop("settings") | row for row in rows])
-
-
-def chosen_trial(config: Config, folder: Path, choice: str) -> Config:
-    """Return `config` with the settings of a trial in a run folder: its number, or `best` for the top AUC."""
-    path = folder / "tune/trials.json"
-    if not path.exists():
-        raise InputError(f"{folder} holds no finished study. Run `trackfpga tune` with the same --out first.")
-    trials = {str(row["trial"]): row for row in read_json(path)["trials"] if row["state"] == "complete"}
-    trials["best"] = max(trials.values(), key=lambda row: row["auc"])
-    if choice not in trials:
-        raise InputError(f"{path} has no complete trial {choice}. Choose one of: {', '.join(trials)}.")
-    return override(config, trials[choice]["settings"], f"trial {choice}")
 
 
 def _distribution(config: Config, key: str) -> optuna.distributions.BaseDistribution:
@@ -112,7 +103,7 @@ def _opened_study(config: Config, folder: RunFolder) -> Iterator[optuna.Study]:
             f"{path} is damaged ({error.orig}). Move it away to start the study again."
         ) from error
     try:
-        directions: Any = ["maximize", "minimize"][: 1 if config.finds == "tracks" else 2]
+        directions: Any = ["maximize", "minimize"][: 1 + has_luts(config)]
         study = optuna.create_study(
             storage=storage, study_name=name, directions=directions, load_if_exists=True
         )

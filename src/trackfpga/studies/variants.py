@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 from trackfpga.config import Config, Scan, Tune, override
 from trackfpga.config.loading import unknown_key
 from trackfpga.errors import InputError
+from trackfpga.files import read_json
 from trackfpga.pipeline.folder import RunFolder, dependencies, value_hash
 
 
@@ -53,3 +54,15 @@ def check_keys(keys: Iterable[str], source: str) -> None:
 def value_of(config: BaseModel, key: str) -> Any:
     """Return a key's value as the schema typed it."""
     return to_jsonable_python(attrgetter(key)(config))
+
+
+def chosen_trial(config: Config, folder: Path, choice: str) -> Config:
+    """Return `config` with the settings of a trial in a run folder: its number, or `best` for the top AUC."""
+    path = folder / "tune/trials.json"
+    if not path.exists():
+        raise InputError(f"{folder} holds no finished study. Run `trackfpga tune` with the same --out first.")
+    trials = {str(row["trial"]): row for row in read_json(path)["trials"] if row["state"] == "complete"}
+    trials["best"] = max(trials.values(), key=lambda row: row["auc"])
+    if choice not in trials:
+        raise InputError(f"{path} has no complete trial {choice}. Choose one of: {', '.join(trials)}.")
+    return override(config, trials[choice]["settings"], f"trial {choice}")

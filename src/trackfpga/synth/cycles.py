@@ -4,13 +4,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from trackfpga.convert.bench import run_bench, run_graphs
+from trackfpga.convert.bench import run_bench, run_graphs, run_rows
 from trackfpga.convert.core import Core
 from trackfpga.convert.trigger.project import CORNERS, crowded_event, run_events
-from trackfpga.convert.vectors import random_graphs
+from trackfpga.convert.vectors import extreme_rows, random_graphs
 from trackfpga.graphs import Capacity
 from trackfpga.model import Model
+from trackfpga.quantize import FixedLayered, FixedTrackNN
 
 # Enough to fill every buffer, so that the second half shows the rate that can be kept up.
 STREAMED_GRAPHS = 200
@@ -27,7 +29,7 @@ def time_trigger(model: Model, vectors: Path, program: Path) -> dict[str, Any]:
     """The latency is that of an event that fills every slot. The interval is the mean over the test vectors'
     events, sent back to back with no stalls: an event takes as long as its busiest layer has hits.
     """
-    frames = model.layered.frames
+    frames = model.fixed(FixedLayered).frames
     full = crowded_event(frames, 0, frames.slots, 60, np.random.default_rng(0))
     alone = run_events(program, model, full, np.array([0]), stall_percent=0).cycles
     cycles = run_bench(program, vectors, str(vectors), stall_percent=0).cycles[CORNERS - 1 :]
@@ -45,6 +47,24 @@ def time_trigger(model: Model, vectors: Path, program: Path) -> dict[str, Any]:
     }
 
 
+def time_triplets(model: Model, program: Path) -> dict[str, Any]:
+    """The interval is that between words, each with a triplet for every lane."""
+    fixed, lanes = model.fixed(FixedTrackNN), model.design.hardware.lanes
+    cycles = run_rows(
+        program, fixed, extreme_rows(fixed, lanes * STREAMED_GRAPHS), "rtl", stall_percent=0
+    ).cycles
+    return {
+        "latency_cycles": int(cycles.scores_last[0] - cycles.triplets_first[0]),
+        "interval_cycles": _interval(cycles),
+        "timed_words": {"lanes": lanes, "timeline": cycles.head(GRAPHS_IN_TIMELINE).to_dict("list")},
+    }
+
+
+def _interval(cycles: pd.DataFrame) -> float:
+    interval = float(cycles.scores_last.diff().tail(STREAMED_GRAPHS // 2).mean())
+    return int(interval) if interval.is_integer() else interval
+
+
 def measure_cycles(program: Path, core: Core, size: Capacity) -> dict[str, Any]:
     """Stream different graphs of one size back to back, with no stalls.
 
@@ -52,10 +72,8 @@ def measure_cycles(program: Path, core: Core, size: Capacity) -> dict[str, Any]:
     """
     graphs = random_graphs(core.fixed, [size] * STREAMED_GRAPHS)
     cycles = run_graphs(program, core.fixed, graphs, core.name, stall_percent=0).cycles
-    done, half = cycles.scores_last.to_numpy(), STREAMED_GRAPHS // 2
-    interval = float(done[-1] - done[-1 - half]) / half
     return size._asdict() | {
-        "latency_cycles": int(done[0] - cycles.nodes_first[0]),
-        "interval_cycles": int(interval) if interval.is_integer() else interval,
+        "latency_cycles": int(cycles.scores_last[0] - cycles.nodes_first[0]),
+        "interval_cycles": _interval(cycles),
         "timeline": cycles.head(GRAPHS_IN_TIMELINE).to_dict("list"),
     }

@@ -5,12 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from trackfpga.config import Design
+from trackfpga.config.parts import PARTS
 from trackfpga.convert import rtl, verify
-from trackfpga.convert.core import TRIGGER, cores_of
+from trackfpga.convert.core import ENCODER, ONLY_CORE, TRIGGER, TRIPLETS, cores_of
+from trackfpga.convert.encoder import memory
 from trackfpga.convert.rtl.project import TOP, sources
 from trackfpga.model import Model
-from trackfpga.synth.cycles import time_core, time_trigger
-from trackfpga.synth.parts import PARTS
+from trackfpga.synth.cycles import time_core, time_trigger, time_triplets
 from trackfpga.synth.yosys import map_core
 from trackfpga.tools import side_by_side
 
@@ -22,21 +24,51 @@ FIGURES = (*SIMULATED, *MAPPED)
 EVIDENCE = SIMULATED | dict.fromkeys(MAPPED, "yosys")
 
 
-def synthesize(model: Model, project: str | Path) -> dict[str, Any]:
+def synthesize(model: Model, project: str | Path, verified: dict[str, Any] | None = None) -> dict[str, Any]:
     """Verify, time and map the `rtl` project that `write_project` made of `model`.
 
-    Paths in `sources` start at the folder that holds the project.
+    Paths in `sources` start at the folder that holds the project. `verified` is what `verify` gave, and
+    spares running it again. A transformer has no Verilog: its `hls` project gets the count of its memory.
     """
-    project, family = Path(project), PARTS[model.design.hardware.part].family
-    return rtl_figures(model, project, lambda core: map_core(project, core, family), EVIDENCE)
+    project, hardware = Path(project), model.design.hardware
+    verified = verified or verify(project, hardware.simulator)
+    if measured_backend(model.design) == "hls":
+        return kernel_figures(model, verified["compared"])
+    family = PARTS[hardware.part].family
+    return rtl_figures(model, project, verified, lambda core: map_core(project, core, family), EVIDENCE)
+
+
+def kernel_figures(model: Model, compared: int | None = None) -> dict[str, Any]:
+    shape, hardware = model.segments[0].network.shape, model.design.hardware
+    layers = memory.layers_on_chip(shape, hardware)
+    whole, one = (memory.memory_figures(shape, count, hardware) for count in (len(layers), 1))
+    core = dict.fromkeys(FIGURES) | {
+        "part": hardware.part,
+        "top": ENCODER,
+        "sources": [],
+        "bram": whole["bram"],
+    }
+    evidence = {"bram": "model"}
+    if compared:
+        core |= {"compared": compared, "mismatches": 0}
+        evidence |= dict.fromkeys(("compared", "mismatches"), "c-simulation")
+    kernel = {"chip_layers": [layers.start + 1, layers.stop], "memory": whole, "memory_of_one_layer": one}
+    return (
+        {key: core[key] for key in ("part", "top", "sources")}
+        | {"kernel": kernel}
+        | combine([core | {"evidence": evidence}])
+    )
 
 
 def rtl_figures(
-    model: Model, project: Path, mapped: Callable[[str], dict[str, Any]], evidence: dict[str, str]
+    model: Model,
+    project: Path,
+    verified: dict[str, Any],
+    mapped: Callable[[str], dict[str, Any]],
+    evidence: dict[str, str],
 ) -> dict[str, Any]:
-    """Verify and time the cores by simulation. `mapped` gives the area and delay for a core's name."""
+    """Time the cores by simulation. `mapped` gives the area and delay for a core's name."""
     hardware = model.design.hardware
-    verified = verify(project, hardware.simulator)["cores"]
 
     def figures(name: str, timing: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
         return {
@@ -45,13 +77,19 @@ def rtl_figures(
             "sources": [f"{project.name}/{source}" for source in sources(name)],
             **timing(rtl.build(project, name, hardware.simulator)),
             **mapped(name),
-            **verified[name],
+            **verified["cores"][name],
             "evidence": evidence,
         }
 
-    if model.on_chip:
-        core = figures(TRIGGER, partial(time_trigger, model, rtl.vectors_folder(project, TRIGGER)))
-        return {key: core[key] for key in ("part", "top", "sources", "timed_events")} | combine([core])
+    if only := ONLY_CORE.get(model.design.method):
+        timers = {
+            TRIGGER: partial(time_trigger, model, rtl.vectors_folder(project, only)),
+            TRIPLETS: partial(time_triplets, model),
+        }
+        core = figures(only, timers[only])
+        return {
+            key: core[key] for key in core if key.startswith(("part", "top", "sources", "timed"))
+        } | combine([core])
     cores = side_by_side(
         lambda core: figures(core.name, partial(time_core, core)), cores_of(model).values(), "synthesising"
     )
@@ -70,3 +108,8 @@ def combine(cores: Sequence[dict[str, Any]]) -> dict[str, Any]:
         values = [core[key] for core in cores]
         figures[key] = None if None in values else sum(values) if key in SUMMED else max(values)
     return figures | {"evidence": cores[0]["evidence"], "cores": list(cores)}
+
+
+def measured_backend(design: Design) -> str:
+    """Return the back end that `synth` measures by default."""
+    return "hls" if design.method == "transformer" else "rtl"

@@ -3,55 +3,80 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from trackfpga.config import Design
 from trackfpga.convert import hls
-from trackfpga.convert.core import Named, cores_of, named_cores, require_firmware
+from trackfpga.convert.core import ONLY_CORE, Named, cores_of, named_cores, require_backend
+from trackfpga.convert.encoder.project import BOARD_SCRIPT
 from trackfpga.convert.rtl import project as rtl
 from trackfpga.errors import CheckError, InputError
 from trackfpga.model import Model
 from trackfpga.synth import vendor_figures
+from trackfpga.synth.figures import measured_backend
 from trackfpga.tools import find_tool, run_logged
 
 LOG = "tool.log"
-
-
-class Tool(NamedTuple):
-    backend: str
-    commands: dict[str, list[str]]
-    """The executables to try, each with the arguments that come before the script."""
+ZCU102 = "xczu9eg-ffvb1156-2-e"
 
 
 class Flow(NamedTuple):
+    backend: str
     script: Callable[[str], Path]
     outputs: str
     """The folder that the script fills, relative to the script."""
     kept: tuple[str, ...]
     """The files of it that are worth their space."""
     read_core: Callable[[Named, Path], dict[str, Any]]
+    combine: Callable[[Model, Path, Mapping[str, dict[str, Any]], str], dict[str, Any]]
+    needs_ip: bool = False
+    """Whether it starts from what Vitis HLS exported."""
 
 
-TOOLS = {
-    "vivado-hls": Tool("hls", {"vivado_hls": ["-f"]}),
-    "vitis-hls": Tool("hls", {"vitis_hls": ["-f"], "vitis-run": ["--mode", "hls", "--tcl"]}),
-    "vivado": Tool("rtl", {"vivado": ["-mode", "batch", "-source"]}),
+COMMANDS = {
+    "vivado-hls": {"vivado_hls": ["-f"]},
+    "vitis-hls": {"vitis_hls": ["-f"], "vitis-run": ["--mode", "hls", "--tcl"]},
+    "vivado": {"vivado": ["-mode", "batch", "-source"]},
 }
-FLOWS = {
-    "hls": Flow(
-        hls.script,
-        "{core}_prj/solution1",
-        ("syn/report/*", "syn/verilog/*", "sim/report/*", "impl/**/*.zip"),
-        vendor_figures.read_hls_core,
-    ),
-    "rtl": Flow(rtl.script, "{core}", ("*",), vendor_figures.read_vivado_core),
-}
+"""The executables to try for each tool, with the arguments that come before the script."""
+HLS = Flow(
+    "hls",
+    hls.script,
+    "{core}_prj/solution1",
+    ("syn/report/*", "syn/verilog/*", "sim/report/*", "impl/**/*.zip"),
+    vendor_figures.read_hls_core,
+    vendor_figures.of_hls,
+)
+RTL = Flow("rtl", rtl.script, "{core}", ("*",), vendor_figures.read_vivado_core, vendor_figures.of_vivado)
+BOARD = Flow(
+    "hls", lambda _: BOARD_SCRIPT, "{core}", ("*",), vendor_figures.read_board, vendor_figures.of_board, True
+)
 
 
-def refuse_oversized(model: Model) -> None:
+def flow_of(tool: str, design: Design) -> Flow:
+    if tool not in COMMANDS:
+        raise InputError(f"There is no tool `{tool}`. Use one of: yosys, {', '.join(COMMANDS)}.")
+    if design.method != "transformer":
+        return RTL if tool == "vivado" else HLS
+    if tool == "vivado-hls":
+        raise InputError("The encoder kernel uses directives that Vivado HLS lacks. Use --tool vitis-hls.")
+    if tool == "vivado" and design.hardware.part != ZCU102:
+        raise InputError(f"The block design is for the ZCU102. Set `hardware.part={ZCU102}`.")
+    return BOARD if tool == "vivado" else HLS
+
+
+def backend_of(tool: str, design: Design) -> str:
+    """Return the back end that a tool reads."""
+    return measured_backend(design) if tool == "yosys" else flow_of(tool, design).backend
+
+
+def refuse_oversized(flow: Flow, model: Model) -> None:
     """An HLS tool can take hours to give up on such a design."""
-    require_firmware(model.design, "hls")
+    require_backend(model.design, flow.backend)
+    if flow is not HLS or model.design.method in ONLY_CORE:
+        return
     limit = model.design.hardware.vendor.max_unrolled_products
     for core in cores_of(model).values():
         if (products := hls.unrolled_products(core)) > limit:
@@ -65,8 +90,8 @@ def refuse_oversized(model: Model) -> None:
 
 def find_command(tool: str, model: Model, project: Path) -> list[str]:
     """Return the command that runs a script, or say how to build `project` on another machine."""
-    backend, commands = TOOLS[tool]
-    first, *others = (FLOWS[backend].script(core.name) for core in named_cores(model))
+    commands = COMMANDS[tool]
+    first, *others = (flow_of(tool, model.design).script(core.name) for core in named_cores(model))
     ways = " or ".join(f"`{' '.join([name, *flags, first.name])}`" for name, flags in commands.items())
     remedy = (
         f"Source the tool's settings64.sh, or copy {project} to a machine that has it.\n"
@@ -78,29 +103,35 @@ def find_command(tool: str, model: Model, project: Path) -> list[str]:
 
 
 def run_vendor(
-    tool: str, command: Sequence[str], model: Model, project: Path, results: Path, *, published_as: str
+    tool: str,
+    command: Sequence[str],
+    model: Model,
+    project: Path,
+    results: Path,
+    *,
+    published_as: str,
+    ip: Path | None = None,
 ) -> dict[str, Any]:
     """Build each core, and return the content of `synth.json`.
 
     Each core's log and outputs go to a folder of its name in `results`, whether it fails or not.
-    `published_as` is what `sources` should call `results`.
+    `published_as` is what `sources` should call `results`. `ip` is a folder with an exported IP block.
     """
-    backend = TOOLS[tool].backend
-    flow, found = FLOWS[backend], {}
+    flow, found = flow_of(tool, model.design), {}
     # One after another: a run may take most of the memory, and the only licence.
     for core in named_cores(model):
         kept = results / core.name
         try:
-            _build(command, flow, core, project, kept)
+            _build(command, flow, core, project, kept, ip)
             found[core.name] = flow.read_core(core, kept)
         except CheckError as error:
             raise CheckError(f"{core.name}: {error}\nThe log is {kept / LOG}.") from error
-    if backend == "hls":
-        return {"tool": tool} | vendor_figures.of_hls(model, project, found, published_as)
-    return {"tool": tool} | vendor_figures.of_vivado(model, project, found)
+    return {"tool": tool} | flow.combine(model, project, found, published_as)
 
 
-def _build(command: Sequence[str], flow: Flow, core: Named, project: Path, kept: Path) -> None:
+def _build(
+    command: Sequence[str], flow: Flow, core: Named, project: Path, kept: Path, ip: Path | None
+) -> None:
     """Run the script in a fresh copy: the tools fail on spaces in a path, and no old report lies there."""
     minutes = core.hardware.vendor.time_limit_minutes
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as work:
@@ -118,6 +149,9 @@ def _build(command: Sequence[str], flow: Flow, core: Named, project: Path, kept:
             dirs_exist_ok=True,
             ignore=lambda folder, names: [name for name in names if Path(folder, name) == by_hand],
         )
+        for archive in ip.rglob("*.zip") if ip else ():
+            (script.parent / "ip").mkdir(exist_ok=True)
+            shutil.copy(archive, script.parent / "ip")
         kept.mkdir(parents=True)
         try:
             run_logged([*command, script.name], script.parent, kept / LOG, minutes * 60)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from trackfpga.convert.core import Named
+from trackfpga.convert.core import ONLY_CORE, Named
 from trackfpga.errors import CheckError, InputError
 from trackfpga.files import read_json
 from trackfpga.model import Model
@@ -16,6 +16,7 @@ from trackfpga.synth.reports.hls import cosimulation_passed
 log = logging.getLogger(__name__)
 
 HLS_STEPS = ("csim", "synth", "cosim", "export")
+IMPLEMENTED = dict.fromkeys(MAPPED, "vendor-implementation")
 
 
 def read_hls_core(core: Named, outputs: Path) -> dict[str, Any]:
@@ -51,6 +52,14 @@ def read_vivado_core(core: Named, outputs: Path) -> dict[str, Any]:
     return figures
 
 
+def read_board(core: Named, outputs: Path) -> dict[str, Any]:
+    figures = read_vivado_core(core, outputs)
+    for name in (f"{core.name}.bit", f"{core.name}.hwh") if core.hardware.vendor.implement else ():
+        if not (outputs / name).exists():
+            raise CheckError(f"the tool ended without an error, but left no {name}.")
+    return figures
+
+
 def of_hls(model: Model, project: Path, found: Mapping[str, dict[str, Any]], folder: str) -> dict[str, Any]:
     """Join the results of `read_hls_core`, whose files lie in `folder`."""
     hardware, verified = model.design.hardware, read_json(project / "verification.json")["cores"]
@@ -71,16 +80,32 @@ def of_hls(model: Model, project: Path, found: Mapping[str, dict[str, Any]], fol
             "top": cores[0]["top"] if len(cores) == 1 else None,  # no module joins the HLS cores
             "sources": [source for core in cores for source in core["sources"]],
             "clock_ns": hardware.hls.directives.clock_ns or hardware.clock_ns,
-            "timed_graph": model.capacity._asdict(),  # every graph is padded to it
+            # Every graph is padded to the capacity.
+            **({} if model.design.method in ONLY_CORE else {"timed_graph": model.capacity._asdict()}),
             **combine(cores),
         }
     )
 
 
-def of_vivado(model: Model, project: Path, found: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+def of_vivado(model: Model, project: Path, found: Mapping[str, dict[str, Any]], _: str) -> dict[str, Any]:
     """Join the results of `read_vivado_core` with the cycles that simulation gives."""
+    verified = read_json(project / "verification.json")
+    return _implemented(
+        model, found, rtl_figures(model, project, verified, found.__getitem__, SIMULATED | IMPLEMENTED)
+    )
+
+
+def of_board(model: Model, project: Path, found: Mapping[str, dict[str, Any]], _: str) -> dict[str, Any]:
+    """The figures are those of the whole block design, with its AXI interconnect."""
+    named: dict[str, Any] = {"part": model.design.hardware.part, "top": "system_wrapper", "sources": []}
+    cores = [dict.fromkeys(FIGURES) | named | own | {"evidence": IMPLEMENTED} for own in found.values()]
+    return _implemented(model, found, named | combine(cores))
+
+
+def _implemented(
+    model: Model, found: Mapping[str, dict[str, Any]], figures: dict[str, Any]
+) -> dict[str, Any]:
     hardware = model.design.hardware
-    evidence = SIMULATED | dict.fromkeys(MAPPED, "vendor-implementation")
     slacks = {key: [core[key] for core in found.values()] for key in ("setup_slack_ns", "hold_slack_ns")}
     return _without_empty_evidence(
         {
@@ -88,7 +113,7 @@ def of_vivado(model: Model, project: Path, found: Mapping[str, dict[str, Any]]) 
             "routed": all(core["routed"] for core in found.values()),
             "clock_ns": hardware.clock_ns,
             **{key: None if None in values else min(values) for key, values in slacks.items()},
-            **rtl_figures(model, project, found.__getitem__, evidence),
+            **figures,
         }
     )
 

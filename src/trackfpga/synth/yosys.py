@@ -35,29 +35,27 @@ CELLS: dict[str, dict[str, float]] = {
 FREE_CELLS = {"CARRY4", "CARRY8", "MUXF7", "MUXF8", "MUXF9", "$scopeinfo"}
 
 
-def map_core(project: Path, core: str, family: str, *, flat: bool = False) -> dict[str, Any]:
+def map_core(project: Path, core: str, family: str) -> dict[str, Any]:
     """Return `lut, ff, dsp, bram, delay_ns`, and `blocks`: the same for each kind of lane and for the rest.
 
     Each distinct lane is mapped once, and counted by instance. That hides no path: a lane starts with a
-    register and ends at one. `flat` maps everything together, which takes several times as long.
+    register and ends at one.
     """
     top, files = f"{core}_core", " ".join(sources(core))
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as name:
         work = Path(name)
         shutil.copytree(project / "src", work / "src")
         elaborate = f"read_verilog -defer -sv {files}; hierarchy -check -top {top}"
-        jobs, gangs = {top: elaborate}, {}
-        if not flat:
-            run_yosys(
-                f"{elaborate}; proc; setattr -mod -set keep_hierarchy 1 *_lane; flatten; "
-                "tee -q -o used.json stat -json",
-                work,
-            )
-            gangs = _write_gangs(core, _cells(work / "used.json")[top], work)
-            jobs = {
-                top: f"{elaborate}; blackbox *_lane",
-                "gangs": f"read_verilog -sv src/{core}_lanes.v gangs.v",
-            }
+        run_yosys(
+            f"{elaborate}; proc; setattr -mod -set keep_hierarchy 1 *_lane; flatten; "
+            "tee -q -o used.json stat -json",
+            work,
+        )
+        gangs = _write_gangs(core, _cells(work / "used.json")[top], work)
+        jobs = {
+            top: f"{elaborate}; blackbox *_lane",
+            "gangs": f"read_verilog -sv src/{core}_lanes.v gangs.v",
+        }
 
         def synthesise(module: str) -> str:
             options = f"-family {family} -flatten -noiopad -noclkbuf -nodsp -top {module}"

@@ -15,12 +15,7 @@ def find_tracklets(
 
     An edge passes if its score is at least `threshold`; NaN, for no score, never passes.
     """
-    chosen = np.flatnonzero(scores >= threshold)
-    if method == "matching":
-        chosen = match_one_to_one(graphs, chosen, scores)
-    size = len(graphs.nodes)
-    links = coo_array((np.ones(len(chosen), bool), tuple(graphs.edge_index[:, chosen])), shape=(size, size))
-    _, component = connected_components(links, directed=False)
+    component = components(graphs.edge_index, scores, len(graphs.nodes), threshold, method)
     # Components are numbered in the order of their first nodes, so each graph's are consecutive.
     long_enough = np.bincount(component) >= min_hits
     number = offsets_of(long_enough)
@@ -28,11 +23,21 @@ def find_tracklets(
     return np.where(long_enough[component], number[component] - number[first_of_graph], -1)
 
 
-def match_one_to_one(graphs: Graphs, edges: np.ndarray, merit: np.ndarray) -> np.ndarray:
+def components(
+    edge_index: np.ndarray, scores: np.ndarray, nodes: int, threshold: float, method: str
+) -> np.ndarray:
+    """Return each node's component, by the rules of `find_tracklets`."""
+    chosen = np.flatnonzero(scores >= threshold)
+    if method == "matching":
+        chosen = match_one_to_one(edge_index, nodes, chosen, scores)
+    links = coo_array((np.ones(len(chosen), bool), tuple(edge_index[:, chosen])), shape=(nodes, nodes))
+    return connected_components(links, directed=False)[1]
+
+
+def match_one_to_one(edge_index: np.ndarray, nodes: int, edges: np.ndarray, merit: np.ndarray) -> np.ndarray:
     """Take `edges` best first, unless the sender already sends or the receiver already receives."""
-    return _take_in_turn(
-        graphs.edge_index, edges[np.argsort(-merit[edges], kind="stable")], len(graphs.nodes)
-    )
+    ranked = edges[np.argsort(-merit[edges], kind="stable")]
+    return _take_in_turn(np.ascontiguousarray(edge_index), ranked, nodes)
 
 
 @compiled

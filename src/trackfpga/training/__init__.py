@@ -1,7 +1,16 @@
-"""Training of edge classifiers."""
+"""Training, in floating point and in integers."""
 
 from trackfpga.training.integers import train_integers
-from trackfpga.training.loop import Trained, fit, train_network
-from trackfpga.training.split import Split, split_events
+from trackfpga.training.loop import Trained, Watch, fit, train_network
+from trackfpga.training.split import Split, split_by_ranges, split_events
 
-__all__ = ["Split", "Trained", "fit", "split_events", "train_integers", "train_network"]
+__all__ = [
+    "Split",
+    "Trained",
+    "Watch",
+    "fit",
+    "split_by_ranges",
+    "split_events",
+    "train_integers",
+    "train_network",
+]

@@ -4,18 +4,26 @@ from typing import TypeVar, cast
 
 from trackfpga.config import Aware, Training
 from trackfpga.graphs import Graphs, Scaling
-from trackfpga.quantize import FixedLayered, FixedModel, trainable
-from trackfpga.training.loop import fit
+from trackfpga.quantize import FixedClassifier
+from trackfpga.training.loop import UNWATCHED, Watch, fit
 
-Fixed = TypeVar("Fixed", bound=FixedModel | FixedLayered)
+Fixed = TypeVar("Fixed", bound=FixedClassifier)
 FINAL_RATE = 1 / 30
 """Of the first. Weights near a rounding boundary flip back and forth until the steps are small."""
 
 
 def train_integers(
-    fixed: Fixed, train: Graphs, validation: Graphs, settings: Aware, training: Training, seed: int
+    fixed: Fixed,
+    train: Graphs,
+    validation: Graphs,
+    settings: Aware,
+    training: Training,
+    seed: int,
+    watch: Watch = UNWATCHED,
 ) -> Fixed:
     """Train an integer model on, with its formats fixed. `training` gives the batch size and the device."""
+    from trackfpga.quantize.aware import trainable  # PyG is slow to import
+
     schedule = Training(
         epochs=settings.epochs,
         patience=settings.epochs,
@@ -26,5 +34,7 @@ def train_integers(
         device=training.device,
     )
     # An integer model brings its own scaling.
-    network, _ = fit(lambda: trainable(fixed, settings), train, validation, Scaling.none(), schedule, seed)
+    network, _ = fit(
+        lambda: trainable(fixed, settings), train, validation, Scaling.none(), schedule, seed, watch
+    )
     return cast(Fixed, network.integers())

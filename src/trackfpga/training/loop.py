@@ -1,62 +1,39 @@
-"""Batched training with early stopping."""
+"""Batched training with early stopping, for any network."""
 
-import copy
 import math
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Generic, NamedTuple
 
 import numpy as np
 import torch
-from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from trackfpga.config import Network, Training
 from trackfpga.errors import InputError
 from trackfpga.graphs import Graphs, Scaling
-from trackfpga.models import EdgeClassifier, InteractionNetwork
+from trackfpga.models import EdgeClassifier
+from trackfpga.models.wiring import Wiring
 from trackfpga.progress import progress
-
-Classifier = TypeVar("Classifier", bound=EdgeClassifier)
-AfterEpoch = Callable[[int, float], None]
+from trackfpga.training.attempt import Attempt, Learning, restore, save
 
 
-class Trained(NamedTuple, Generic[Classifier]):
-    network: Classifier
+class Trained(NamedTuple, Generic[Learning]):
+    network: Learning
     """The weights of the epoch with the lowest validation loss."""
     history: list[dict[str, float]]
     """`train_loss` and `validation_loss` of each epoch."""
 
 
-class _Fit(Generic[Classifier]):
-    """One initialisation on its way through the epochs."""
+class Watch(NamedTuple):
+    """What happens after each epoch."""
 
-    def __init__(self, network: Classifier, settings: Training) -> None:
-        self.network = self.best = network
-        self.best_loss, self.epochs_since_best = math.inf, 0
-        self.history: list[dict[str, float]] = []
-        self.optimizer = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
-        self.schedule = torch.optim.lr_scheduler.StepLR(self.optimizer, settings.decay_every, settings.decay)
+    hear: Callable[[int, float], None] = lambda epoch, loss: None
+    """Gets the epoch, and the lowest validation loss so far."""
+    state: Path | None = None
+    """A file from which an interrupted training goes on, to the very result that it would have had."""
 
-    def run_epoch(self, steps: list[tuple[Any, ...]], validation: Graphs, scaling: Scaling) -> None:
-        total = 0.0
-        for *inputs, labels in steps:
-            self.optimizer.zero_grad()
-            loss = cross_entropy(self.network(*inputs), labels) + self.network.penalty()
-            loss.backward()
-            self.optimizer.step()
-            total += loss.item()
-        self.schedule.step()
-        logits = torch.from_numpy(self.network.logits(validation, scaling)).float()
-        with torch.no_grad():
-            labels = torch.from_numpy(validation.labels).float()
-            validation_loss = cross_entropy(logits, labels).item() + float(self.network.penalty())
-        self.history.append({"train_loss": total / len(steps), "validation_loss": validation_loss})
-        self.epochs_since_best += 1
-        if validation_loss < self.best_loss:
-            self.best, self.best_loss, self.epochs_since_best = (
-                copy.deepcopy(self.network),
-                validation_loss,
-                0,
-            )
+
+UNWATCHED = Watch()
 
 
 def train_network(
@@ -67,50 +44,49 @@ def train_network(
     shape: Network,
     settings: Training,
     seed: int,
-    after_epoch: AfterEpoch = lambda epoch, loss: None,
-) -> Trained[InteractionNetwork]:
-    """Train an interaction network. `after_epoch` hears each epoch's lowest validation loss so far."""
-    depth = shape.model_dump(include={"width", "rounds", "latent", "both_ways"})
-    return fit(
-        lambda: InteractionNetwork(*scaling.sizes, **depth),
-        train,
-        validation,
-        scaling,
-        settings,
-        seed,
-        after_epoch,
-    )
+    watch: Watch = UNWATCHED,
+) -> Trained[EdgeClassifier]:
+    """Train an interaction network."""
+    from trackfpga.models.interaction import InteractionNetwork  # PyG is slow to import
+
+    wiring = Wiring.of(*scaling.sizes, shape)
+    return fit(lambda: InteractionNetwork(wiring), train, validation, scaling, settings, seed, watch)
 
 
 def fit(
-    start: Callable[[], Classifier],
+    start: Callable[[], Learning],
     train: Graphs,
     validation: Graphs,
     scaling: Scaling,
     settings: Training,
     seed: int,
-    after_epoch: AfterEpoch = lambda epoch, loss: None,
-) -> Trained[Classifier]:
+    watch: Watch = UNWATCHED,
+) -> Trained[Learning]:
     """Train the network that `start` makes."""
     rng, device = np.random.default_rng(seed), _device(settings.device)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        fits = [_Fit(start().to(device), settings) for _ in range(settings.starts)]
+        attempts = [Attempt(start().to(device), settings) for _ in range(settings.starts)]
+    attempts = restore(attempts, watch.state) if watch.state else attempts
+    teaching, leader = attempts[0].network.teaching(train), min(attempts, key=lambda one: one.best_loss)
     for epoch in (bar := progress(range(settings.epochs), "training", unit="epoch")):
-        shuffled = train.take(rng.permutation(np.flatnonzero(train.edge_counts)))
-        steps = list(
-            fits[0].network.batches(shuffled, scaling, np.arange(0, len(shuffled), settings.batch_size))
-        )
-        for one in fits:
-            one.run_epoch(steps, validation, scaling)
-        leader = min(fits, key=lambda fit: fit.best_loss)
-        # A network this small often settles in a poor minimum, and shows it early.
-        if epoch + 1 >= settings.epochs / 10:
-            fits = [leader]
-        bar.set_postfix(loss=leader.best_loss, refresh=False)
-        after_epoch(epoch, leader.best_loss)
+        order = rng.permutation(teaching)
         if leader.epochs_since_best >= settings.patience:
             break
+        if epoch < len(leader.history):
+            continue
+        firsts = np.arange(0, len(order), settings.batch_size)
+        steps = list(leader.network.batches(train.take(order), scaling, firsts))
+        for one in attempts:
+            one.run_epoch(steps, validation, scaling)
+        leader = min(attempts, key=lambda one: one.best_loss)
+        # A network this small often settles in a poor minimum, and shows it early.
+        if epoch + 1 >= settings.epochs / 10:
+            attempts = [leader]
+        if watch.state:
+            save(attempts, watch.state)
+        bar.set_postfix(loss=leader.best_loss, refresh=False)
+        watch.hear(epoch, leader.best_loss)
     if not math.isfinite(leader.best_loss):
         raise InputError("Training diverged: the loss is not finite. Lower `training.learning_rate`.")
     return Trained(leader.best.cpu(), leader.history)

@@ -1,5 +1,6 @@
 """The split by event, so that no event is on both sides of it in any segment."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,19 @@ class Split(NamedTuple):
     train: np.ndarray
     validation: np.ndarray
     test: np.ndarray
+
+
+def split_by_ranges(event_ids: np.ndarray, spans: Sequence[tuple[int, int]]) -> Split:
+    """Take each share from its first event to its last."""
+    events = np.unique(event_ids)
+    shares = [events[(events >= first) & (events <= last)] for first, last in spans]
+    for name, share, span in zip(Split._fields, shares, spans, strict=True):
+        if not len(share):
+            raise InputError(
+                f"No event lies in {list(span)}, the {name} share of `training.event_ranges`. "
+                "Correct it, or set it to null for a random split."
+            )
+    return Split(*shares)
 
 
 def split_events(event_ids: np.ndarray, shares: tuple[float, float, float], seed: int) -> Split:

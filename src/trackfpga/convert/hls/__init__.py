@@ -1,5 +1,5 @@
 """Back end `hls`: hls4ml projects."""
 
-from trackfpga.convert.hls.project import build, script, unrolled_products, vectors_folder, write
+from trackfpga.convert.hls.project import build, check, script, unrolled_products, vectors_folder, write
 
-__all__ = ["build", "script", "unrolled_products", "vectors_folder", "write"]
+__all__ = ["build", "check", "script", "unrolled_products", "vectors_folder", "write"]

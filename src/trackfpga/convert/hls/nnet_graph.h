@@ -88,38 +88,20 @@ void dense_relu(data_T data[LAYER_T::n_in], typename LAYER_T::result_t res[LAYER
         if (LAYER_T::relu && res[i] < 0) res[i] = 0;
 }
 
-// Three of hls4ml's dense layers on each row, in one pipeline.
-template <class CONFIG_T, class data_T, class res_T>
-void mlp_on_rows(data_T data[CONFIG_T::n_rows * CONFIG_T::dense0::n_in], res_T res[CONFIG_T::n_rows * CONFIG_T::n_out],
-                 typename CONFIG_T::dense0::weight_t w0[CONFIG_T::dense0::n_in * CONFIG_T::dense0::n_out],
-                 typename CONFIG_T::dense0::bias_t b0[CONFIG_T::dense0::n_out],
-                 typename CONFIG_T::dense1::weight_t w1[CONFIG_T::dense1::n_in * CONFIG_T::dense1::n_out],
-                 typename CONFIG_T::dense1::bias_t b1[CONFIG_T::dense1::n_out],
-                 typename CONFIG_T::dense2::weight_t w2[CONFIG_T::dense2::n_in * CONFIG_T::dense2::n_out],
-                 typename CONFIG_T::dense2::bias_t b2[CONFIG_T::dense2::n_out]) {
-    typedef typename CONFIG_T::dense0 dense0;
-    typedef typename CONFIG_T::dense1 dense1;
-    typedef typename CONFIG_T::dense2 dense2;
+// A later round adds its results to those of the round before.
+template <class CONFIG_T, class first_T, class second_T, class res_T>
+void add_rows(first_T first[CONFIG_T::n_rows * CONFIG_T::n_out], second_T second[CONFIG_T::n_rows * CONFIG_T::n_out],
+              res_T res[CONFIG_T::n_rows * CONFIG_T::n_out]) {
 Rows:
     for (unsigned row = 0; row < CONFIG_T::n_rows; row++) {
         #pragma HLS UNROLL factor=CONFIG_T::parallel_rows
-        #pragma HLS PIPELINE II=CONFIG_T::reuse_factor
-        data_T in[dense0::n_in];
-        typename dense0::result_t first[dense0::n_out];
-        typename dense1::result_t second[dense1::n_out];
-        typename dense2::result_t out[dense2::n_out];
-        #pragma HLS ARRAY_PARTITION variable=in complete
-        #pragma HLS ARRAY_PARTITION variable=first complete
-        #pragma HLS ARRAY_PARTITION variable=second complete
-        #pragma HLS ARRAY_PARTITION variable=out complete
-        for (unsigned i = 0; i < dense0::n_in; i++) in[i] = data[row * dense0::n_in + i];
-        dense_relu<dense0>(in, first, w0, b0);
-        dense_relu<dense1>(first, second, w1, b1);
-        dense_relu<dense2>(second, out, w2, b2);
-        for (unsigned i = 0; i < CONFIG_T::n_out; i++) res[row * CONFIG_T::n_out + i] = out[i];
+        #pragma HLS PIPELINE
+        for (unsigned i = row * CONFIG_T::n_out; i < (row + 1) * CONFIG_T::n_out; i++) res[i] = first[i] + second[i];
     }
 }
 
 }  // namespace nnet
+
+#include "nnet_mlp.h"
 
 #endif

@@ -5,36 +5,55 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
-from alkaid.cmvm import CombLogic, cmvm_solve
 
 from trackfpga.convert.rtl.circuit import Circuit, Module, Wire
-from trackfpga.quantize import Dense, FixedModel, Format
-from trackfpga.quantize.model import Block
-
-COMMENTS = {
-    "edge_block": "One lane of the edge block: from {edge, sender, receiver} to a message.",
-    "node_block": "One lane of the node block: from {sum of messages, node} to the updated node.",
-    "output_block": "One lane of the output block: from {message, sender, receiver} to a logit.",
-}
+from trackfpga.models.wiring import SUMS
+from trackfpga.quantize import Dense, FixedInteraction, FixedTrackNN, Format
 
 
 @lru_cache(maxsize=64)  # the cost model asks again for each number of lanes
-def lane_module(fixed: FixedModel, block: Block, name: str, sum_bits: int) -> Module:
-    """Return one lane of `block`. The node block takes exact sums of `sum_bits` bits, and narrows them."""
-    circuit = Circuit()
-    wires = []
-    for place, column in enumerate(fixed.columns(block)):
-        if block == "node_block" and place >= len(fixed.scaling.node_unit):
-            exact = Format(bits=sum_bits, fraction=fixed.messages.fraction)
-            sums = _Sums(circuit, [circuit.input(exact)])
-            wires.append(sums.cast([sums.inputs[0]], 0, exact.fraction, column, relu=False))
-        else:
-            wires.append(circuit.input(column))
+def lane_module(fixed: FixedInteraction, block: str, name: str, growth: int) -> Module:
+    """Return one lane of `block`.
+
+    It takes exact sums, `growth` bits wider than a message, and narrows them.
+    """
+    circuit, step, parts = Circuit(), fixed.wiring.steps[block], {}
+    for tensor, how in step.reads:
+        number = fixed.format_of(tensor)
+        if how in SUMS:
+            number = Format(bits=number.bits + (not number.signed) + growth, fraction=number.fraction)
+        wires = [circuit.input(number) for _ in range(fixed.wiring.width(tensor))]
+        parts[tensor, how] = (
+            [_cast(circuit, [one], number, fixed.sums) for one in wires] if how in SUMS else wires
+        )
+    wires = [wire for part in parts.values() for wire in part]
     for layer, inputs in fixed.layers(block):
         wires = dense(circuit, wires, layer, inputs)
-    return circuit.module(name, COMMENTS[block], wires, layer.output.bits)
+    if step.adds_to:
+        pairs = zip(parts[step.adds_to, "own"], wires, strict=True)
+        wires = [_cast(circuit, list(pair), layer.output, layer.output) for pair in pairs]
+    inputs_named = ", ".join(f"{tensor} ({how})" for tensor, how in reversed(step.reads))
+    return circuit.module(name, f"One lane of {block}, from {{{inputs_named}}}.", wires, layer.output.bits)
+
+
+@lru_cache(maxsize=8)
+def mlp_module(fixed: FixedTrackNN, name: str) -> Module:
+    circuit = Circuit()
+    wires = [circuit.input(number) for number in fixed.layers[0][1]]
+    for layer, inputs in fixed.layers:
+        wires = dense(circuit, wires, layer, inputs)
+    return circuit.module(
+        name, "One lane of the network, from a triplet's features to its logit.", wires, fixed.logit.bits
+    )
+
+
+def _cast(circuit: Circuit, wires: list[Wire], source: Format, result: Format) -> Wire:
+    """Add up wires of the format `source`, and bring the sum into another."""
+    sums = _Sums(circuit, wires)
+    return sums.cast(sums.inputs, 0, source.fraction, result, relu=False)
 
 
 def total(circuit: Circuit, wires: list[Wire]) -> Wire:
@@ -78,6 +97,8 @@ class _Sums:
 
     def products(self, weights: np.ndarray) -> list[list[_Term]]:
         """Return the terms of each row of `weights @ inputs`. alkaid finds the sub-sums that rows share."""
+        from alkaid.cmvm import cmvm_solve  # slow to import
+
         if not weights.any():
             return [[] for _ in weights]
         ranges = [(float(term.wire.low), float(term.wire.high), 1.0) for term in self.inputs]
@@ -93,7 +114,7 @@ class _Sums:
             rows = self._replay(stage, rows)
         return rows
 
-    def _replay(self, stage: CombLogic, rows: list[list[_Term]]) -> list[list[_Term]]:
+    def _replay(self, stage: Any, rows: list[list[_Term]]) -> list[list[_Term]]:
         """Build only the sub-sums that are used twice. The rest stay loose terms, for `total` to order."""
         uses = Counter([*stage.out_idxs, *(operand for op in stage.ops for operand in op.addr)])
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from trackfpga.config import Hardware
-from trackfpga.convert.core import TRIGGER, Core
+from trackfpga.convert.core import TRIGGER, TRIPLETS, Core
 from trackfpga.convert.rtl.layout import Layout
 from trackfpga.convert.vectors import VECTORS_HEADER
 from trackfpga.templating import render
@@ -45,10 +45,9 @@ def write_files(folder: Path, generated: Mapping[str, str], cores: Sequence[str]
 
 
 def _library(core: str) -> list[Path]:
-    if core != TRIGGER:
-        return sorted(HERE.glob("verilog/*.v"))
     shared = [HERE / f"verilog/trackfpga_{name}.v" for name in ("delay", "queue")]
-    return shared + sorted(HERE.parent.glob("trigger/verilog/*.v"))
+    own = {TRIGGER: shared + sorted(HERE.parent.glob("trigger/verilog/*.v")), TRIPLETS: shared}
+    return own.get(core, sorted(HERE.glob("verilog/*.v")))
 
 
 def sources(core: str) -> list[str]:

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from trackfpga.convert.bench import run_bench
 from trackfpga.convert.building import cached_program, compile_cpp
 from trackfpga.convert.core import TRIGGER
-from trackfpga.convert.rtl.project import sources
+from trackfpga.convert.rtl.project import sources, vectors_folder
 from trackfpga.tools import find_tool, run_tool, run_yosys, yosys_folder
 
 
@@ -18,6 +19,11 @@ def build(folder: Path, core: str, simulator: str) -> Path:
     files["device.h"] = folder / "bench" / core / "device.h"
     builder = {"cxxrtl": _with_cxxrtl, "verilator": _with_verilator}[simulator]
     return cached_program(simulator, files, lambda work: builder(work, f"{core}_core", verilog))
+
+
+def check(folder: Path, core: str, simulator: str) -> int:
+    vectors = vectors_folder(folder, core)
+    return run_bench(build(folder, core, simulator), vectors, str(vectors)).compared
 
 
 def _with_cxxrtl(work: Path, top: str, verilog: list[str]) -> Path:

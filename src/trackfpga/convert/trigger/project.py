@@ -16,9 +16,10 @@ from trackfpga.convert.core import TRIGGER
 from trackfpga.convert.rtl.project import write_files
 from trackfpga.convert.trigger.design import Design
 from trackfpga.convert.trigger.words import answer, pack
-from trackfpga.detectors.panda import LAYER, VERTICAL_LAYERS
+from trackfpga.geometry.panda import LAYER, VERTICAL_LAYERS
 from trackfpga.graphs.frames import ISO_BITS, TUBE_BITS, WORD_BITS, read_out
 from trackfpga.model import Model
+from trackfpga.quantize import FixedLayered
 from trackfpga.templating import render
 
 HERE = Path(__file__).parent
@@ -29,7 +30,7 @@ CORNERS = 40
 
 def write(model: Model, folder: Path, hits: pd.DataFrame | None = None) -> None:
     """Write the sources and the benches. With `hits`, their events and some corner cases are the vectors."""
-    design, hardware = Design(model.layered, model.threshold(0)), model.design.hardware
+    design, hardware = Design(model.fixed(FixedLayered), model.threshold(0)), model.design.hardware
     vectors, lengths = rtl.vectors_folder(folder, TRIGGER), (1, 1)
     if hits is not None:
         lowest, corners = min(hits.event_id.min(), 0), corner_events(design.frames)
@@ -58,7 +59,7 @@ def write(model: Model, folder: Path, hits: pd.DataFrame | None = None) -> None:
 
 def write_vectors(model: Model, readout: pd.DataFrame, events: np.ndarray, folder: Path) -> tuple[int, int]:
     """Write the words of `events` and the integer model's answer, and return how many there are of each."""
-    fixed = model.layered
+    fixed = model.fixed(FixedLayered)
     readout = readout.sort_values(["event_id", "layer", "word"], ignore_index=True)
     streams = {
         "hits": pack(readout, events, fixed.frames),

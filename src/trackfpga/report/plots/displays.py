@@ -1,13 +1,13 @@
 """Single events."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from trackfpga.detectors.panda import LAYER, LAYERS_PER_STATION
+from trackfpga.geometry.panda import LAYER, LAYERS_PER_STATION
 from trackfpga.graphs import Graphs
 from trackfpga.report.plots.canvas import (
     COLOURS,
@@ -46,6 +46,21 @@ def edge_display(
             range(0, len(layers), step), [f"{z:.0f}" for z in LAYER.z[layers - 1][::step]], fontsize=8
         )
         one.set(title=segment_name(number), xlabel="z of the layer (cm), evenly spaced", ylabel="x (cm)")
+    legend_above(figure)
+    return figure
+
+
+def hit_display(views: Sequence[Mapping[str, np.ndarray]], track_ids: Sequence[np.ndarray]) -> Figure:
+    """Draw hits in each view, with the track of each. A track's hits are joined along its longer side."""
+    figure, axes = panels(len(views), columns=2, height=5)
+    for one, view, track_id in zip(axes, views, track_ids, strict=True):
+        points = np.column_stack(list(view.values()))
+        tracks = [own.to_numpy() for number, own in pd.DataFrame(points).groupby(track_id) if number >= 0]
+        lines = [own[own[:, np.ptp(own, axis=0).argmax()].argsort()] for own in tracks]
+        one.plot(*points[track_id < 0].T, "x", color="#777777", markersize=3, label="hit on no track")
+        one.add_collection(LineCollection(lines, colors=COLOURS[:-1], linewidths=0.7))
+        one.plot(*points[track_id >= 0].T, "k.", markersize=1.5, label="hit on a track")
+        one.set(**dict(zip(("xlabel", "ylabel"), view, strict=True)))
     legend_above(figure)
     return figure
 

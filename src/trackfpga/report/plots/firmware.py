@@ -11,6 +11,7 @@ from trackfpga.synth import PARTS
 STREAMS = {
     "nodes": "nodes in",
     "edges": "edges in",
+    "triplets": "triplets in",
     "scores": "scores out",
     "hits": "hits in",
     "labels": "labels out",
@@ -39,10 +40,8 @@ def area_plot(synth: dict[str, Any]) -> Figure:
 def timing_plot(core: dict[str, Any]) -> Figure:
     """Draw the cycles in which each of the first graphs or events is on each stream."""
     figure, (axes,) = panels(1, height=2.9)
-    item, timed = (
-        ("event", core["timed_events"]) if "timed_events" in core else ("graph", core["timed_graph"])
-    )
-    timeline = timed["timeline"]
+    key = next(key for key in core if key.startswith("timed_"))
+    item, timeline = key.removeprefix("timed_").removesuffix("s"), core[key]["timeline"]
     streams = [stream for stream in STREAMS if f"{stream}_first" in timeline]
     start, rows = timeline[f"{streams[0]}_first"][0], len(streams)
     for row, stream in enumerate(streams):

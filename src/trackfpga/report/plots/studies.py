@@ -17,6 +17,10 @@ QUALITY = {
     "coverage": "tracklet coverage (share)",
     "fully_found": "fully found (share)",
     "efficiency": "track efficiency (share)",
+    "long_efficiency": "long-track efficiency (share)",
+    "trackml_score": "TrackML score",
+    "fit_accuracy_torch": "FitAccuracy, float",
+    "fit_accuracy_fixed": "FitAccuracy, integer",
     "ghost_rate": "ghosts (share)",
     "clone_rate": "clones (share)",
     "momentum_error": "momentum error (share)",
@@ -26,9 +30,16 @@ HARDWARE = {
     "interval_cycles": "interval (cycles)",
     "lut": "LUTs, all cores",
     "dsp": "DSPs, all cores",
+    "bram": "block RAM (36 kbit)",
     "delay_ns": "longest path (ns)",
 }
-UNITS = {"truth_min_pz": "GeV/c", "min_momentum": "GeV/c", "max_slope": "dx/dz", "clock_ns": "ns"}
+UNITS = {
+    "truth_min_pt": "GeV/c",
+    "truth_min_pz": "GeV/c",
+    "min_momentum": "GeV/c",
+    "max_slope": "dx/dz",
+    "clock_ns": "ns",
+}
 
 
 def scan_plot(scan: dict[str, Any]) -> Figure:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trackfpga.compiling import compiled
-from trackfpga.detectors.panda import PITCH
+from trackfpga.geometry.panda import PITCH
 from trackfpga.graphs.cells import CELLS
 from trackfpga.tracking.tracks.following import NO_HIT, Cuts, Event, Followed, follow
 from trackfpga.tracking.tracks.kalman import QOP, STATE, TX, TY, X, Y, across_wires, step, update

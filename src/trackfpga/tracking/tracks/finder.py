@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.config import Following
-from trackfpga.detectors.panda_planes import PLANES
+from trackfpga.geometry.panda_planes import PLANES
 from trackfpga.tracking.tracks.arbitration import FIT_COLUMNS, QOP_SPREAD, find_in_events
 from trackfpga.tracking.tracks.following import Cuts
 from trackfpga.tracking.tracks.kalman import STATE, X, Y, step

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trackfpga.compiling import compiled
-from trackfpga.detectors.panda import GAS_RADIUS, PITCH
+from trackfpga.geometry.panda import GAS_RADIUS, PITCH
 from trackfpga.tracking.tracks.kalman import across_wires, step, surely_in_tubes, surely_past_tubes, update
 
 NO_HIT = -1

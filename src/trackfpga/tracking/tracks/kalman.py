@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from trackfpga.compiling import compiled
-from trackfpga.detectors.panda import PITCH
-from trackfpga.detectors.panda_planes import AIR_PER_CM, SCATTERING, bending
+from trackfpga.geometry.panda import PITCH
+from trackfpga.geometry.panda_planes import AIR_PER_CM, SCATTERING, bending
 
 X, Y, TX, TY, QOP, STATE = range(6)
 BEAM_PIPE_REACH, BEAM_PIPE_PER_CM = 9.0, 0.005

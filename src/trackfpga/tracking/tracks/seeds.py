@@ -26,7 +26,9 @@ def network_seeds(straws: Straws, graphs: Graphs, scores: np.ndarray, settings: 
     """Chain the best edges, and cut the chains short, so that a jump to another track spoils one seed."""
     sender, receiver = straws.hits.layer_id[graphs.edge_index]
     merit = scores - SKIP_PENALTY * (receiver - sender - 1)
-    links = match_one_to_one(graphs, np.flatnonzero(scores >= settings.threshold), merit)
+    links = match_one_to_one(
+        graphs.edge_index, len(graphs.nodes), np.flatnonzero(scores >= settings.threshold), merit
+    )
     sender, receiver = graphs.edge_index[:, links]
     following, link_merit = np.full(len(straws.hits), -1), np.zeros(len(straws.hits))
     following[sender], link_merit[sender] = receiver, merit[links]

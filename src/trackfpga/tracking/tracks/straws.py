@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from trackfpga.detectors.panda import isochrone_error, wire_at_y0
-from trackfpga.detectors.panda_planes import PLANE_OF_LAYER
+from trackfpga.geometry.panda import isochrone_error, wire_at_y0
+from trackfpga.geometry.panda_planes import PLANE_OF_LAYER
 from trackfpga.graphs.cells import CELLS, sort_into_cells
 
 

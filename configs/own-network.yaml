@@ -1,0 +1,21 @@
+# Your own interaction network on your own graphs, taken to firmware. docs/own-network.md has the steps.
+format_version: 1
+name: own-network
+detector: graph-files
+method: edges
+
+data:
+  train: []   # npz graphs with truth; they set the threshold, the widths and the capacity
+
+network:
+  checkpoint: weights.safetensors
+  scaling: identity
+
+quantization:
+  tolerance: 0.001
+
+hardware:
+  size_rule: 1.0
+  max_nodes: 256
+  max_edges: 512
+  lanes: 4

@@ -1,0 +1,36 @@
+# The shipped model `velo-triplet`: TrackNN on triplets of LHCb's VELO, stitched into tracks.
+format_version: 1
+name: velo-triplet
+detector: velo
+method: triplets
+seed: 1
+
+data:
+  train: []   # a folder with velo_event_0.json to velo_event_399.json
+
+training:
+  event_ranges: [[0, 299], [300, 349], [350, 399]]
+  epochs: 80
+  patience: 80
+  batch_size: 1
+  learning_rate: 0.006
+  decay: 0.95
+  decay_every: 1
+
+quantization:
+  bits: 7
+  aware:
+    epochs: 10
+    learning_rate: 0.003
+    lut_price: 0.00002
+    weight_digits: 2
+
+hardware:
+  lanes: 2
+  test_graphs: 5
+
+targets:
+  efficiency: 0.96
+  long_efficiency: 0.985
+  ghost_rate: 0.03
+  clone_rate: 0.03

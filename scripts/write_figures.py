@@ -1,0 +1,132 @@
+"""Measure the published figures again, and write them into the docs. All of them take about two hours.
+
+A figure stands between `<!-- figure: NAME -->` and `<!-- end -->`. With no NAME, every one is measured.
+docs/results.md says what --data must hold.
+"""
+
+import platform
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+
+ROOT = Path(__file__).parents[1]
+PANDA, TRACKML, VELO = "{data}/panda/evtcomplete_digi.root", "{data}/trackml/pixel_pt1", "{data}/velo/minbias"
+THESIS_SCANS = "pz-cut slope-cut training-size width threshold precision auc-bits lanes graph-size"
+
+
+def _shipped(name: str, events: str = "") -> list[str]:
+    return [f"scripts/measure_model.py {name} configs/{name}.yaml {events} --out {{out}}/{name}"]
+
+
+def _trained(name: str, options: str = "", command: str = "evaluate") -> str:
+    return f"-m trackfpga {command} configs/{name}.yaml --out {{out}}/{name} {options}"
+
+
+def _scan(name: str, folder: str, options: str = "") -> list[str]:
+    return [f"-m trackfpga scan configs/scans/{name}.yaml --out {{out}}/{folder} {options}"]
+
+
+ON_TRACKML = f"--set data.train={TRACKML}"
+AUTHORS = "--set transformer.checkpoint={data}/redvid/encreg_linear_10to50.npz --set simulation.events=500"
+ELABD = " ".join(
+    f"--set {key}={{data}}/trackml/elabd{file}"
+    for key, file in (
+        ("data.train", ""),
+        ("data.evaluate", ""),
+        ("network.checkpoint", "/weights_IN_add_source_to_target_8.npz"),
+    )
+)
+THESIS_WEIGHTS = (
+    f"--set network.checkpoint={{data}}/panda/thesis_checkpoint_hidden6.pt --set data.evaluate={PANDA}"
+)
+RAW = "{data}/trackml/raw/event000021000"
+FIGURES = {
+    "trackml-gnn": _shipped("trackml-gnn", TRACKML),
+    "velo-triplet": _shipped("velo-triplet", VELO),
+    "redvid-encreg": _shipped("redvid-encreg"),
+    "redvid-enccla": [_trained("redvid-enccla")],
+    "redvid-helical": [_trained("redvid-helical")],
+    "trackml-encreg": [_trained("trackml-encreg", ON_TRACKML)],
+    "trackml-wide": [_trained("trackml-wide", ON_TRACKML, "run")],
+    "redvid-checkpoint": [_trained("redvid-checkpoint", AUTHORS)],
+    "static-quantization": [
+        _trained("redvid-checkpoint", AUTHORS, "train"),
+        "scripts/compare_quantization.py redvid-encreg {out}/redvid-checkpoint",
+    ],
+    "elabd": [_trained("own-network", ELABD, "run")],
+    **{
+        name: _scan(name, "trackml-scans", ON_TRACKML)
+        for name in ("trackml-bits", "trackml-lanes", "trackml-min-pt")
+    },
+    **{name: _shipped(name, PANDA) for name in ("panda-thesis", "panda-fts", "panda-trigger")},
+    "thesis-checkpoint": [_trained("thesis-checkpoint", THESIS_WEIGHTS)],
+    **{name: _scan(name, "thesis-scans") for name in THESIS_SCANS.split()},
+    "cost-model": ["scripts/check_cost_model.py"],
+    "dipole": [f"scripts/fit_dipole.py {PANDA}"],
+    "trigger-check": ["scripts/check_trigger.py"],
+    "aware-training": ["scripts/plot_quantization.py --out {out}/quantization"],
+    "picture": [f"scripts/draw_events.py {VELO}/velo_event_351.json.gz {TRACKML}"],
+}
+TIMED = {
+    "opencl-speed": [f"scripts/benchmark_opencl.py {TRACKML} --tune"],
+    "velo-speed": [f"scripts/benchmark_velo.py {VELO}"],
+    "large-events": [
+        f"scripts/measure_large_events.py {RAW}-hits.csv.gz {RAW}-pixel-labels.csv.gz {{data}}/velo/upgrade2"
+    ],
+    "simulator": [f"scripts/compare_simulator.py {PANDA} -o {{out}}/simulator.png"],
+    "host-speed": ["scripts/benchmark_host.py"],
+    "track-speed": ["scripts/benchmark_tracks.py"],
+}
+"""These need a machine that does nothing else."""
+
+
+def measured(name: str, data: Path, out: Path) -> str:
+    """Return what the figure's last command prints, less the lines that name its files."""
+    for command in (FIGURES | TIMED)[name]:
+        arguments = [part.format(data=data, out=out) for part in shlex.split(command)]
+        printed = subprocess.run([sys.executable, *arguments], cwd=ROOT, stdout=subprocess.PIPE, text=True)
+        if printed.returncode:
+            raise click.ClickException(f"The figure {name} failed, in `python {shlex.join(arguments)}`.")
+    text = "\n".join(line for line in printed.stdout.splitlines() if str(out) not in line).strip()
+    return f"{text}\n\nTimed on {_processor()}." if name in TIMED else text
+
+
+def _processor() -> str:
+    listing = Path("/proc/cpuinfo")
+    names = re.findall(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else []
+    return f"{len(names)} cores of: {names[0]}" if names else platform.machine()
+
+
+def with_figure(page: str, name: str, text: str) -> str:
+    start = f"<!-- figure: {name} -->"
+    return re.sub(
+        f"{start}.*?<!-- end -->", lambda _: f"{start}\n{text}\n<!-- end -->", page, flags=re.DOTALL
+    )
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice([*FIGURES, *TIMED]), metavar="[NAME]...")
+@click.option("--data", type=click.Path(file_okay=False, resolve_path=True, path_type=Path), default="data")
+@click.option(
+    "--out", type=click.Path(resolve_path=True, path_type=Path), default="runs/figures", show_default=True
+)
+@click.option("--docs", type=click.Path(exists=True, path_type=Path), default=ROOT / "docs")
+@click.option("--resume", is_flag=True, help="Keep the figures that --out holds already.")
+def main(names: tuple[str, ...], data: Path, out: Path, docs: Path, resume: bool) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    for name in names or FIGURES | TIMED:
+        kept = out / f"{name}.md"
+        if not (resume and kept.exists()):
+            kept.write_text(measured(name, data, out), encoding="utf-8")
+        for page in docs.glob("*.md"):
+            page.write_text(
+                with_figure(page.read_text("utf-8"), name, kept.read_text("utf-8")), encoding="utf-8"
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,124 @@
+"""The config keys of a network's shape, its training, and its way into integers."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from trackfpga.config.section import ONE_OR_MORE, Section
+
+Units = Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], ONE_OR_MORE, Field(max_length=8)]
+Span = tuple[int, int]
+
+
+class Network(Section):
+    """The interaction network. Each segment gets its own."""
+
+    width: int = Field(6, ge=1, le=256)
+    """Units in each of a block's two hidden layers, unless the block's own key gives them."""
+    latent: int | None = Field(None, ge=1, le=256)
+    """Likewise the features of a message and of an updated node. Null keeps the inputs' numbers."""
+    encoder_units: Units = ()
+    """Units in each layer of the encoders that nodes and edges pass first. With none, there are none."""
+    edge_units: Units = ()
+    """Units in each layer of an edge block; the last is the message."""
+    node_units: Units = ()
+    """Likewise for a node block."""
+    output_units: Units = ()
+    """Hidden units of the decoder, before an edge's logit."""
+    final_relu: bool = False
+    """Whether the encoders and the edge and node blocks end in a ReLU too."""
+    rounds: int = Field(1, ge=1, le=32)
+    """Rounds of message passing, each with its own weights."""
+    both_ways: bool = False
+    """Whether a node also sums the edges that leave it. The back ends `hls` and `rtl` cannot."""
+    scaling: Literal["fitted", "thesis", "identity"] = "fitted"
+    """Input scaling: fitted to the training graphs, the thesis's x/20, z/100 and theta/0.1, or none."""
+    checkpoint: Path | None = None
+    """Your own weights, to use in place of training: a state dict as .pt, .npz or .safetensors."""
+    checkpoint_blocks: dict[
+        Literal["node_encoder", "edge_encoder", "edge_block", "node_block", "output_block"], str
+    ] = Field({})
+    """The checkpoint's name for each block, where that is neither ours nor R1, O and R2."""
+
+
+class Training(Section):
+    """Adam, on the cross entropy of edges, triplets or classes, or the absolute error of parameters."""
+
+    split: tuple[float, float, float] = (0.8, 0.1, 0.1)
+    """Shares of the events for training, validation and test."""
+    event_ranges: tuple[Span, Span, Span] | None = None
+    """The first and last event_id of each of the three, in place of `split`."""
+    max_events: int | None = Field(None, ge=1)
+    """Train on at most this many graphs. Null takes the whole training share."""
+    epochs: int = Field(40, ge=1)
+    """Most passes over the training graphs."""
+    patience: int = Field(10, ge=1)
+    """Stop after this many epochs without a lower validation loss."""
+    batch_size: int = Field(32, ge=1)
+    """Graphs a step."""
+    learning_rate: float = Field(0.01, gt=0)
+    """Adam's first learning rate."""
+    decay: float = Field(0.86, gt=0, le=1)
+    """Factor on the learning rate, applied every `decay_every` epochs."""
+    decay_every: int = Field(3, ge=1)
+    """Epochs between decays."""
+    warm_up: int = Field(0, ge=0)
+    """Steps over which the learning rate first rises from nothing."""
+    starts: int = Field(1, ge=1, le=64)
+    """Random initialisations to try for a tenth of the epochs; the best one trains on."""
+    device: str = "cpu"
+    """The torch device to train on, such as `cuda` or `cuda:1`."""
+
+    @model_validator(mode="after")
+    def _split_is_whole(self) -> Self:
+        if min(self.split) <= 0 or abs(sum(self.split) - 1) > 1e-6:
+            raise ValueError("split must be three shares above 0 that add up to 1")
+        ends = [end for span in sorted(self.event_ranges or ()) for end in (span[0], span[1] + 0.5)]
+        if ends != sorted(ends):
+            raise ValueError("event_ranges must be three pairs [first, last] that do not overlap")
+        return self
+
+
+class Aware(Section):
+    """Training that goes on in integers, after the widths are chosen. It also prunes."""
+
+    epochs: int = Field(0, ge=0)
+    """Passes over the training graphs. With none, the rounded weights stay."""
+    learning_rate: float = Field(0.003, gt=0)
+    """Adam's first learning rate. It falls to a thirtieth by the last epoch."""
+    lut_price: float = Field(0.0, ge=0)
+    """Cross entropy that 1,000 LUTs are worth: those of one edge lane, or of the whole trigger."""
+    weight_digits: int | None = Field(None, ge=1, le=3)
+    """Most powers of two that a weight is made of; each takes an adder. Null allows any integer."""
+
+
+class Quantization(Section):
+    """From floating point to integers."""
+
+    skip: bool = False
+    """Make no integer model, for a network that only runs in floating point."""
+    tolerance: float = Field(0.005, gt=0, lt=1)
+    """Mean score difference from the float network that the calibrated widths may cause."""
+    precision: str | None = Field(None, pattern=r"^ap_fixed< ?\d{1,2}, ?\d{1,2} ?>$")
+    """One type for every tensor, such as `ap_fixed<16,8>`, in place of calibrated widths."""
+    bits: int | None = Field(None, ge=3, le=16)
+    """One width for every tensor, each with its own point. With null, `kalman` has no integer
+    model, a transformer takes 8, and triplets 7."""
+    aware: Aware = Aware()
+
+    @model_validator(mode="after")
+    def _precision_fits(self) -> Self:
+        if self.bits and self.precision:
+            raise ValueError("give either precision or bits")
+        if self.uniform_bits and not (
+            2 <= self.uniform_bits[0] <= 24 and 1 <= self.uniform_bits[1] <= self.uniform_bits[0]
+        ):
+            raise ValueError("precision must be ap_fixed<W,I> with W from 2 to 24 and I from 1 to W")
+        return self
+
+    @property
+    def uniform_bits(self) -> tuple[int, ...]:
+        """W and I of `precision`; empty for calibrated widths."""
+        return tuple(map(int, re.findall(r"\d+", self.precision or "")))

@@ -1,0 +1,51 @@
+"""The config keys of the route through triplets of hits."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from trackfpga.config.section import Section
+
+Gap = Annotated[int, Field(ge=1, le=8)]
+
+
+class Search(Section):
+    """Which triplets the network scores. Modules of the two detector halves alternate along z."""
+
+    mode: Literal["window", "exhaustive"] = "window"
+    """`exhaustive` takes every combination of hits, as the paper does, and reads no key but `gaps`."""
+    gaps: tuple[tuple[Gap, Gap], ...] = Field(
+        ((2, 2), (1, 2), (2, 1), (3, 2), (2, 3), (2, 4), (4, 2)), min_length=1
+    )
+    """Modules from the first hit to the middle one, and on to the last. 2 is the neighbour in the same
+    half, an odd gap changes halves, and 4 passes a module that saw no hit."""
+    phi_window: float = Field(0.7, gt=0, le=3)
+    """Largest difference in azimuth from the middle hit, radians. Displaced tracks need a wide one."""
+    max_slope: float = Field(0.8, gt=0, le=2)
+    """Largest dx/dz and dy/dz."""
+    max_residual: float = Field(0.6, gt=0, le=10)
+    """Farthest that the middle hit lies from the line through the others, in x and in y, mm."""
+    displaced_beyond: float = Field(0.1, gt=0, le=3)
+    """A triplet whose first two hits differ by more in azimuth, radians, must be straighter."""
+    displaced_residual: float = Field(0.25, gt=0, le=10)
+    """`max_residual` for those, mm."""
+
+
+class Stitching(Section):
+    """From scored triplets to tracks."""
+
+    threshold: float = Field(0.03, gt=0, lt=1)
+    """Lowest score of a triplet on a track."""
+    track_threshold: float = Field(0.15, gt=0, lt=1)
+    """Lowest score of a track of one triplet. A longer track needs as much in all."""
+    clone_distance: float = Field(0.08, ge=0)
+    """Two tracks are one if each points this near the other's end, mm. With 0, none are joined."""
+
+
+class Triplets(Section):
+    """The design for `method: triplets`."""
+
+    search: Search = Search()
+    hidden: tuple[Annotated[int, Field(ge=1, le=256)], ...] = Field((32, 32, 32), min_length=1, max_length=8)
+    """Units in each hidden layer of the network."""
+    stitching: Stitching = Stitching()

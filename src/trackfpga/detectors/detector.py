@@ -1,0 +1,148 @@
+"""All that the stages need to know of a detector."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.config import Config, Design
+from trackfpga.errors import InputError
+from trackfpga.graphs import Graphs
+from trackfpga.ingest import write_table
+from trackfpga.ingest.checks import Require, table_requirer, typed_hits
+from trackfpga.ingest.tables import column_names, read_numbers
+
+EVENTS_PER_CHUNK = 2000
+Chunk = tuple[Sequence[int], pd.DataFrame]
+"""Event ids, with those of empty events, and their hits."""
+
+
+class Detector:
+    """Subclass it with a `name`, `columns` and `graphs`, and pass an instance to `register_detector`.
+
+    The rest is optional.
+    """
+
+    name: str
+    columns: tuple[str, ...]
+    """What a hit table must have besides `event_id`. It may always have `hit_id` and `particle_id`."""
+    optional: tuple[str, ...] = ()
+    whole: tuple[str, ...] = ()
+    """The columns that hold integers."""
+    text: tuple[str, ...] = ()
+    methods: tuple[str, ...] = ("edges",)
+    """Those for which `graphs` can build."""
+    noise = -1
+    """The `particle_id` of a hit that no particle left."""
+    max_hits = 500_000
+    """In an event."""
+    truth_remedy = "Add the column particle_id."
+    simulator_keys: tuple[str, ...] = ("simulation.events", "options")
+    """The config keys that `simulate` reads."""
+    toy_simulator = False
+    """Whether `simulate` is too simple to train a model for real events."""
+    file_kind = "table"
+    """What `info` calls the files that it `owns`."""
+
+    def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
+        """Return the graphs of each segment, which gets a network of its own. With just one, it is 0."""
+        raise NotImplementedError
+
+    def complete(self, hits: pd.DataFrame, require: Require) -> pd.DataFrame:
+        """Check a table's hits against the geometry, with `require(good_rows, column, complaint)`."""
+        return hits
+
+    def simulate(self, config: Config) -> pd.DataFrame | None:
+        """Return `config.simulation.events` events with truth from `config.seed`, if there is a simulator."""
+        return None
+
+    def views(self, hits: pd.DataFrame) -> list[dict[str, np.ndarray]]:
+        """Return the event displays: for each, the labels and values of its two axes."""
+        return []
+
+    def feature_names(self, design: Design) -> tuple[Sequence[str], Sequence[str]] | None:
+        """Name the node and the edge features, for the firmware's README."""
+        return None
+
+    def efficiency(self, hits: pd.DataFrame, design: Design, segment: int, graphs: Graphs) -> float:
+        """Return the share of the true edges that the graphs hold."""
+        return math.nan
+
+    def segments(self, design: Design) -> list[int]:
+        return [0]
+
+    def has_truth(self, hits: pd.DataFrame) -> bool:
+        return "particle_id" in hits
+
+    def labelled(self, hits: pd.DataFrame) -> pd.DataFrame:
+        """Return the hits with -1 for noise."""
+        if self.noise == -1 or "particle_id" not in hits:
+            return hits
+        return hits.assign(particle_id=hits.particle_id.mask(hits.particle_id == self.noise, -1))
+
+    def owners(self, hits: pd.DataFrame) -> pd.DataFrame:
+        """Return a row with `event_id` and `particle_id` for each particle of each hit."""
+        return self.labelled(hits).query("particle_id >= 0")
+
+    @property
+    def layouts(self) -> list[tuple[str, ...]]:
+        """Each set of columns by which a table is known as this detector's."""
+        return [("event_id", *self.columns)]
+
+    def owns(self, path: Path) -> bool:
+        """Whether a file is in the detector's own format, by its name."""
+        return False
+
+    def passes_over(self, path: Path) -> bool:
+        """Whether a file that lies among its own holds no hits, by its name."""
+        return False
+
+    def companions(self, path: Path) -> list[Path]:
+        """Return the files that are read with this one."""
+        return []
+
+    def event_number(self, path: Path) -> int | None:
+        """Return the event_id of a file that holds one event, where its name has it."""
+        return None
+
+    def read(self, path: Path) -> Iterator[Chunk]:
+        """Yield a file's events in order. A table is read whole, as an event's rows can lie anywhere."""
+        hits = self.read_table(path).sort_values(["event_id", "hit_id"])
+        for _, chunk in hits.groupby(hits.groupby("event_id").ngroup() // EVENTS_PER_CHUNK):
+            yield chunk.event_id.unique().tolist(), chunk.reset_index(drop=True)
+
+    def read_table(self, path: Path) -> pd.DataFrame:
+        present = column_names(path, {name for layout in self.layouts for name in layout})
+        layout, number = (
+            min(self.layouts, key=lambda names: len(set(names) - present)),
+            self.event_number(path),
+        )
+        ids = ("event_id", "hit_id", "particle_id", *self.whole)
+        raw = read_numbers(
+            path,
+            required=layout if number is None else layout[1:],
+            optional=("hit_id", "particle_id", *self.optional),
+            whole=ids,
+            text=self.text,
+        )
+        raw = raw if number is None else raw.assign(event_id=number)
+        require = table_requirer(raw, path)
+        hits = self.complete(typed_hits(raw, ids, require), require)
+        return hits[["event_id", "hit_id", *hits.columns.drop(["event_id", "hit_id"])]]
+
+    def simulated(self, config: Config) -> pd.DataFrame:
+        if (hits := self.simulate(config)) is None:
+            raise InputError(f"The detector {self.name} has no simulator. Name files under `data.train`.")
+        return hits
+
+    def write_simulated(self, config: Config, prefix: Path) -> Sequence[Path]:
+        """Simulate into files whose names start with `prefix`, and return them."""
+        write_table(self.simulated(config), path := prefix.with_name(f"{prefix.name}.csv"))
+        return [path]
+
+
+def side_and_end_views(hits: pd.DataFrame, unit: str) -> list[dict[str, np.ndarray]]:
+    x, y, z = hits[["x", "y", "z"]].to_numpy().T
+    return [{f"z{unit}": z, f"r{unit}": np.hypot(x, y)}, {f"x{unit}": x, f"y{unit}": y}]

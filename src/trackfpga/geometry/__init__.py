@@ -1,0 +1,1 @@
+"""Detector geometries, and the layouts of their files."""

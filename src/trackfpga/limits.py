@@ -1,0 +1,46 @@
+"""Sizes beyond any real use. Past one, the refusal comes before the memory is taken."""
+
+from pathlib import Path
+from typing import IO
+
+from trackfpga.errors import InputError
+
+CONFIG_BYTES, CONFIG_VALUES = 1 << 18, 20_000
+TABLE_BYTES, TABLE_ROWS = 1 << 30, 20_000_000
+"""A table is read whole. Its bytes are counted after unpacking."""
+EVENT_FILE_BYTES = 1 << 27
+"""Of a VELO event, a graph file or a checkpoint, after unpacking."""
+EDGES = 10_000_000
+"""In a graph."""
+TRANSFORMER_HITS = 8192
+CORE_NODES, CORE_EDGES = 4096, 16384
+LANE_WEIGHTS = 20_000
+"""In a network that `hls` or `rtl` writes out as a circuit."""
+
+
+def read_at_most(file: IO[bytes], most: int, path: Path, what: str) -> bytes:
+    if len(content := file.read(most + 1)) > most:
+        raise too_large(most, path, what)
+    return content
+
+
+def require_size(file: IO[bytes], most: int, path: Path, what: str) -> None:
+    """Seeking in a packed file unpacks it, and keeps nothing."""
+    file.seek(most)
+    if file.read(1):
+        raise too_large(most, path, what)
+
+
+def too_large(most: int, path: Path, what: str) -> InputError:
+    return InputError(
+        f"{path} holds over {most / 2**20:,g} MiB, the limit for {what}. "
+        "Check that it is the right file, or split it."
+    )
+
+
+def require_edges(edges: int, event_id: int) -> None:
+    if edges > EDGES:
+        raise InputError(
+            f"Event {event_id} would have over {EDGES:,} edges or triplets, which is the limit. "
+            "Tighten the cuts, or check that event_id tells the events apart."
+        )

@@ -1,0 +1,124 @@
+"""How the blocks of an interaction network are joined. Torch, the integers and every back end follow it."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Literal, NamedTuple, Self, TypeVar
+
+from pydantic import BaseModel
+
+from trackfpga.config import Network
+
+Values = TypeVar("Values")
+How = Literal["own", "receiver", "sender", "incoming", "outgoing"]
+"""A row of the same node or edge, of one end of the edge, or the sum over the node's edges."""
+SUMS = ("incoming", "outgoing")
+OUTPUT = "output_block"
+
+
+class Step(NamedTuple):
+    """One MLP on every node or edge. Its name is also that of its result."""
+
+    name: str
+    rows: Literal["nodes", "edges"]
+    reads: tuple[tuple[str, How], ...]
+    """The tensors that lie side by side in its input."""
+    adds_to: str | None = None
+
+
+class Wiring(BaseModel, frozen=True):
+    """With node features v and edge features e, for an edge from sender s to receiver r:
+
+        v, e = node_encoder(v), edge_encoder(e)                    where there are encoders
+        m = edge_block([v_r, v_s, e])
+        h = node_block([v, sum of m over the edges that end at the node])
+        logit = output_block([h_r, h_s, m])
+
+    With `both_ways`, the node block also gets the sum over the edges that start at the node. Each further
+    round has its own two blocks, takes h and m for v and e, and adds its results to them.
+    """
+
+    node_features: int
+    edge_features: int
+    units: dict[str, tuple[int, ...]]
+    """Of each block's layers. Later rounds have `edge_block2`, `node_block2`, and so on."""
+    final_relu: tuple[str, ...] = ()
+    """The blocks that end in a ReLU."""
+    both_ways: bool = False
+
+    @classmethod
+    def of(cls, node_features: int, edge_features: int, shape: Network) -> Self:
+        hidden, encoder = (shape.width, shape.width), shape.encoder_units
+        node, message = (
+            shape.latent or (encoder[-1] if encoder else n) for n in (node_features, edge_features)
+        )
+        blocks = {"edge_block": shape.edge_units or (*hidden, message)}
+        blocks["node_block"] = shape.node_units or (*hidden, node)
+        units = dict.fromkeys(("node_encoder", "edge_encoder") if encoder else (), encoder) | blocks
+        units[OUTPUT] = (*(shape.output_units or hidden), 1)
+        units |= {
+            f"{name}{number}": own for number in range(2, shape.rounds + 1) for name, own in blocks.items()
+        }
+        return cls(
+            node_features=node_features,
+            edge_features=edge_features,
+            units=units,
+            final_relu=tuple(name for name in units if shape.final_relu and name != OUTPUT),
+            both_ways=shape.both_ways,
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+    @property
+    def rounds(self) -> int:
+        return sum(name.startswith("edge_block") for name in self.units)
+
+    @cached_property
+    def steps(self) -> dict[str, Step]:
+        """In the order in which they run. The inputs are the tensors `nodes` and `edges`."""
+        steps, nodes, edges = [], "nodes", "edges"
+        if "node_encoder" in self.units:
+            steps.append(Step(nodes := "node_encoder", "nodes", (("nodes", "own"),)))
+        if "edge_encoder" in self.units:
+            steps.append(Step(edges := "edge_encoder", "edges", (("edges", "own"),)))
+
+        def on_edges(name: str, adds_to: str | None) -> Step:
+            return Step(name, "edges", ((nodes, "receiver"), (nodes, "sender"), (edges, "own")), adds_to)
+
+        for later in ["", *map(str, range(2, self.rounds + 1))]:
+            steps.append(on_edges(f"edge_block{later}", edges if later else None))
+            edges = steps[-1].name
+            reads: tuple[tuple[str, How], ...] = ((nodes, "own"), (edges, "incoming"), (edges, "outgoing"))
+            steps.append(
+                Step(f"node_block{later}", "nodes", reads[: 2 + self.both_ways], nodes if later else None)
+            )
+            nodes = steps[-1].name
+        return {step.name: step for step in (*steps, on_edges(OUTPUT, None))}
+
+    def width(self, tensor: str) -> int:
+        return {"nodes": self.node_features, "edges": self.edge_features}.get(tensor) or self.units[tensor][
+            -1
+        ]
+
+    def inputs(self, block: str) -> int:
+        return sum(self.width(tensor) for tensor, _ in self.steps[block].reads)
+
+    def has_relu(self, block: str, depth: int) -> bool:
+        return depth + 1 < len(self.units[block]) or block in self.final_relu
+
+    def run(
+        self,
+        nodes: Values,
+        edges: Values,
+        read: Callable[[str, Values, How], Values],
+        block: Callable[[Step, list[Values], Values | None], Values],
+    ) -> Values:
+        """Return the logits.
+
+        `read` gathers or sums a tensor; `block` runs an MLP and adds a tensor, if any.
+        """
+        tensors = {"nodes": nodes, "edges": edges}
+        for name, step in self.steps.items():
+            parts = [read(tensor, tensors[tensor], how) for tensor, how in step.reads]
+            tensors[name] = block(step, parts, tensors[step.adds_to] if step.adds_to else None)
+        return tensors[OUTPUT]

@@ -1,0 +1,81 @@
+"""What a report is made from, and its pieces."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from trackfpga.config import Config
+from trackfpga.model import Model
+
+
+@dataclass(frozen=True)
+class Results:
+    """The stages' JSON files, as read."""
+
+    config: Config
+    graphs: dict[str, Any]
+    metrics: dict[str, Any]
+    verified: dict[str, Any] = field(default_factory=dict)
+    synth: dict[str, Any] | None = None
+    synth_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Material:
+    """What the figures are drawn from."""
+
+    results: Results
+    model: Model
+    hits: pd.DataFrame
+    histories: dict[str, list[dict[str, Any]]]
+    scan: dict[str, Any] | None = None
+    trials: list[dict[str, Any]] | None = None
+
+    @property
+    def backend(self) -> str:
+        return "fixed" if self.results.config.has_integers else "torch"
+
+    @property
+    def displayed_events(self) -> list[tuple[int, pd.DataFrame]]:
+        return [(event, self.hits[self.hits.event_id == event]) for event in self.hits.event_id.unique()[:2]]
+
+
+class Plot(NamedTuple):
+    section: str
+    name: str
+    title: str
+    caption: str
+    figure: Figure
+
+
+class Row(NamedTuple):
+    figure: str
+    reference: str
+    ours: str
+    target: str
+    source: str
+
+
+def known(value: float | None) -> bool:
+    return value is not None and not math.isnan(value)
+
+
+def listed(values: Sequence[float | None], spec: str) -> str:
+    return ", ".join(format(value, spec) if known(value) else "n/a" for value in values)
+
+
+def held(values: Sequence[Any], limits: Sequence[float | None], directions: str, spec: str = "g") -> str:
+    """Say whether each value is on the right side of its limit."""
+    checks = [check for check in zip(values, limits, directions, strict=False) if check[1] is not None]
+    if not checks:
+        return ""
+    met = all(
+        known(value) and (value >= limit if side == ">" else value <= limit) for value, limit, side in checks
+    )
+    return f"{'met' if met else 'MISSED'}: " + ", ".join(
+        f"{side}={limit:{spec}}" for _, limit, side in checks
+    )
