@@ -1,7 +1,7 @@
 """Time the OpenCL kernels beside a naive matrix kernel and beside torch, on whole TrackML events.
 
 The network is the wide one of configs/trackml-wide.yaml; its weights do not change its time. Every time runs
-from the host's graphs to the host's logits. With --tune, it tries other tiles and blocks on the largest graphs.
+from the host's graphs to the host's logits. --tune tries other tiles on the largest graphs.
 """
 
 from pathlib import Path

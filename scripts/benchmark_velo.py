@@ -1,4 +1,4 @@
-"""Time `velo-triplet` from JSON files to a table of tracks: windows beside every combination, SYCL beside torch.
+"""Time `velo-triplet` from files to tracks: windows beside every combination, and SYCL beside torch.
 
 Start-up and compiling are left out, but for the first row. SYCL's row needs `icpx` on PATH.
 """

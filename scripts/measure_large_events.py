@@ -1,7 +1,7 @@
 """Time whole `track` commands on two events far beyond the training samples, and measure what they find.
 
-TRACKML is an unfiltered event's hits, and LABELS a table of `hit_id, particle_id` for its pixel hits. VELO is an
-event with `montecarlo`.
+TRACKML is an unfiltered event's hits, and LABELS a table of `hit_id, particle_id` for its pixel hits. VELO
+is an event with `montecarlo`.
 """
 
 import tempfile

@@ -47,16 +47,16 @@ class Buffer(np.ndarray):
     """The kernel sees a copy of its own, as it does behind the processor's cache."""
 
     def flush(self):
-        self.device[...] = self
+        self.memory[...] = self
 
     def invalidate(self):
-        self[...] = self.device
+        self[...] = self.memory
 
 
 def allocate(shape, dtype):
     buffer = np.zeros(shape, dtype).view(Buffer)
-    buffer.device = np.zeros(shape, dtype)
-    buffer.device_address = buffer.device.ctypes.data
+    buffer.memory = np.zeros(shape, dtype)
+    buffer.device_address = buffer.memory.ctypes.data
     return buffer
 
 

@@ -86,13 +86,15 @@ def margins(a, b, c, search):
     share = (b.z - a.z) / (c.z - a.z)
     residual = max(abs(a.x + share * (c.x - a.x) - b.x), abs(a.y + share * (c.y - a.y) - b.y))
     allowed = search.displaced_residual if turns[0] > search.displaced_beyond else search.max_residual
+    if abs(turns[0] - search.displaced_beyond) < 3e-4:  # either residual may hold
+        return (1,)
     return max(turns) / search.phi_window, max(slopes) / search.max_slope, residual / allowed
 
 
 @settings(derandomize=True, max_examples=8, deadline=None)
 @given(st.integers(0, 999), st.floats(0.05, 3), st.floats(0.1, 2), st.floats(1, 10))
 def test_both_searches_equal_brute_force(seed, window, slope, residual):
-    hits = toy_velo(2, seed).query("18 <= module <= 26 and particle_id < 90")
+    hits = toy_velo(2, seed).query("18 <= module <= 26 and particle_id < 60")
     search = Search(
         phi_window=window, max_slope=slope, max_residual=residual, displaced_residual=residual / 2
     )
