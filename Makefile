@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install quickstart test lint
+.PHONY: install quickstart test test-sycl lint docs
 
 install: .venv/installed
 
@@ -20,6 +20,15 @@ quickstart: install
 test: install
 	OMP_NUM_THREADS=1 XDG_CACHE_HOME="$(CURDIR)/.test_cache" \
 		$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+
+# DPC++ is 3 GB, so it has a target of its own. An icpx on PATH is used if there is one.
+test-sycl: install
+	command -v icpx || test -x .dpcpp/bin/icpx || \
+		micromamba create --yes --prefix "$(CURDIR)/.dpcpp" --channel conda-forge dpcpp_linux-64=2025.3
+	PATH="$$PATH:$(CURDIR)/.dpcpp/bin" XDG_CACHE_HOME="$(CURDIR)/.test_cache" $(BIN)/pytest -m sycl tests
+
+docs: install
+	$(BIN)/mkdocs build --strict
 
 lint: install
 	$(BIN)/ruff check .

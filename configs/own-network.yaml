@@ -12,7 +12,7 @@ network:
   scaling: identity
 
 quantization:
-  tolerance: 0.001
+  bits: 14   # with hundreds of graphs to calibrate on, null gives a smaller design
 
 hardware:
   size_rule: 1.0

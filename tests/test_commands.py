@@ -69,7 +69,9 @@ def test_the_shipped_model_tracks_files_without_truth(folder, tmp_path):
     assert len(tracks.drop_duplicates(["event_id", "hit_id"])) == len(hits) + 1
     assert (tracks.track_id >= 0).mean() > 0.4
     assert tracks.track_id.iloc[-1] == -1
-    assert json.loads(cli("info", "panda-thesis").stdout)["segments"]["1"]["width"] <= 8
+    assert json.loads(cli("info", "panda-thesis").stdout)["segments"]["1"]["shape"]["units"][
+        "edge_block"
+    ] == [8, 8, 2]
 
 
 def test_bad_input_gets_status_2_and_no_output(folder, tmp_path):

@@ -52,7 +52,7 @@ def test_an_override_keeps_the_rest_of_its_section(tmp_path):
         ("training: {split: [0.5, 0.5, 0.5]}", [], "add up to 1"),
         ("graphs: {segments: [[8, 1]]}", [], "first < last"),
         ("quantization: {precision: 'ap_fixed<8,9>'}", [], "I from 1 to W"),
-        ("format_version: 2", [], "format_version"),
+        ("format_version: 2", [], "format version 2"),
         ("a: [", [], "Mend the YAML"),
         ("", [], "holds no settings"),
         ("seed: 1", ["seed"], "there is no value"),

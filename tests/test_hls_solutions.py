@@ -77,7 +77,8 @@ def test_a_solution_equals_the_integer_model(small_model, hits, tmp_path, number
 
 
 @pytest.mark.parametrize(
-    "name", ["segment1.cpp", "nnet_utils/nnet_graph.h", "nnet_utils/nnet_dense_latency.h"]
+    "name",
+    ["segment1.cpp", "nnet_utils/nnet_graph.h", "nnet_utils/nnet_mlp.h", "nnet_utils/nnet_dense_latency.h"],
 )
 def test_the_cpp_stays_in_the_synthesisable_subset(projects, name):
     code = without_lines(r"^\s*#", re.sub("//.*", "", projects[8][f"firmware/{name}"]))

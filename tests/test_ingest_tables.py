@@ -91,7 +91,7 @@ def test_tables_as_people_save_them_read_like_clean_ones(tmp_path, form):
         ("686,2,0.3\n", "", "cut short or malformed .*Row #4"),
         ("4,1,", "4.5,1,", "row 3, column event_id: 4.5 is not a whole number"),
         ("1000", "1.000", "row 4, column event_id: '1.000' may have a thousands mark"),
-        ("1000", str(2**53 + 1), "row 4, column event_id: .* below 2\\^53"),
+        ("1000", str(2**64), "row 4, column event_id: .* too long"),
         ("4,1,", "4,0,", "row 3, column hit_id: 0 repeats"),
         (",3,", ",0,", "row 3, column layer_id: 0 is no layer"),
         (",3,", ",4,", "row 3, column z: 299.39 is not the z of the hit's layer"),

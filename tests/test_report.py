@@ -35,6 +35,7 @@ def test_every_figure_is_there_as_png_and_pdf(report):
         "loss",
         "scores",
         "roc",
+        "false_positives",
         "threshold",
         "confusion",
         "area",
@@ -62,7 +63,7 @@ def test_the_page_opens_alone_and_offline_with_no_error(report, tmp_path, progra
         assert page.inner_text("h1") == NAME
         assert page.locator("b").count() == 0
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-        assert len(widths) == 11 and min(widths) > 1000
+        assert len(widths) == 12 and min(widths) > 1000
         assert page.inner_text(".missed").startswith("MISSED")
         luts = json.loads((report.parent / "synth.json").read_text())["lut"]
         row = page.locator("tr", has_text=f"{luts:,} (").first.inner_text()

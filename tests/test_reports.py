@@ -1,8 +1,12 @@
+import contextlib
 import json
 import random
+import re
 
 import pytest
-from stand_ins import HLS_XML, REPORTS, TIMING
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from stand_ins import HLS_XML, REPORTS, TIMING, UTILIZATION
 from support import cli
 
 from trackfpga import InputError
@@ -96,3 +100,30 @@ def test_a_design_without_a_clock_has_no_delay(tmp_path):
     head = TIMING.partition("     -0.250")[0]
     found = read_text(tmp_path, f"{head}  NA  NA  NA  NA  NA\n\n| Intra Clock Table\n\n| Timing Details\n\n")
     assert found["delay_ns"] is found["setup_slack_ns"] is found["clock_ns"] is None
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(
+    st.lists(st.integers(0, 10**7), min_size=4, max_size=4),
+    st.sampled_from(["\n", "\r\n"]),
+    st.floats(0, 0.999),
+)
+def test_any_figures_read_back_and_a_cut_report_never_gives_others(tmp_path_factory, numbers, newline, share):
+    (lut, ff, dsp, blocks), folder = numbers, tmp_path_factory.mktemp("report")
+    used = (
+        f"<Resources><BRAM_18K>{blocks}</BRAM_18K><DSP>{dsp}</DSP><FF>{ff}</FF><LUT>{lut}</LUT></Resources>"
+    )
+    rows = {"| 3333 |": lut, "| 4444 |": ff, "|    5 |": dsp, "|  2.5 |": blocks / 2}
+    reports = {
+        "top_csynth.xml": re.sub(r"<Resources>.*</Resources>", used, HLS_XML),
+        "utilization.rpt": re.sub(
+            "|".join(map(re.escape, rows)), lambda cell: f"| {rows[cell[0]]} |", UTILIZATION
+        ),
+    }
+    for name, text in reports.items():
+        (folder / name).write_text(text, newline=newline)
+        whole = read_report(folder / name)
+        assert [whole[key] for key in ("lut", "ff", "dsp", "bram")] == [lut, ff, dsp, blocks / 2]
+        (folder / name).write_text(text[: int(share * len(text))], newline=newline)
+        with contextlib.suppress(InputError):
+            assert read_report(folder / name) == whole

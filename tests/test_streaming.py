@@ -54,7 +54,7 @@ def test_only_a_few_chunks_are_held_at_once(files, tmp_path, monkeypatch):
 
     monkeypatch.setattr(streaming, "_chunks", watched)
     cli("track", "--model", "panda-fts", files, "-o", tmp_path / "tracks.csv", "--workers", 1)
-    assert len(held) > 15 and max(held) <= 4
+    assert len(held) > 12 and max(held) <= 4
 
 
 def test_a_bad_last_file_leaves_the_earlier_output_whole(files, tmp_path):

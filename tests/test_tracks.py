@@ -166,7 +166,7 @@ def test_what_has_no_meaning_for_a_model_is_refused(hits, tmp_path):
         (["convert", CONFIG, "--out", tmp_path], "no firmware"),
         (["synth", "--model", "panda-fts", "--out", tmp_path], "no firmware"),
         (["track", "--model", "panda-fts", "--set", "tracking.threshold=0.3", *files], "no effect"),
-        (["track", "--model", "panda-thesis", "--parameters", tmp_path / "p.csv", *files], "have no fit"),
+        (["track", "--model", "panda-thesis", "--parameters", tmp_path / "p.csv", *files], "with no fit"),
         (["track", "--model", "panda-fts", "--parameters", tmp_path / "out.csv", *files], "two tables"),
         (
             [

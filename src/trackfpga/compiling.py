@@ -1,15 +1,33 @@
 """The one way in which hot loops are compiled."""
 
 import hashlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import config
+from numba.core.caching import FunctionCache
 from platformdirs import user_cache_path
 
 COMPILED_FROM = ("geometry", "graphs", "tracking")
+
+
+class _Cache(FunctionCache):
+    """A damaged entry is compiled again, and one that cannot be stored is only missed later."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # unpickling can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(*arguments)
 
 
 def compiled(function: Any) -> Any:
@@ -17,7 +35,9 @@ def compiled(function: Any) -> Any:
     usual = config.CACHE_DIR  # type: ignore[attr-defined]
     config.CACHE_DIR = _cache_folder()  # type: ignore[attr-defined]
     try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+        dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
+        dispatcher._cache = _Cache(function)
+        return dispatcher
     finally:
         config.CACHE_DIR = usual  # type: ignore[attr-defined]
 

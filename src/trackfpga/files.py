@@ -1,12 +1,13 @@
 """Files that appear whole or not at all, and JSON that carries a format version."""
 
 import gzip
+import hashlib
 import json
-import os
 import re
+import threading
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,16 +24,20 @@ def has_ending(path: Path, *endings: str) -> bool:
     return path.name.lower().endswith(endings)
 
 
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def open_unpacked(path: Path) -> Any:
     return gzip.open(path) if has_ending(path, ".gz") else path.open("rb")
 
 
-def beside(path: Path, *names: str) -> Path | None:
-    """Return the first file of these names in the folder of `path`, in any letter case."""
-    if exact := next(filter(Path.exists, map(path.with_name, names)), None):
-        return exact
-    present = {name.lower(): name for name in os.listdir(path.parent)}  # noqa: PTH208
-    return next((path.with_name(present[name.lower()]) for name in names if name.lower() in present), None)
+def beside(path: Path, prefix: str, word: str, endings: Iterable[str]) -> Path | None:
+    """Return the file `prefix + word + ending` in the folder of `path`; the last two in any usual case."""
+    cases = str.lower, str.upper, str.title
+    names = (prefix + one(word) + other(ending) for ending in endings for one in cases for other in cases)
+    return next(filter(Path.exists, map(path.with_name, names)), None)
 
 
 def read_arrays(path: Path) -> dict[str, Any]:
@@ -51,7 +56,7 @@ def read_arrays(path: Path) -> dict[str, Any]:
 def whole_file(path: Path) -> Iterator[Path]:
     """Yield a temporary name with the same ending; it becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    partial = path.with_name(f".partial-{threading.get_native_id()}-{path.name}")
     try:
         yield partial
         partial.replace(path)

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+
 from trackfpga.errors import InputError
 
 CONFIG_BYTES, CONFIG_VALUES = 1 << 18, 20_000
@@ -11,7 +13,9 @@ TABLE_BYTES, TABLE_ROWS = 1 << 30, 20_000_000
 EVENT_FILE_BYTES = 1 << 27
 """Of a VELO event, a graph file or a checkpoint, after unpacking."""
 EDGES = 10_000_000
-"""In a graph."""
+"""In an event."""
+SIMULATED_HITS = 100_000_000
+"""That a simulator makes in memory."""
 TRANSFORMER_HITS = 8192
 CORE_NODES, CORE_EDGES = 4096, 16384
 LANE_WEIGHTS = 20_000
@@ -38,9 +42,19 @@ def too_large(most: int, path: Path, what: str) -> InputError:
     )
 
 
-def require_edges(edges: int, event_id: int) -> None:
-    if edges > EDGES:
+def require_edges(counts: np.ndarray, event_id: np.ndarray) -> None:
+    """`counts` has each event's edges, or the pairs of hits that must be tried for them."""
+    if counts.max(initial=0) > EDGES:
         raise InputError(
-            f"Event {event_id} would have over {EDGES:,} edges or triplets, which is the limit. "
+            f"Event {event_id[counts.argmax()]} would have over {EDGES:,} edges or triplets, "
+            "which is the limit. "
             "Tighten the cuts, or check that event_id tells the events apart."
+        )
+
+
+def require_simulable(events: int, hits_an_event: float) -> None:
+    if events * hits_an_event > SIMULATED_HITS:
+        raise InputError(
+            f"{events:,} events would have over {SIMULATED_HITS:,} hits, the limit for a sample in memory. "
+            "Simulate fewer events, or several samples."
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import numpy as np
 import pandas as pd
 from safetensors import SafetensorError
 from safetensors.torch import load, save
@@ -17,7 +18,7 @@ from trackfpga.detectors import Detector, detector_of
 from trackfpga.errors import InputError
 from trackfpga.files import read_json, write_json
 from trackfpga.graphs import Capacity, Graphs, Scaling
-from trackfpga.quantize import STORED, FixedModel
+from trackfpga.quantize import STORED, FixedClassifier, FixedModel
 
 Fixed = TypeVar("Fixed", bound=FixedModel)
 
@@ -101,6 +102,18 @@ class Model:
         return (
             own.get(design.method) or design.tracking.threshold or self.segments[segment].balanced_threshold
         )
+
+    def require_reachable(self) -> None:
+        """Refuse a threshold that no integer logit reaches, since nothing would pass."""
+        for number, segment in self.segments.items():
+            if isinstance(fixed := segment.integers, FixedClassifier) and (
+                highest := fixed.to_scores(np.array(fixed.logit.high))
+            ) < self.threshold(number):
+                raise InputError(
+                    f"The threshold is {self.threshold(number):.12g}, "
+                    "but the integer model's highest score is "
+                    f"{highest:.12g}. Lower it, or quantise with more bits."
+                )
 
     def graphs(self, hits: pd.DataFrame) -> dict[int, Graphs]:
         """Build the graphs of `hits`, as in training."""

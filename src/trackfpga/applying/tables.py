@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from trackfpga.convert.core import require_backend
+from trackfpga.convert.core import IN_FLOATS, require_backend
 from trackfpga.errors import InputError
 from trackfpga.methods import Output, method_of
 from trackfpga.model import Model
@@ -70,6 +70,8 @@ def require_fit(model: Model) -> None:
 def require_able(model: Model, backend: str) -> None:
     if backend not in ON_THE_HOST:
         require_backend(model.design, backend)
+    if backend not in IN_FLOATS:
+        model.require_reachable()
 
 
 def apply(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) -> Output:

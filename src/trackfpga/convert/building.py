@@ -10,7 +10,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from trackfpga.errors import InputError
-from trackfpga.files import whole_file
+from trackfpga.files import file_hash, whole_file
 from trackfpga.tools import find_tool, run_tool
 
 
@@ -25,7 +25,8 @@ def cached_program(recipe: str, files: Mapping[str, Path], build: Callable[[Path
         raise InputError(f"{error.filename} is missing. Run `trackfpga convert` again.") from error
     key = hashlib.sha256(repr((recipe, version("trackfpga"), version("pyosys"), contents)).encode())
     program = user_cache_path("trackfpga") / f"bench-{key.hexdigest()[:32]}"
-    if not program.exists():
+    checksum = program.with_suffix(".sha256")
+    if not (program.exists() and checksum.exists() and checksum.read_bytes() == file_hash(program).encode()):
         with tempfile.TemporaryDirectory(prefix="trackfpga-") as work:
             for name, content in contents.items():
                 Path(work, name).parent.mkdir(parents=True, exist_ok=True)
@@ -33,6 +34,7 @@ def cached_program(recipe: str, files: Mapping[str, Path], build: Callable[[Path
             built = build(Path(work))
             with whole_file(program) as partial:
                 shutil.copy(built, partial)
+            checksum.write_text(file_hash(built))
     return program
 
 

@@ -12,6 +12,7 @@ from trackfpga.model import Model
 from trackfpga.quantize import FixedInteraction
 
 TRIGGER, TRIPLETS, ENCODER = "trigger", "triplets", "encoder"
+IN_FLOATS = ("torch", "opencl", "onnx")
 ONLY_CORE = {"trigger": TRIGGER, "triplets": TRIPLETS, "transformer": ENCODER}
 """By method. The others have a core for each segment."""
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from trackfpga.convert.core import named_cores, require_backend
+from trackfpga.convert.core import IN_FLOATS, named_cores, require_backend
 from trackfpga.errors import InputError
 from trackfpga.files import read_json, write_json
 from trackfpga.model import Model
@@ -43,6 +43,8 @@ def target(method: str, backend: str) -> Any:
 def write_project(model: Model, backend: str, folder: str | Path, hits: pd.DataFrame | None = None) -> None:
     """Write the sources of `backend`, with the first events of `hits` and corner cases as test vectors."""
     require_backend(model.design, backend)
+    if backend not in IN_FLOATS:
+        model.require_reachable()
     chosen: Target = target(model.design.method, backend)
     Path(folder).mkdir(parents=True, exist_ok=True)
     chosen.write(model, Path(folder), None if hits is None else vector_events(model, hits))

@@ -7,6 +7,7 @@ from trackfpga.compiling import compiled
 from trackfpga.config import GraphRules
 from trackfpga.graphs.cells import CELLS, sort_into_cells
 from trackfpga.graphs.columns import Graphs, offsets_of, ranges, truth_of
+from trackfpga.limits import require_edges
 
 
 def build_graphs(hits: pd.DataFrame, rules: GraphRules) -> dict[int, Graphs]:
@@ -21,6 +22,8 @@ def build_graphs(hits: pd.DataFrame, rules: GraphRules) -> dict[int, Graphs]:
         node_counts = layer_starts[:, -1] - layer_starts[:, 0]
         rows, node_offsets = order[ranges(layer_starts[:, 0], node_counts)], offsets_of(node_counts)
         layer_starts = layer_starts + (node_offsets[:-1] - layer_starts[:, 0])[:, None]
+        sizes = np.diff(layer_starts)
+        require_edges((sizes[:, 1:] * sizes[:, :-1]).sum(axis=1), event_id)
         edge_index, edge_offsets = _pairs_within_slope(x[rows], z[rows], layer_starts, rules.max_slope)
         nodes = features.take(rows, axis=0)
         segments[segment] = Graphs(

@@ -38,8 +38,7 @@ def build_pixel_graphs(hits: pd.DataFrame, rules: PixelGraph) -> Graphs:
         pairs = _near_in_phi(own, inner, outer, rules.max_phi_slope, event_id)
         found.append(pairs[:, _passing(own, pairs, inner, outer, rules)])
         counts += np.bincount(own.event[found[-1][1]], minlength=len(counts))
-        if len(counts):
-            require_edges(counts.max(), event_id[counts.argmax()])
+        require_edges(counts, event_id)
     pairs, sector = np.hstack(found), _sector(own, rules)
     if sector is not None and rules.border == "drop":
         pairs = pairs[:, sector[pairs[0]] == sector[pairs[1]]]
@@ -58,7 +57,7 @@ def _near_in_phi(hits: _Hits, inner: int, outer: int, slope: float, event_id: np
     reach = np.maximum(slope * (hits.r[receivers] - hits.r[senders].min()), 0) + 1e-6
     first, end = np.searchsorted(turns[order], [axis[receivers] - reach, axis[receivers] + reach])
     counts = np.bincount(hits.event[receivers], end - first)
-    require_edges(counts.max(), event_id[counts.argmax()])
+    require_edges(counts, event_id)
     return np.stack(
         [senders[order[ranges(first, end - first)] % len(senders)], receivers.repeat(end - first)]
     )

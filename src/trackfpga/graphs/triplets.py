@@ -89,7 +89,7 @@ def build_triplets(hits: pd.DataFrame, search: Search) -> Graphs:
     for index, features in search_triplets(planes, search):
         blocks.append((index, features))
         counts += np.diff(np.searchsorted(index[1], planes.event_offsets))
-        require_edges(counts.max(), planes.event_id[counts.argmax()])
+        require_edges(counts, planes.event_id)
     return Graphs(
         event_id=planes.event_id,
         node_offsets=planes.event_offsets,

@@ -40,7 +40,7 @@ def typed(raw: pd.DataFrame, ids: Collection[str], require: Require) -> pd.DataF
         require(np.isfinite(values), column, "is not a finite number. Correct it or remove the row.")
         if column in ids:
             whole = (values == np.rint(values)) & (values.abs() <= MAX_FLOAT_ID)
-            require(whole, column, "is no whole number, or too long for a column with decimals. Correct it.")
+            require(whole, column, "is not a whole number, or is too long for an id. Correct it.")
     return raw.astype({column: np.int64 if column in ids else np.float64 for column in numbers})
 
 

@@ -19,7 +19,6 @@ from trackfpga.geometry.pandaroot import (
     NOISE,
     POINT_FIELDS,
     POINTS,
-    SIM_ENDING,
     TIME_BASED_LIST,
     TREES,
 )
@@ -64,7 +63,9 @@ class _Tree:
 def truth_file(path: Path) -> Path | None:
     """Return the `_sim.root` that lies beside a `_digi.root`, if there is one."""
     return (
-        beside(path, path.name[: -len(DIGI_ENDING)] + SIM_ENDING) if has_ending(path, DIGI_ENDING) else None
+        beside(path, path.name[: -len(DIGI_ENDING)], "_sim", [".root"])
+        if has_ending(path, DIGI_ENDING)
+        else None
     )
 
 

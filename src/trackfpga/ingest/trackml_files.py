@@ -20,7 +20,7 @@ def companion(path: Path, word: str) -> Path | None:
     prefix, found, ending = path.name.lower().rpartition("hits")
     if not found or ending not in TABLE_ENDINGS:
         return None
-    return beside(path, *(path.name[: len(prefix)] + word + ending for ending in TABLE_ENDINGS))
+    return beside(path, path.name[: len(prefix)], word, TABLE_ENDINGS)
 
 
 def with_truth(hits: pd.DataFrame, path: Path) -> pd.DataFrame:

@@ -62,7 +62,7 @@ def _passed_over(path: Path) -> bool:
 
 def _whole_name(path: Path) -> Path:
     """A TrackML event may be named by the start that its files share."""
-    if not path.exists() and (hits := beside(path, *(f"{path.name}-hits{end}" for end in TABLE_ENDINGS))):
+    if not path.exists() and (hits := beside(path, path.name, "-hits", TABLE_ENDINGS)):
         return hits
     path.stat()
     return path

@@ -88,7 +88,7 @@ def _scored(model: Model, planes: Planes, backend: str, least: float) -> tuple[n
             passing = (scores := network(features)) >= least
             kept.append((index[:, passing], scores[passing]))
             counts += np.diff(np.searchsorted(kept[-1][0][1], planes.event_offsets))
-            require_edges(counts.max(), planes.event_id[counts.argmax()])
+            require_edges(counts, planes.event_id)
     return np.hstack([index for index, _ in kept]), np.concatenate([scores for _, scores in kept])
 
 

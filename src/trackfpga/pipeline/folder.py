@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from pydantic_core import to_jsonable_python
 
 from trackfpga.errors import InputError, NewerFormatError
-from trackfpga.files import read_json, write_json
+from trackfpga.files import file_hash, read_json, write_json
 
 MANIFEST, RESUME = "manifest.json", ".resume"
 PACKAGES = (
@@ -31,20 +31,20 @@ PACKAGES = (
 log = logging.getLogger(__name__)
 
 
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def value_hash(value: Any) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()
 
 
 def dependencies(settings: Mapping[str, Any], inputs: Iterable[Path]) -> dict[str, Any]:
-    """Return all that decides a stage's result, as its manifest holds it."""
+    """Return all that decides a stage's result, as its manifest holds it.
+
+    That includes this release, unless the settings have a `recipe` that says when the stage's work changed.
+    """
     hashes = [{"name": path.name, "sha256": _input_hash(path)} for path in inputs]
     plain = to_jsonable_python(settings, inf_nan_mode="null")
-    return {"settings": plain, "inputs": hashes, "trackfpga": version("trackfpga")}
+    return {"settings": plain, "inputs": hashes} | (
+        {} if "recipe" in plain else {"trackfpga": version("trackfpga")}
+    )
 
 
 class RunFolder:

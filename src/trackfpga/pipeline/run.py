@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pydantic import BaseModel
 
 from trackfpga.applying import evaluate
 from trackfpga.config import Config, Design, Transformer
@@ -21,6 +22,8 @@ from trackfpga.pipeline.folder import RunFolder, seconds_of
 from trackfpga.report import Material, Results, summary_table, write_page
 from trackfpga.synth import measured_backend
 
+RECIPES = {"hits": 1, "graphs": 1, "train": 1, "quantize": 1}
+"""An upgrade keeps these stages' results. Raise a number when a correction changes what its stage gives."""
 GRAPH_KEYS = [
     *("detector", "method", "options", "filters", "graphs", "pixels", "tracks.graph", "trigger.frames"),
     *("triplets.search", "transformer.features", "transformer.parameters"),
@@ -45,7 +48,14 @@ class Run:
     def _stage(
         self, name: str, work: Callable[[Path], None], keys: Iterable[str] = (), inputs: Iterable[Path] = ()
     ) -> Path:
-        settings = {key: attrgetter(key)(self.config) for key in keys}
+        """Keys at their defaults are left out, so that a later release's new keys outdate no stage."""
+        values, defaults = {key: attrgetter(key)(self.config) for key in keys}, Config()
+        settings = {
+            key: value.model_dump(exclude_defaults=True) if isinstance(value, BaseModel) else value
+            for key, value in values.items()
+            if value != attrgetter(key)(defaults)
+        }
+        settings |= {"recipe": RECIPES[name]} if name in RECIPES else {}
         return self.folder.stage(name, work, settings=settings, inputs=inputs)
 
     @cached_property

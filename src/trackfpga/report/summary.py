@@ -5,6 +5,7 @@ from typing import Any
 
 from tabulate import tabulate
 
+from trackfpga.convert.core import IN_FLOATS
 from trackfpga.report.layouts import LAYOUTS
 from trackfpga.report.material import Results, Row, held, listed
 from trackfpga.synth import PARTS
@@ -56,7 +57,7 @@ def _firmware_rows(results: Results) -> Iterator[Row]:
         layout.published_hardware(results)
     )
     for backend, checked in results.verified.items():
-        floats = backend in ("opencl", "onnx")
+        floats = backend in IN_FLOATS
         found = (
             f"{checked['mismatches']} of {checked['compared']:,} {'results' if floats else layout.results} "
             "differ"

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.config import Redvid
+from trackfpga.limits import require_simulable
 from trackfpga.simulate.shuffling import numbered_at_random
 
 PITCHES = (0.85, 2.55)
@@ -12,6 +13,7 @@ PITCHES = (0.85, 2.55)
 
 def simulate_redvid(settings: Redvid, events: int, seed: int) -> pd.DataFrame:
     """Return `event_id, hit_id, x, y, z, particle_id`, and for helices their three coefficients."""
+    require_simulable(events, sum(settings.tracks) / 2 * len(settings.disks + settings.barrels))
     rng = np.random.default_rng(seed)
     counts = rng.integers(settings.tracks[0], settings.tracks[1] + 1, events)
     tracks = pd.DataFrame({"event_id": np.repeat(np.arange(events), counts)})

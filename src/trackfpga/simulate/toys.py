@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.geometry import trackml, velo
+from trackfpga.limits import require_simulable
 from trackfpga.simulate.shuffling import numbered_at_random
 
 TRACKML_PARTICLES, VELO_PARTICLES = 240, 120
@@ -11,6 +12,7 @@ TRACKML_PARTICLES, VELO_PARTICLES = 240, 120
 
 def toy_trackml(events: int, seed: int) -> pd.DataFrame:
     """Helices above 2 GeV/c from the beam line, with no matter and no noise."""
+    require_simulable(events, TRACKML_PARTICLES * len(trackml.PIXEL_LAYERS))
     rng, count = np.random.default_rng(seed), events * TRACKML_PARTICLES
     pt, charge = 2 + rng.exponential(1, (count, 1)), rng.choice([-1, 1], (count, 1))
     phi, rise = rng.uniform(-np.pi, np.pi, (count, 1)), np.sinh(rng.uniform(-4, 4, (count, 1)))
@@ -37,6 +39,7 @@ def toy_trackml(events: int, seed: int) -> pd.DataFrame:
 
 def toy_velo(events: int, seed: int) -> pd.DataFrame:
     """Straight lines both ways from near the beam, through evenly spaced halves of a ring, with noise."""
+    require_simulable(events, VELO_PARTICLES * velo.MODULES)
     rng, count = np.random.default_rng(seed), events * VELO_PARTICLES
     slope = np.exp(rng.uniform(-4, -1, (count, 1)) + 2j * np.pi * rng.random((count, 1)))
     flight = 12.5 * np.arange(velo.MODULES) - 287.5 - rng.normal(0, 50, (count, 1))

@@ -96,7 +96,8 @@ Rows:
     for (unsigned row = 0; row < CONFIG_T::n_rows; row++) {
         #pragma HLS UNROLL factor=CONFIG_T::parallel_rows
         #pragma HLS PIPELINE
-        for (unsigned i = row * CONFIG_T::n_out; i < (row + 1) * CONFIG_T::n_out; i++) res[i] = first[i] + second[i];
+        for (unsigned i = 0; i < CONFIG_T::n_out; i++)
+            res[row * CONFIG_T::n_out + i] = first[row * CONFIG_T::n_out + i] + second[row * CONFIG_T::n_out + i];
     }
 }
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from trackfpga.config import Simulation
 from trackfpga.geometry import panda
+from trackfpga.limits import require_simulable
 from trackfpga.progress import progress
 from trackfpga.simulate.panda.gun import fire_muons
 from trackfpga.simulate.panda.particles import ELECTRON_MASS, MUON_MASS, Particles
@@ -29,6 +30,7 @@ def simulate_hits(settings: Simulation, seed: int) -> pd.DataFrame:
         >>> simulate_hits(muon, seed=1).chamber_id.unique().tolist()
         [1, 2, 3, 4, 5, 6]
     """
+    require_simulable(settings.events, max(settings.particles, 1) * panda.LAYERS * (1 + settings.noise))
     return pd.concat([hits for _, hits in simulate_chunks(settings, seed)], ignore_index=True)
 
 
