@@ -1,17 +1,42 @@
 import re
 import runpy
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import trackfpga
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_config_reference_equals_the_schema():
-    script = runpy.run_path(str(ROOT / "scripts/write_config_reference.py"))
-    assert script["PAGE"].read_text(encoding="utf-8") == script["page"]()
-    assert "| None |" not in script["page"]()
+def test_the_references_equal_the_code():
+    for path, text in runpy.run_path(str(ROOT / "scripts/write_references.py"))["pages"]().items():
+        assert path.read_text(encoding="utf-8") == text and "| None |" not in text
+
+
+def test_the_manual_builds_without_a_warning(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "mkdocs", "build", "--strict", "-d", tmp_path], cwd=ROOT, check=True
+    )
+
+
+def test_the_script_writes_just_the_figures_that_the_pages_show(tmp_path):
+    script = runpy.run_path(str(ROOT / "scripts/write_figures.py"))
+    shown = re.findall(
+        r"<!-- figure: (\S+) -->\n(?!<!-- end)", "".join(page.read_text("utf-8") for page in PAGES)
+    )
+    assert sorted([*shown, "picture"]) == sorted(script["FIGURES"] | script["TIMED"])
+    script["FIGURES"]["dipole"] = ["-c 'print(6 * 7)'"]
+    docs = shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    script["main"](["dipole", "--docs", docs, "--out", tmp_path], standalone_mode=False)
+    assert "<!-- figure: dipole -->\n42\n<!-- end -->" in (docs / "simulator.md").read_text("utf-8")
+
+
+def test_every_script_imports(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    assert all(runpy.run_path(str(path))["__doc__"] for path in ROOT.glob("scripts/*.py"))
 
 
 def test_every_public_name_is_documented():

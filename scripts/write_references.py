@@ -1,16 +1,22 @@
-"""Write docs/config.md from the schema. A test fails where the page is out of date."""
+"""Write docs/config.md from the schema, and docs/commands.md from the commands.
+
+A test fails where one is out of date.
+"""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
+import click
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from trackfpga.cli import main
 from trackfpga.config import Config
+from trackfpga.model import ADJUSTABLE
 
-PAGE = Path(__file__).parents[1] / "docs/config.md"
+DOCS = Path(__file__).parents[1] / "docs"
 INTRODUCTION = """\
 # Config keys
 
@@ -18,12 +24,13 @@ A config is a YAML file. Every key has a default, and an unknown key is an error
 for one command, and takes its value as YAML:
 
 ```sh
-trackfpga run configs/quickstart.yaml --set hardware.lanes=4 --set 'simulation.momentum=[2, 5]'
+trackfpga preprocess configs/quickstart.yaml --set graphs.max_slope=1 --set 'simulation.momentum=[2, 5]'
 ```
 
 A line `extends: other.yaml` starts from another config, named relative to this one.
-With `--model`, `--set` takes the keys under `filters`, `tracking`, `tracks` and `hardware`.
-`python scripts/write_config_reference.py` writes this page from the schema.
+With `--model`, `--set` takes the keys that need no training: {adjustable}.
+A key that the `method` does not read is an error too.
+`scripts/write_references.py` writes this page from the schema.
 """
 
 
@@ -40,7 +47,7 @@ def tables(schema: type[BaseModel], path: str = "") -> Iterator[str]:
             sections += tables(type(field.default), f"{path}{name}.")
             continue
         default = json.dumps(to_jsonable_python(field.default)).replace('"', "")
-        meaning = " ".join(str(field.description).split())
+        meaning = " ".join(str(field.description).split()).replace("|", "\\|")
         if len(allowed := choices(field.annotation)) > 1 and not all(
             f"`{one}`" in meaning for one in allowed
         ):
@@ -51,9 +58,22 @@ def tables(schema: type[BaseModel], path: str = "") -> Iterator[str]:
     yield from sections
 
 
-def page() -> str:
-    return "\n".join([INTRODUCTION, *tables(Config)])
+def commands() -> Iterator[str]:
+    yield "# Commands\n\n`scripts/write_references.py` writes this page from their `--help`.\n"
+    top = click.Context(main, info_name="trackfpga", terminal_width=110, max_content_width=110)
+    yield f"```text\n{main.get_help(top)}\n```\n"
+    for name, command in main.commands.items():
+        yield f"## {name}\n\n```text\n{command.get_help(click.Context(command, top, name))}\n```\n"
+
+
+def pages() -> dict[Path, str]:
+    introduction = INTRODUCTION.format(adjustable=", ".join(f"`{key}`" for key in ADJUSTABLE))
+    return {
+        DOCS / "config.md": "\n".join([introduction, *tables(Config)]),
+        DOCS / "commands.md": "\n".join(commands()),
+    }
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

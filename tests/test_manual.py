@@ -1,0 +1,123 @@
+"""Every command that a page shows is run, in its order, in a folder of its own.
+
+So that it is quick, the shipped models are the tiny stored ones and each config is shrunk. Yosys,
+DPC++ and the vendor's tools have stand-ins; other tests run the first two.
+`make` and `pip` only say what they would do.
+"""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from stand_ins import StandIns
+from support import ROOT, cli, simulated
+from test_own_network import Theirs, saved
+from tiny import NAMES, STORED, shrunk
+from torch_geometric.data import Data
+
+import trackfpga
+from trackfpga import config, model
+from trackfpga.config import Simulation, loading
+from trackfpga.detectors import registry
+from trackfpga.simulate.panda import simulate_to_root
+from trackfpga.simulate.toys import toy_trackml, toy_velo
+from trackfpga.synth import figures
+
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"(?:`(\w+\.\w+)`:\n\n)?```(sh|python|yaml)\n(.*?)```", re.DOTALL)
+MAPPED = {"lut": 1000, "ff": 1000, "dsp": 0, "bram": 0}
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    """The files that the pages expect their readers to have."""
+    folder = tmp_path_factory.mktemp("inputs")
+    for name in ("trackml", "velo", "graphs"):
+        (folder / name).mkdir()
+    shutil.copytree(ROOT / "configs", folder / "configs")
+    simulate_to_root(Simulation(events=12), 1, folder / "run")
+    for number, hits in toy_trackml(4, seed=1).groupby("event_id"):
+        hits.drop(columns="event_id").to_csv(folder / f"trackml/event00000100{number}-hits.csv")
+        saved(folder / f"graphs/{number}.npz", graph())
+    for number, hits in toy_velo(4, seed=1).groupby("event_id"):
+        particles = [[own.hit_id.tolist()] for particle, own in hits.groupby("particle_id") if particle >= 0]
+        event = hits[["x", "y", "z"]].to_dict("list") | {
+            "module_prefix_sum": np.searchsorted(hits.module, range(53)).tolist()
+        }
+        event["montecarlo"] = {"description": ["hits"], "particles": particles}
+        (folder / f"velo/velo_event_{number}.json").write_text(json.dumps(event))
+    for name in NAMES:
+        shutil.copytree(STORED / "format-1" / name / "model", folder / "shipped" / name)
+    return folder
+
+
+def graph():
+    torch.manual_seed(0)
+    return Data(x=torch.randn(9, 3), edge_index=torch.randint(9, (2, 30)), edge_attr=torch.randn(30, 2))
+
+
+@pytest.fixture
+def small_world(inputs, tmp_path, monkeypatch, program, opencl):
+    def load_config(*arguments):
+        settings = loading.load_config(*arguments)
+        return settings if settings.name == "telescope" else shrunk(settings)
+
+    monkeypatch.setattr(config, "load_config", load_config)
+    monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "work"))
+    monkeypatch.setattr(model, "SHIPPED", inputs / "shipped")
+    monkeypatch.setattr(figures, "map_core", lambda *_: MAPPED | {"delay_ns": 3, "blocks": {"all": MAPPED}})
+    monkeypatch.setattr(registry, "_KNOWN", dict(registry._KNOWN))
+    monkeypatch.setenv(registry.PLUGINS, "")
+    tools = StandIns(tmp_path / "tools", program("tclsh"))
+    for name in ("vivado", "vivado_hls", "vitis_hls"):
+        tools.install(name)
+    tools.install("icpx", f'shift; exec g++ -std=c++17 -I {shlex.quote(str(ROOT / "tests/include"))} "$@"')
+    monkeypatch.setenv("PATH", tools.path)
+    program("verilator")
+
+
+def run_line(words, folder):
+    if words[0] == "trackfpga":
+        return cli(*words[1:])
+    if words[0] == "python":  # the figures' script: with all of them kept, it only writes the pages
+        (kept := folder / "figures").mkdir()
+        for name in re.findall(r"<!-- figure: (\S+)|$", "".join(page.read_text("utf-8") for page in PAGES)):
+            (kept / f"{name or 'picture'}.md").write_text("a figure")
+        words = [
+            sys.executable,
+            *words[1:],
+            "--out",
+            kept,
+            "--docs",
+            shutil.copytree(ROOT / "docs", folder / "docs"),
+        ]
+    elif words[0] == "pip":
+        words = [sys.executable, "-m", *words, "--dry-run", "--no-index", "--no-deps", "--no-build-isolation"]
+    elif words[0] == "make":
+        words = [*words, "--dry-run"]
+    return subprocess.run(words, cwd=None if words[0] == "cmp" else ROOT, check=True)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.stem
+)
+def test_the_page_runs(page, small_world, tmp_path):
+    for file, language, text in BLOCK.findall(page.read_text("utf-8")):
+        if file:
+            (tmp_path / "work" / file).write_text(text)
+        elif language == "python":
+            exec(text, {"module": Theirs(), "graph": graph()})
+        elif language == "sh":
+            for line in text.replace("\\\n", "").splitlines():
+                run_line(shlex.split(line, comments=True), tmp_path)
+    if page.stem == "own-detector":
+        telescope = trackfpga.load_model("runs/telescope")
+        assert (
+            trackfpga.evaluate(telescope, simulated(telescope, 100))["fixed"]["tracks"]["efficiency"] > 0.85
+        )
