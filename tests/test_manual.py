@@ -27,6 +27,7 @@ from trackfpga.config import Simulation, loading
 from trackfpga.detectors import registry
 from trackfpga.simulate.panda import simulate_to_root
 from trackfpga.simulate.toys import toy_trackml, toy_velo
+from trackfpga.studies import budget
 from trackfpga.synth import figures
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
@@ -73,6 +74,7 @@ def small_world(inputs, tmp_path, monkeypatch, program, opencl):
     monkeypatch.setattr(model, "SHIPPED", inputs / "shipped")
     monkeypatch.setattr(figures, "map_core", lambda *_: MAPPED | {"delay_ns": 3, "blocks": {"all": MAPPED}})
     monkeypatch.setattr(registry, "_KNOWN", dict(registry._KNOWN))
+    monkeypatch.setattr(budget, "MOST_LANES", 2)
     monkeypatch.setenv(registry.PLUGINS, "")
     tools = StandIns(tmp_path / "tools", program("tclsh"))
     for name in ("vivado", "vivado_hls", "vitis_hls"):

@@ -88,16 +88,16 @@ def lanes_of(frames: Frames, layer: int, heading: int) -> int:
 
 
 def build_frame_graphs(hits: pd.DataFrame, frames: Frames) -> Graphs:
-    """Return a graph an event: the kept hits with `NODE_COLUMNS`, and the edges that the chip scores.
+    """Return a graph an event: the kept hits with `NODE_COLUMNS`, and the edges that the chip scores."""
+    return graphs_of_readout(with_slots(read_out(with_counted_truth(hits), frames), frames), frames)
 
-    For the labels alone, a hit that the thesis's filters would drop belongs to no particle.
-    """
-    if has_truth(hits):
-        counted = filter_hits(hits.assign(row=np.arange(len(hits))), Filters()).row
-        hits = hits.assign(
-            particle_id=hits.particle_id.where(np.bincount(counted, minlength=len(hits)) > 0, -1)
-        )
-    return graphs_of_readout(with_slots(read_out(hits, frames), frames), frames)
+
+def with_counted_truth(hits: pd.DataFrame) -> pd.DataFrame:
+    """For the labels alone, a hit that the thesis's filters would drop belongs to no particle."""
+    if not has_truth(hits):
+        return hits
+    counted = filter_hits(hits.assign(row=np.arange(len(hits))), Filters()).row
+    return hits.assign(particle_id=hits.particle_id.where(np.bincount(counted, minlength=len(hits)) > 0, -1))
 
 
 def graphs_of_readout(readout: pd.DataFrame, frames: Frames) -> Graphs:

@@ -13,7 +13,7 @@ from trackfpga.convert.trigger.words import Stream, unpack
 from trackfpga.errors import InputError
 from trackfpga.filtering import filter_hits
 from trackfpga.graphs import Graphs, Scaling, build_graphs
-from trackfpga.graphs.frames import graphs_of_readout, read_out, with_slots
+from trackfpga.graphs.frames import graphs_of_readout, read_out, with_counted_truth, with_slots
 from trackfpga.methods.method import Output, edge_table, for_every_hit
 from trackfpga.methods.tracklets import Tracklets, segment_means, spanned
 from trackfpga.model import Model, Segment
@@ -71,7 +71,7 @@ class Trigger(Tracklets):
         Like the thesis's, its tracklets are judged on those that the filters keep.
         """
         frames, figures = model.design.trigger.frames, {}
-        graphs, lost = _graphs(read_out(hits, frames), frames)
+        graphs, lost = _graphs(read_out(with_counted_truth(hits), frames), frames)
         judged = build_graphs(filter_hits(hits, Filters()), GraphRules(segments=frames.segments))
         for backend in ("torch", "fixed"):
             scores = score_graphs(model, {0: graphs}, backend)[0].values

@@ -94,7 +94,11 @@ def _firmware_rows(results: Results) -> Iterator[Row]:
     def row(figure: str, reference: str, key: str, spec: str, unit: str) -> Row:
         verdict = held([synth[key]], [getattr(targets, key)], "<")
         return Row(
-            figure, reference, f"{listed([synth[key]], spec)} {unit}", verdict, synth["evidence"].get(key, "")
+            figure,
+            reference,
+            f"{listed([synth[key]], spec)} {unit}".replace("1 cycles", "1 cycle", synth[key] == 1),
+            verdict,
+            synth["evidence"].get(key, ""),
         )
 
     latency, interval = _timing_labels(synth)

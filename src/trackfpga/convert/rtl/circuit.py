@@ -49,7 +49,6 @@ class Module:
     cycles: int
     luts: int
     """An estimate: one for each bit that passes an adder or a clamp."""
-    flip_flops: int
 
 
 @dataclass
@@ -159,7 +158,6 @@ class Circuit:
             "\n".join(lines) + "\n",
             cycles=last + 1,
             luts=round(sum(self.statements[wire].luts for wire in used)),
-            flip_flops=self.input_bits + sum(wire.width * delays[wire] for wire in used),
         )
 
     def _wire(self, low: int, high: int, time: int, statement: _Statement) -> Wire:
