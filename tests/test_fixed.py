@@ -10,7 +10,7 @@ from trackfpga import InputError, load_model, quantize_network
 from trackfpga.config import Quantization
 from trackfpga.convert.vectors import corner_graphs
 from trackfpga.graphs import Capacity
-from trackfpga.quantize import STORED, Format
+from trackfpga.quantize import STORED, Format, calibration
 
 formats = st.builds(
     Format,
@@ -81,7 +81,9 @@ def test_casting_and_encoding_follow_the_definition(number, integer, fraction):
     assert number.encode(np.array([integer / 2**fraction]))[0] == expected
 
 
-@pytest.mark.parametrize("precision", [None, "ap_fixed<10,4>", "ap_fixed<24,8>"])
+@pytest.mark.parametrize(
+    "precision", [None, "ap_fixed<10,4>", "ap_fixed<8,3,AP_RND,AP_SAT>", "ap_fixed<24,8>"]
+)
 def test_extreme_graphs_equal_unbounded_integers(segment, graphs, precision):
     fixed = segment.integers
     if precision:
@@ -101,6 +103,13 @@ def test_calibration_keeps_its_tolerance_and_spends_fewer_bits_on_a_looser_one(s
     assert bits[1] < bits[0]
     with pytest.raises(InputError, match="Raise it"):
         quantize_network(segment.network, segment.scaling, graphs.head(5), Quantization(tolerance=1e-12))
+
+
+def test_a_type_that_would_wrap_gets_a_warning(segment, graphs, monkeypatch):
+    monkeypatch.setattr(calibration.log, "warning", (warnings := []).append)
+    for precision in ("ap_fixed<8,2>", "ap_fixed<8,2,AP_TRN,AP_SAT>", "ap_fixed<24,12>"):
+        quantize_network(segment.network, segment.scaling, graphs, Quantization(precision=precision))
+    assert len(warnings) == 1 and "wrap around in ap_fixed<8,2>." in warnings[0]
 
 
 def test_scores_rise_with_every_logit_and_the_cut_agrees(segment):

@@ -8,9 +8,9 @@ quantization:
 scan:
   keys:
     quantization.precision:
-      - ap_fixed<8,6>
-      - ap_fixed<10,6>
+      - ap_fixed<8,6,AP_RND,AP_SAT>
+      - ap_fixed<10,6,AP_RND,AP_SAT>
+      - ap_fixed<12,6,AP_RND,AP_SAT>
+      - ap_fixed<14,6,AP_RND,AP_SAT>
+      - ap_fixed<16,6,AP_RND,AP_SAT>
       - ap_fixed<12,6>
-      - ap_fixed<14,6>
-      - ap_fixed<16,6>
-      - ap_fixed<18,6>

@@ -101,8 +101,10 @@ class Quantization(Section):
     """Make no integer model, for a network that only runs in floating point."""
     tolerance: float = Field(0.005, gt=0, lt=1)
     """Mean score difference from the float network that the calibrated widths may cause."""
-    precision: str | None = Field(None, pattern=r"^ap_fixed< ?\d{1,2}, ?\d{1,2} ?>$")
-    """One type for every tensor, such as `ap_fixed<16,8>`, in place of calibrated widths."""
+    precision: str | None = Field(
+        None, pattern=r"^ap_fixed< ?\d{1,2}, ?\d{1,2}(, ?AP_(TRN|RND)(, ?AP_(WRAP|SAT))?)? ?>$"
+    )
+    """One type for every tensor, such as `ap_fixed<16,8>` or `ap_fixed<12,6,AP_RND,AP_SAT>`."""
     bits: int | None = Field(None, ge=3, le=16)
     """One width for every tensor, each with its own point. With null, `kalman` has no integer
     model, a transformer takes 8, and triplets 7."""

@@ -1,5 +1,6 @@
 """From an interaction network to integers: one type throughout, or the cheapest widths that will do."""
 
+import logging
 from bisect import bisect_left
 from dataclasses import replace
 
@@ -22,6 +23,8 @@ FRACTIONS = range(2, 17)
 LOGIT_INTEGER_BITS = 5  # logits to ±16 keep sure edges in order, which matching needs
 BIAS_GUARD_BITS = 2
 
+log = logging.getLogger(__name__)
+
 
 def quantize_network(
     network: Learner, scaling: Scaling, graphs: Graphs, settings: Quantization
@@ -33,7 +36,7 @@ def quantize_network(
     if settings.bits:
         return by_ranges(FloatNetwork.of(network, scaling), _sample(graphs), settings.bits)
     if settings.uniform_bits:
-        return _uniform(FloatNetwork.of(network, scaling), *settings.uniform_bits)
+        return _uniform(FloatNetwork.of(network, scaling), _sample(graphs), settings)
     return WidthSearch(network, scaling, graphs).cheapest(settings.tolerance)
 
 
@@ -41,10 +44,16 @@ def _sample(graphs: Graphs, most: int = CALIBRATION_GRAPHS, edges: int = CALIBRA
     return graphs.take(np.flatnonzero((graphs.edge_counts > 0) & (graphs.edge_offsets[:-1] < edges))[:most])
 
 
-def _uniform(network: FloatNetwork, bits: int, integer_bits: int) -> FixedInteraction:
-    """`ap_fixed<W,I>` for everything: it truncates and wraps. Weights are rounded and clipped beforehand."""
+def _uniform(network: FloatNetwork, sample: Graphs, settings: Quantization) -> FixedInteraction:
+    """One type for everything. Whatever its rules, weights are rounded and clipped beforehand."""
+    (bits, integer_bits), name = settings.uniform_bits, str(settings.precision)
     constants = Format(bits=bits, fraction=bits - integer_bits)
-    plain = constants.model_copy(update={"rounds": False, "saturates": False})
+    plain = constants.model_copy(update={"rounds": "AP_RND" in name, "saturates": "AP_SAT" in name})
+    peak = max(np.abs(values).max(initial=0) for values in network.trace(sample, {}).values())
+    if not plain.saturates and peak >= 2 ** (integer_bits - 1):
+        log.warning(
+            f"Values reach {peak:.0f}, and wrap around in {name}. Give it more integer bits, or AP_SAT."
+        )
 
     def dense(name: str) -> Dense:
         matrix = constants.encode(network.layers[name])
