@@ -7,6 +7,9 @@ data:
   train: []   # events 1000 to 1079 of the TrackML challenge, with their truth and particles
   small_events: [10, 50]
 
+simulation:
+  events: 300   # ideal toys, if there are no files
+
 transformer:
   features: [eta, sin, cos, r, z]
   parameters: [eta, sin, cos]

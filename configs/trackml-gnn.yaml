@@ -9,6 +9,9 @@ data:
   train: []          # events 1000 to 1079 of the TrackML challenge, with their truth and particles
   truth_min_pt: 2.0  # GeV/c; it uses the truth, and applies to training and evaluation alone
 
+simulation:
+  events: 80         # ideal toys, if there are no files
+
 pixels:
   max_phi_slope: 2.62e-4
   max_z0: 150

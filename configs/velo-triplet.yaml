@@ -8,6 +8,9 @@ seed: 1
 data:
   train: []   # a folder with velo_event_0.json to velo_event_399.json
 
+simulation:
+  events: 100   # ideal toys, if there are no files
+
 training:
   event_ranges: [[0, 299], [300, 349], [350, 399]]
   epochs: 80
@@ -28,6 +31,11 @@ quantization:
 hardware:
   lanes: 2
   test_graphs: 5
+
+tune:
+  keys:
+    training.learning_rate: {low: 0.001, high: 0.03, log: true}
+    triplets.hidden: {choices: [[16, 16], [16, 16, 16], [32, 32, 32]]}
 
 targets:
   efficiency: 0.96

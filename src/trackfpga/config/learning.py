@@ -49,7 +49,7 @@ class Training(Section):
     split: tuple[float, float, float] = (0.8, 0.1, 0.1)
     """Shares of the events for training, validation and test."""
     event_ranges: tuple[Span, Span, Span] | None = None
-    """The first and last event_id of each of the three, in place of `split`."""
+    """The first and last event_id of each of the three, in place of `split`. Simulated events ignore it."""
     max_events: int | None = Field(None, ge=1)
     """Train on at most this many graphs. Null takes the whole training share."""
     epochs: int = Field(40, ge=1)

@@ -21,7 +21,7 @@ from trackfpga.synth import cost_model, measured_backend, synthesize, vendor
 from trackfpga.synth.vendor_figures import HLS_STEPS
 
 READS: dict[str, dict[str, Any]] = {
-    "hls": dict.fromkeys(("part", "clock_ns", "hls", "kernel"), True) | {"vendor": set(HLS_STEPS)},
+    "hls": dict.fromkeys(("part", "clock_ns", "hls", "kernel"), True) | {"vendor": {*HLS_STEPS, "implement"}},
     "rtl": dict.fromkeys(("part", "clock_ns", "lanes", "node_lanes", "timed_graph", "simulator"), True)
     | {"vendor": {"implement"}},
     "opencl": {"opencl": True},

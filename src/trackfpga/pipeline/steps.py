@@ -43,7 +43,7 @@ def gather_hits(config: Config, out: Path) -> None:
 
 def split_graphs(config: Config, hits_stage: Path, out: Path) -> None:
     hits, training = pd.read_parquet(hits_stage / HITS), config.training
-    if training.event_ranges:
+    if training.event_ranges and config.data.train:
         split = split_by_ranges(hits.event_id.to_numpy(), training.event_ranges)
     else:
         split = split_events(hits.event_id.to_numpy(), training.split, config.seed)
