@@ -52,10 +52,10 @@ def main(path: Path) -> None:
     simplex = np.vstack([np.zeros(len(STEPS)), np.eye(len(STEPS))])
     options = {"maxfev": 500, "initial_simplex": simplex, "adaptive": True}
     best = minimize(lambda steps: fit(dipole_at(steps))[0], simplex[0], method="Nelder-Mead", options=options)
-    click.echo(f"{muons} muons. {dipole_at(best.x)}")
+    click.echo(f"{muons} muons give `{dipole_at(best.x)}`.\n")
     uniform = Dipole(0.6, 376, 0.1, 571, 0.1, 0, 0, 0, 0)
     for name, dipole in {"uniform": uniform, "fitted": dipole_at(best.x), "in the package": Dipole()}.items():
-        click.echo(f"{name}: {fit(dipole)[1]}")
+        click.echo(f"- {name}: {fit(dipole)[1]}")
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ SOLUTIONS = {
 class OpenCl(Section):
     """The matrix kernels of the `opencl` back end.
 
-    The defaults are the fastest on a processor with AVX-512.
+    The defaults suit a processor with AVX-512, in 76 KiB of local memory. Larger tiles are somewhat faster.
     """
 
     tile: tuple[PositiveInt, PositiveInt, PositiveInt] = (48, 256, 64)
