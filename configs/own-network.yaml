@@ -5,7 +5,8 @@ detector: graph-files
 method: edges
 
 data:
-  train: []   # npz graphs with truth; they set the threshold, the widths and the capacity
+  train: []      # three or more npz graphs with truth; they set the threshold, the widths and the capacity
+  evaluate: []   # the graphs to judge it on; without any, a share of those above
 
 network:
   checkpoint: weights.safetensors

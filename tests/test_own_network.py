@@ -33,6 +33,16 @@ class Theirs(MessagePassing):
         return messages
 
 
+class OfAGraph(Theirs):
+    def forward(self, data):
+        return super().forward(data.x, data.edge_index, data.edge_attr)
+
+
+class InAnotherOrder(Theirs):
+    def forward(self, x, edge_attr, edge_index):
+        return super().forward(x, edge_index, edge_attr)
+
+
 @pytest.fixture
 def example():
     torch.manual_seed(0)
@@ -51,6 +61,19 @@ def graphs_in(path):
     return find_detector("graph-files").graphs(
         read_hits(path), load_config(ROOT / "configs/own-network.yaml")
     )[0]
+
+
+@pytest.mark.parametrize("kind", [OfAGraph, InAnotherOrder])
+def test_other_forms_of_forward_are_exported(example, tmp_path, kind):
+    export_checkpoint(module := kind(), example, tmp_path / "mine.safetensors", BLOCKS)
+    ours = load_checkpoint(tmp_path / "mine.safetensors", (3, 2), {})
+    assert module.training and torch.equal(ours.edge_block[0].weight, module.relation[0].weight)
+    for name, blocks, message in (
+        ("mine.pt", BLOCKS, "End it in"),
+        ("x.safetensors", {"R1": "a"}, "none of our"),
+    ):
+        with pytest.raises(InputError, match=message):
+            export_checkpoint(module, example, tmp_path / name, blocks)
 
 
 def test_a_pyg_module_keeps_its_scores_through_a_run(example, tmp_path):
@@ -96,13 +119,33 @@ def test_a_state_dict_is_refused_by_the_layer_or_shape_that_is_wrong(tmp_path):
         ({"edge_index": np.full((2, 30), 9)}, "names a node that is not there"),
         ({"x": np.full((9, 3), np.nan)}, "x is not finite"),
         ({"edge_attr": None}, "has neither"),
-        ({"y": np.ones(30)}, "y must be 1 just where"),
+        ({"y": np.ones(30)}, "do not share a pid"),
+        ({"pid": np.full(9, 2.0**59)}, "have lost digits"),
+        ({"edge_index": np.ones((2, 2), int), "edge_attr": np.eye(2)}, "is square"),
         ({"pid": np.array([{}])}, "no npz file of plain arrays"),
     ],
 )
 def test_a_bad_graph_file_is_refused(example, tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
         read_hits(saved(tmp_path / "bad.npz", example, **changes))
+
+
+@pytest.mark.parametrize("layout", [np.asarray, np.transpose])
+def test_square_edge_features_follow_the_other_graphs(example, tmp_path, layout):
+    saved(tmp_path / "usual.npz", example, edge_attr=layout(example.edge_attr.numpy()))
+    square = {"edge_index": np.array([[0, 1], [1, 2]]), "edge_attr": layout([[1.0, 2.0], [3.0, 4.0]])}
+    assert sorted(graphs_in(saved(tmp_path / "square.npz", example, **square)).edges.tolist()) == [
+        [1, 2],
+        [3, 4],
+    ]
+
+
+@pytest.mark.parametrize("pid", [None, np.zeros(9, int)])
+def test_the_labels_of_a_file_stay_on_their_edges(example, tmp_path, pid):
+    labels = example.edge_attr[:, :1].numpy() > 0
+    graphs = graphs_in(path := saved(tmp_path / "graph.npz", example, pid=pid, y=labels))
+    assert graphs.edges.shape == (30, 2) and graphs.labels.tolist() == (graphs.edges[:, 0] > 0).tolist()
+    assert "the nodes alone" in cli("ingest", path, "-o", tmp_path / "hits.csv").stderr
 
 
 @pytest.mark.parametrize(

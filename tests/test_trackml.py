@@ -89,6 +89,7 @@ def test_an_event_is_read_by_its_prefix_folder_or_files_with_exact_ids(event, tm
         ("hits.csv", lambda table: table.assign(x=table.x / 10, y=table.y / 10), "Give lengths in mm"),
         ("hits.csv", lambda table: table.assign(layer_id=3), "row 2, column layer_id: 3 is no layer"),
         ("hits.csv", lambda table: table.assign(volume_id=99), "99 is no volume"),
+        ("hits.csv", lambda table: table.assign(event_id=table.index % 2), "named as one event"),
         ("truth.csv.gz", lambda table: table.head(50), "lacks hit_id 0 of"),
         ("truth.csv.gz", lambda table: table.astype(float), "has lost digits"),
         ("particles.csv", lambda table: pd.concat([table, table]), "particle_id: .* repeats"),
@@ -99,6 +100,13 @@ def test_a_bad_event_is_refused(event, name, change, message):
     change(pd.read_csv(path)).to_csv(path, index=False)
     with pytest.raises(InputError, match=message):
         read_hits(event[0])
+
+
+def test_a_file_with_a_header_alone_is_an_empty_event(event, tmp_path):
+    for ending in ("hits.csv", "truth.csv.gz", "particles.csv"):
+        pd.read_csv(f"{event[0]}-{ending}").head(0).to_csv(tmp_path / f"event2-{ending}", index=False)
+    assert [describe(tmp_path)[key] for key in ("events", "empty_events", "hits")] == [2, 1, 200]
+    pd.testing.assert_frame_equal(read_hits(tmp_path), read_hits(event[0]))
 
 
 def test_the_reference_files_give_their_known_counts(data):

@@ -70,6 +70,16 @@ def test_a_bad_event_gets_status_2_and_no_output(tmp_path, text, message):
     assert re.search(message, error) and path.name in error and list(tmp_path.iterdir()) == [path]
 
 
+def test_events_with_and_without_truth_are_tracked_together(tmp_path):
+    for number, truth in enumerate((EVENT["montecarlo"], {}, None)):
+        (tmp_path / f"event_{number}.json").write_text(json.dumps(EVENT | {"montecarlo": truth}))
+    with pytest.raises(InputError, match="has truth, but"):
+        read_hits(tmp_path)
+    told = cli("track", "--model", "velo-triplet", tmp_path, "-o", tmp_path / "tracks.csv").stderr
+    assert pd.read_csv(tmp_path / "tracks.csv").event_id.tolist() == [0] * 4 + [1] * 4 + [2] * 4
+    assert "lies in an input folder" in told
+
+
 def test_two_files_of_one_event_are_refused(tmp_path):
     for name in ("a_1.json", "b_01.json"):
         (tmp_path / name).write_text(json.dumps(EVENT))
@@ -149,6 +159,14 @@ def test_the_exhaustive_mode_finds_the_tracks_of_the_windows(model):
     windowed = groups(track(model, hits))
     exhaustive = groups(track(model.with_settings({"triplets.search.mode": "exhaustive"}), hits))
     assert len(windowed & exhaustive) > 0.9 * len(windowed) > 40
+
+
+def test_the_true_triplets_of_an_exhaustive_search_are_counted_without_running_it(model):
+    hits = simulated(model, 1).sample(frac=0.7, random_state=0).sort_values("hit_id")
+    for name, kept in evaluate(model, hits)["true_kept"].items():
+        gaps = {"triplets.search.gaps": [[2, 2]]} if name == "neighbours_alone" else {}
+        every = model.with_settings({"triplets.search.mode": "exhaustive"} | gaps)
+        assert 0 < kept == every.detector.efficiency(hits, every.design, 0, every.graphs(hits)[0]) < 1
 
 
 def test_the_shipped_model_meets_its_targets_and_our_metrics_equal_the_scorer(model, shared, tmp_path):

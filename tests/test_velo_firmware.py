@@ -131,4 +131,5 @@ def test_without_the_compiler_the_error_says_how_to_get_it(tmp_path, monkeypatch
         "PATH", os.pathsep.join(p for p in os.get_exec_path() if not shutil.which("icpx", path=p))
     )
     error = cli("convert", "--model", "velo-triplet", "--backend", "sycl", "--out", tmp_path, status=3).stderr
-    assert "dpcpp_linux-64" in error
+    assert "dpcpp_linux-64" in error and str(kept := tmp_path / "sycl-unverified") in error
+    assert (kept / "src/kernels.hpp").exists() and not (tmp_path / "sycl").exists()

@@ -48,7 +48,7 @@ def require_edges(counts: np.ndarray, event_id: np.ndarray) -> None:
         raise InputError(
             f"Event {event_id[counts.argmax()]} would have over {EDGES:,} edges or triplets, "
             "which is the limit. "
-            "Tighten the cuts, or check that event_id tells the events apart."
+            "Check that event_id tells the events apart, or tighten the cuts; an exhaustive search has none."
         )
 
 

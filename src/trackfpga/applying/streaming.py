@@ -67,10 +67,9 @@ def _stream(
                     write(table)
                 lost.update(output.lost)
 
+        pieces = iter_hits(inputs, model.design.detector, truth=method.filters_by_truth(model))
         # The other back ends are built for each chunk, and already work side by side.
-        for hits in _chunks(
-            iter_hits(inputs, model.design.detector), HITS_PER_CHUNK * (1 if on_host else 10)
-        ):
+        for hits in _chunks(pieces, HITS_PER_CHUNK * (1 if on_host else 10)):
             running.append(workers.submit(apply, job, model, hits, backend))
             had_truth |= model.detector.has_truth(hits)
             write_until(2 * workers.size - 1 if on_host else 0)

@@ -101,13 +101,16 @@ def simulate(detector: str, events: int, seed: int, overrides: Sequence[str], pr
 def ingest(inputs: Sequence[Path], overrides: Sequence[str], output: Path) -> None:
     """Write the hit table, with the truth that lies beside the hits."""
     from trackfpga.ingest import table_writer
+    from trackfpga.ingest.graph_files import EDGE_COLUMNS
     from trackfpga.inputs import iter_hits, refuse_overwriting, select_by_truth
 
     config = _config(overrides, ("data.truth_min_pt", "data.small_events", "seed"), {})
     refuse_overwriting(inputs, [output])
     with table_writer(output) as write:
         for hits in select_by_truth(iter_hits(inputs), config.data, config.seed, ", ".join(map(str, inputs))):
-            write(hits.drop(columns=["senders", "edge_features", "edge_width"], errors="ignore"))
+            write(hits.drop(columns=(edges := hits.columns.intersection(EDGE_COLUMNS))))
+    if len(edges):
+        click.echo("Warning: The table has the nodes alone. Give the npz files to other commands.", err=True)
 
 
 def _config(overrides: Sequence[str], allowed: Sequence[str], given: dict[str, Any]) -> Any:

@@ -110,6 +110,8 @@ class Detector:
     def read(self, path: Path) -> Iterator[Chunk]:
         """Yield a file's events in order. A table is read whole, as an event's rows can lie anywhere."""
         hits = self.read_table(path).sort_values(["event_id", "hit_id"])
+        if hits.empty and (number := self.event_number(path)) is not None:
+            yield [number], hits
         for _, chunk in hits.groupby(hits.groupby("event_id").ngroup() // EVENTS_PER_CHUNK):
             yield chunk.event_id.unique().tolist(), chunk.reset_index(drop=True)
 
@@ -123,11 +125,14 @@ class Detector:
         raw = read_numbers(
             path,
             required=layout if number is None else layout[1:],
-            optional=("hit_id", "particle_id", *self.optional),
+            optional=("event_id", "hit_id", "particle_id", *self.optional),
             whole=ids,
             text=self.text,
         )
-        raw = raw if number is None else raw.assign(event_id=number)
+        if number is not None:
+            if "event_id" in raw and raw.event_id.nunique() > 1:
+                raise InputError(f"{path} is named as one event, but its event_id has several. Rename it.")
+            raw = raw.assign(event_id=number)
         require = table_requirer(raw, path)
         hits = self.complete(typed_hits(raw, ids, require), require)
         return hits[["event_id", "hit_id", *hits.columns.drop(["event_id", "hit_id"])]]

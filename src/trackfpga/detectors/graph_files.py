@@ -1,6 +1,7 @@
 """Graphs that were built elsewhere, for any detector. Each npz file counts as one event."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,13 @@ class GraphFiles(Detector):
             pd.MultiIndex.from_arrays(wanted)
         )
         edges = np.concatenate(hits.edge_features.tolist()).reshape(len(sender), hits.edge_width.iloc[0])
-        return {0: Graphs.from_pairs(hits, np.stack([sender, receiver]), nodes, edges)}
+        pairs = np.stack([sender, receiver])
+        if not self.has_truth(hits):
+            return {0: Graphs.from_pairs(hits, pairs, nodes, edges)}
+        # As one more feature, each label follows its edge through the sorting.
+        labelled = np.column_stack([edges, np.concatenate(hits.edge_labels.tolist())])
+        graphs = Graphs.from_pairs(hits, pairs, nodes, labelled)
+        return {0: replace(graphs, edges=graphs.edges[:, :-1].copy(), edge_truth=graphs.edges[:, -1] > 0)}
 
     def owns(self, path: Path) -> bool:
         return has_ending(path, ".npz")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, TypeAdapter, ValidationError
 
 from trackfpga import limits
 from trackfpga.errors import InputError
@@ -27,7 +27,7 @@ class _Event(BaseModel):
     y: list[FiniteFloat]
     z: list[FiniteFloat]
     module_prefix_sum: list[Index]
-    montecarlo: _Truth | None = None
+    montecarlo: Annotated[_Truth | None, BeforeValidator(lambda truth: truth or None)] = None
 
 
 class _Particle(BaseModel):

@@ -44,6 +44,12 @@ def table_writer(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
                 file = stack.enter_context(pa.CompressedOutputStream(file, "gzip"))
             yield write
     except OSError as error:
+        if (
+            error.filename
+            and path.name not in str(error.filename)
+            and Path(error.filename) not in path.parents
+        ):
+            raise  # about a file that the caller's block reads
         raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
 
 

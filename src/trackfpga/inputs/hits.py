@@ -21,7 +21,7 @@ class _Chunk(NamedTuple):
     hits: pd.DataFrame
 
 
-def read_hits(inputs: Inputs, detector: str | None = None) -> pd.DataFrame:
+def read_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True) -> pd.DataFrame:
     """Return the hits in files or folders, by event_id and hit_id. docs/data.md has each detector's columns.
 
     An empty event has no rows. A file keeps its event ids if they all lie above those of the files before
@@ -30,22 +30,23 @@ def read_hits(inputs: Inputs, detector: str | None = None) -> pd.DataFrame:
     Args:
         inputs: A path, or several.
         detector: The one that the hits must be of. By default, the files' names and columns tell.
+        truth: With False there is no `particle_id`, and so files with and without truth can be mixed.
 
     Raises:
         InputError: A file cannot be used, only some files have truth, or there is no hit at all.
     """
-    return pd.concat(iter_hits(inputs, detector), ignore_index=True)
+    return pd.concat(iter_hits(inputs, detector, truth=truth), ignore_index=True)
 
 
-def iter_hits(inputs: Inputs, detector: str | None = None) -> Iterator[pd.DataFrame]:
+def iter_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True) -> Iterator[pd.DataFrame]:
     """Yield the rows of `read_hits` in chunks of whole events. No chunk is empty."""
-    return (chunk.hits for chunk in _read_files(hit_files(inputs), detector) if len(chunk.hits))
+    return (chunk.hits for chunk in _read_files(hit_files(inputs), detector, truth) if len(chunk.hits))
 
 
 def describe(path: str | Path) -> dict[str, Any]:
     """Read a hit file or a folder of them, and return its counts. Without truth, the last two are None."""
     files = hit_files(path)
-    counts = pd.DataFrame(map(_count, _read_files(files, None)))
+    counts = pd.DataFrame(map(_count, _read_files(files, None, truth=True)))
     totals = {name: int(total) for name, total in counts.drop(columns="detector").sum().items()}
     return {
         "kind": " and ".join(sorted({(owner_of(file) or Detector).file_kind for file in files})),
@@ -70,7 +71,7 @@ def _count(chunk: _Chunk) -> dict[str, Any]:
     return counts | {"detector": detector.name}
 
 
-def _read_files(files: list[Path], name: str | None) -> Iterator[_Chunk]:
+def _read_files(files: list[Path], name: str | None, truth: bool) -> Iterator[_Chunk]:
     last_id, found_hits, expected = None, False, find_detector(name) if name else None
     file_with_truth: dict[bool, Path] = {}
     with progress(None, "reading", unit="event") as bar:
@@ -90,7 +91,8 @@ def _read_files(files: list[Path], name: str | None) -> Iterator[_Chunk]:
                 raise InputError(
                     f"{files[place - 1]} and {path} name the same event. Rename or leave out one."
                 )
-            for event_ids, hits in detector.read(path):
+            for event_ids, read in detector.read(path):
+                hits = read if truth else read.drop(columns="particle_id", errors="ignore")
                 _refuse_crowded(hits, detector, path)
                 file_with_truth[detector.has_truth(hits)] = path
                 if len(file_with_truth) > 1:

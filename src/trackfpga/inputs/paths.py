@@ -1,5 +1,6 @@
 """Which files an input names."""
 
+import logging
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ Inputs = str | Path | Iterable[str | Path]
 
 KINDS = f"_digi.root, .json, .json.gz, .npz, {', '.join(TABLE_ENDINGS)}"
 
+log = logging.getLogger(__name__)
+
 
 def input_files(inputs: Inputs) -> list[Path]:
     """Return every file that `read_hits` opens, in order. A file of truth follows its hits."""
@@ -24,8 +27,7 @@ def hit_files(inputs: Inputs) -> list[Path]:
 
     Files of one event each, whose names number them, come in the order of those numbers.
     """
-    given = [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
-    if not given:
+    if not (given := _paths(inputs)):
         raise InputError("No input was given. Name a file of hits, or a folder of them.")
     files: dict[Path, Path] = {}
     for path in given:
@@ -50,6 +52,10 @@ def owner_of(path: Path) -> Detector | None:
 
 def event_number(path: Path) -> int | None:
     return owner.event_number(path) if (owner := owner_of(path)) else None
+
+
+def _paths(inputs: Inputs) -> list[Path]:
+    return [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
 
 
 def _companions(path: Path) -> list[Path]:
@@ -100,3 +106,5 @@ def refuse_overwriting(inputs: Inputs, outputs: Sequence[Path]) -> None:
             )
         if output.resolve() in [earlier.resolve() for earlier in outputs[:place]]:
             raise InputError(f"{output} is named for two tables. Choose another name for one.")
+        if output.parent.resolve() in [path.resolve() for path in _paths(inputs)]:
+            log.warning(f"{output} lies in an input folder, where the next run takes it for hits. Move it.")

@@ -25,7 +25,7 @@ def select_by_truth(
             raise InputError(
                 f"{source}: the hits have no true pT, "
                 "which `data.truth_min_pt` and `data.small_events` need. "
-                "Put TrackML's particles file beside them, or add the columns particle_id and pt."
+                "Put TrackML's truth and particles files beside them, or add the columns particle_id and pt."
             )
         hits = hits[hits.pt > (data.truth_min_pt or 0)]
         if data.small_events and len(hits):

@@ -87,6 +87,9 @@ class Method:
         """Return what `tune` raises."""
         return mean_auc(model, validation, backends_of(model)[-1])
 
+    def filters_by_truth(self, model: Model) -> bool:
+        return False
+
     def tell(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
         """Log what a user must know to read the tables."""
         if lost:

@@ -52,8 +52,11 @@ class Tracklets(Method):
             figures[f"auc_{backend}"] = pd.Series([own["edges"]["auc"] for own in scored], dtype=float).mean()
         return figures | {name: tracklets[name] for name in TRACKLET_RATIOS[:-1]}
 
+    def filters_by_truth(self, model: Model) -> bool:
+        return model.design.filters.use_truth
+
     def tell(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
-        if model.design.filters.use_truth:
+        if self.filters_by_truth(model):
             log.info(
                 "The thesis's filters use the truth in these hits, "
                 "so results are better than an experiment's."

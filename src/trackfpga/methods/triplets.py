@@ -1,7 +1,7 @@
 """Tracks in the VELO: TrackNN scores triplets, and the best are stitched together."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,7 +11,9 @@ from scipy.special import expit
 
 from trackfpga.config import Config
 from trackfpga.convert import target
+from trackfpga.geometry.velo import NOT_SOUGHT
 from trackfpga.graphs import Graphs, Scaling
+from trackfpga.graphs.figures import PARTICLE
 from trackfpga.graphs.triplets import Planes, search_triplets
 from trackfpga.limits import require_edges
 from trackfpga.methods.method import Method, Output, backends_of, quantization_figures
@@ -71,11 +73,22 @@ class Triplets(Method):
         }
         if "fixed" in scores:
             figures["quantization"] = quantization_figures(triplets.labels, scores["torch"], scores["fixed"])
+        exhaustive = {"exhaustive": gaps, "neighbours_alone": PAPERS_GAPS}
         figures["times_fewer"] = {
-            name: ratio(planes.combinations(own), len(triplets.edges))
-            for name, own in (("than_exhaustive", gaps), ("than_neighbours_alone", PAPERS_GAPS))
+            f"than_{name}": ratio(planes.combinations(own), len(triplets.edges))
+            for name, own in exhaustive.items()
         }
+        figures["true_kept"] = {name: _true_kept(hits, owners, own) for name, own in exhaustive.items()}
         return figures
+
+
+def _true_kept(hits: pd.DataFrame, owners: pd.DataFrame, gaps: Collection[tuple[int, int]]) -> float:
+    """Return the share of the true triplets that an exhaustive search keeps, from the truth alone."""
+    sought = owners[owners.kind != NOT_SOUGHT]
+    crossed = sought[PARTICLE].assign(module=hits.module.to_numpy()[sought.row]).drop_duplicates()
+    modules = crossed.sort_values("module", ignore_index=True).groupby(PARTICLE).module
+    steps = pd.concat([modules.diff(), -modules.diff(-1)], axis=1).dropna()
+    return ratio(pd.MultiIndex.from_frame(steps).isin(gaps).sum(), len(steps))
 
 
 def _scored(model: Model, planes: Planes, backend: str, least: float) -> tuple[np.ndarray, np.ndarray]:

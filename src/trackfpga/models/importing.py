@@ -1,5 +1,6 @@
 """Interaction networks that were trained elsewhere."""
 
+import inspect
 import json
 import re
 from collections.abc import Mapping
@@ -20,6 +21,7 @@ from trackfpga.models.wiring import OUTPUT, Wiring
 USUAL_NAMES = {"node_encoder": "", "edge_encoder": "", "edge_block": "R1", "node_block": "O", OUTPUT: "R2"}
 HARMLESS = ("Identity", "Dropout", "SumAggregation", "Sigmoid")
 """A sigmoid anywhere but at the end shows in the comparison of scores."""
+ARGUMENTS = ("x", "edge_index", "edge_attr")
 SUPPORTED = "A block must be Linear layers with a ReLU between them"
 
 
@@ -41,11 +43,15 @@ def export_checkpoint(
     A state dict does not show activations, the aggregation or the order of a block's inputs. This does.
 
     Args:
-        module: It takes `(x, edge_index, edge_attr)`, and returns a logit or a probability for each edge.
+        module: It takes a graph or `(x, edge_index, edge_attr)`, and returns each edge's logit or score.
         example: One graph with those three attributes, such as PyG's `Data`.
         path: A .safetensors file.
         blocks: As the config key `network.checkpoint_blocks`.
     """
+    if not has_ending(Path(path), ".safetensors"):
+        raise InputError(f"{path} could not be loaded under that name. End it in .safetensors.")
+    if not example.edge_index.numel():
+        raise InputError("The example has no edge, so it would check nothing. Give a graph with edges.")
     source, state, leaves = type(module).__name__, module.state_dict(), {}
     for name, layer in module.named_modules(remove_duplicate=False):
         if name and not any(layer.children()) and type(layer).__name__ not in HARMLESS:
@@ -63,11 +69,9 @@ def export_checkpoint(
     network = _network(
         {key: value.float().cpu() for key, value in state.items()}, sizes, blocks or {}, final_relu, source
     )
-    arguments, was_training = (example.x, example.edge_index, example.edge_attr), module.training
     with torch.no_grad():
-        theirs = module.eval()(*arguments).ravel().float().cpu()
+        theirs = _called(module, example).ravel().float().cpu()
         ours = network(example.x.float().cpu(), example.edge_index.cpu(), example.edge_attr.float().cpu())
-    module.train(was_training)
     if theirs.shape != ours.shape or not any(
         torch.allclose(theirs, own, 1e-4, 1e-4) for own in (ours, ours.sigmoid())
     ):
@@ -81,11 +85,25 @@ def export_checkpoint(
         save_file(network.state_dict(), partial, {"trackfpga": notes})
 
 
+def _called(module: nn.Module, graph: Any) -> Tensor:
+    names, was_training = inspect.signature(module.forward).parameters, module.training
+    arguments = {name: getattr(graph, name) for name in ARGUMENTS}
+    try:
+        module.eval()
+        if len(names) == 1:
+            return module(graph)
+        return module(**arguments) if arguments.keys() <= names.keys() else module(*arguments.values())
+    finally:
+        module.train(was_training)
+
+
 def _within(key: str, prefix: str) -> bool:
     return f"{key}.".startswith(f"{prefix}.")
 
 
 def _prefixes(weights: Mapping[str, Tensor], blocks: Mapping[Any, str]) -> dict[str, str]:
+    if odd := next((name for name in blocks if name not in USUAL_NAMES), None):
+        raise InputError(f"`{odd}` is none of our blocks. Map {', '.join(USUAL_NAMES)} to your names.")
     candidates = {
         ours: [blocks[ours]] if ours in blocks else [ours, usual] for ours, usual in USUAL_NAMES.items()
     }

@@ -13,10 +13,10 @@ from trackfpga.config import Config, Simulation
 from trackfpga.convert import verify, write_project
 from trackfpga.convert.core import require_backend
 from trackfpga.convert.projects import vector_events
-from trackfpga.errors import InputError
+from trackfpga.errors import InputError, MissingToolError
 from trackfpga.files import read_json, whole_file, write_json
 from trackfpga.model import Model
-from trackfpga.pipeline.folder import RunFolder, value_hash
+from trackfpga.pipeline.folder import RESUME, RunFolder, value_hash
 from trackfpga.synth import cost_model, measured_backend, synthesize, vendor
 from trackfpga.synth.vendor_figures import HLS_STEPS
 
@@ -69,7 +69,12 @@ class Firmware:
             if backend == "rtl":
                 cost_model.refuse_oversized(self.model)
             write_project(self.model, backend, out, self.hits)
-            write_json(out / "verification.json", verify(out, hardware.simulator))
+            try:
+                write_json(out / "verification.json", verify(out, hardware.simulator))
+            except MissingToolError as error:
+                raise MissingToolError(
+                    f"{error}\nThe sources are in {self._unverified(backend, out)}, for `trackfpga verify`."
+                ) from error
 
         if backend not in self._projects:
             model, design = self.model, self.model.design.in_effect()
@@ -86,6 +91,15 @@ class Firmware:
             }
             self._projects[backend] = self.folder.stage(backend, convert, settings=settings)
         return self._projects[backend]
+
+    def _unverified(self, backend: str, sources: Path) -> Path:
+        """Keep a project that cannot be run here, since its compiler may be on another machine."""
+
+        def copy(out: Path) -> None:
+            shutil.copytree(sources, out, ignore=shutil.ignore_patterns(RESUME), dirs_exist_ok=True)
+
+        files = sorted(filter(Path.is_file, sources.rglob("*")))
+        return self.folder.stage(f"{backend}-unverified", copy, settings={}, inputs=files)
 
     def verification(self, backend: str) -> dict[str, Any]:
         return read_json(self.project(backend) / "verification.json")

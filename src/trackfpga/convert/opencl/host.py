@@ -189,6 +189,8 @@ class Device:
 
     def _built(self, source: str, settings: OpenCl) -> Any:
         devices = self.context.devices[:1]
+        if settings.binary and not settings.binary.is_file():
+            raise InputError(f"{settings.binary} does not exist. Correct `hardware.opencl.binary`.")
         try:
             with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
                 arguments = (devices, [settings.binary.read_bytes()]) if settings.binary else (source,)

@@ -52,6 +52,8 @@ class Triplets(Layout):
             "times fewer than all with these gaps, with the paper's", list(fewer.values()), ",.0f", "search"
         )
         yield _plain("true triplets kept", [graph["efficiency"]], ".4f", "search")
+        kept = list(results.metrics["true_kept"].values())
+        yield _plain("true triplets among all with these gaps, with the paper's", kept, ".4f", "truth")
         yield from _auc_rows(results, "triplet", "")
         yield _track_row(results, "efficiency", "0.92", "efficiency", ">")
         yield _track_row(results, "efficiency for long tracks", "", "long_efficiency", ">")
