@@ -14,7 +14,7 @@ import pytest
 from stand_ins import StandIns
 from support import cli, simulated
 
-from trackfpga import InputError, estimate, load_model, predict, track, track_with_kernel
+from trackfpga import CheckError, InputError, estimate, load_model, predict, track, track_with_kernel
 
 SETTINGS = {"hardware.kernel.layers": [2, 4], "hardware.kernel.tile": 7, "hardware.test_graphs": 2}
 OPTIONS = [part for key, value in SETTINGS.items() for part in ("--set", f"{key}={value}")]
@@ -161,6 +161,8 @@ def test_the_pynq_driver_runs_the_compiled_kernel_through_its_registers(
     kernel, hits = driver["EncoderKernel"]("encoder.bit"), simulated(model, 2)
     assert driver["mismatches"](kernel) == 0
     pd.testing.assert_frame_equal(track_with_kernel(model, hits, kernel), track(model, hits, "fixed"))
+    with pytest.raises(CheckError, match="does not compute layers 1 to 1"):
+        track_with_kernel(model.with_settings({"hardware.kernel": {"layers": [1, 1]}}), hits, kernel)
     with pytest.raises(RuntimeError, match="beyond the kernel's capacity"):
         kernel._run(hits=451, load=0)
     monkeypatch.setattr(Buffer, "flush", lambda _: None)

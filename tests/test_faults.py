@@ -153,11 +153,21 @@ def test_a_damaged_file_is_made_again(config, run, undisturbed, file):
     assert results(run, *STAGES) == results(undisturbed, *STAGES)
 
 
-def test_a_model_with_one_changed_weight_is_not_used(run):
+@pytest.mark.parametrize("part", ["weight", "design"])
+def test_a_model_with_one_changed_number_is_not_used(run, part):
     stored = json.loads((run / "model/model.json").read_text())
-    stored["segments"]["1"]["fixed"]["blocks"]["edge_block"][0]["biases"][0] += 1
+    stored["segments"]["1"]["fixed"]["blocks"]["edge_block"][0]["biases"][0] += part == "weight"
+    stored["design"]["graphs"]["max_slope"] += part == "design"
     (run / "model/model.json").write_text(json.dumps(stored))
     assert "is damaged" in cli("info", run / "model", status=2).stderr
+
+
+def test_firmware_of_an_earlier_model_is_pointed_out(config, run):
+    assert "Warning" not in cli("verify", run).stderr
+    assert "rtl: up to date" in cli("convert", "--model", run, "--out", run).stderr
+    assert json.loads(cli("info", run / "rtl").stdout)["stage"] == "rtl"
+    cli("evaluate", config, "--out", run, "--set", "tracking.threshold=0.4")
+    assert "is not of the model beside it" in cli("verify", run).stderr
 
 
 def test_a_damaged_program_in_the_cache_is_built_again(run, tmp_path):

@@ -65,8 +65,11 @@ AS_PEOPLE_SAVE_IT = {
     "header case": CLEAN.upper().replace("_", " "),
     "index and extra columns": each_line(lambda line: f",{line},größe"),
     "reordered columns": each_line(lambda line: ",".join(line.split(",")[::-1])),
-    "blank rows": each_line(lambda line: f"{line}\n\n,,,,,\n  "),
+    "blank rows": each_line(lambda line: f"{line}\n\n,,,,,\n , , , , , \n  "),
     "title": "Run 7; x, z in cm\n\n" + CLEAN,
+    "NumPy's header": "# " + CLEAN,
+    "R's index": CLEAN.replace("\n4", '\n"1",4').replace("\n1000", '\n"3",1000'),
+    "a comma after each row": CLEAN.replace("\n", ",\n").replace("iso,", "iso"),
     "ids as floats": CLEAN.replace("4,", "4.0,").replace("1000,", "1e3,"),
     "no last newline": CLEAN.rstrip(),
 }
@@ -111,8 +114,8 @@ def test_a_bad_table_is_refused_with_its_place_and_cause(tmp_path, old, new, mes
 
 
 def test_rows_are_numbered_as_in_the_file(tmp_path):
-    with pytest.raises(InputError, match="row 6, column iso"):
-        read_text(tmp_path, "Title\n" + CLEAN.replace("1000", "\n1000").replace("0.3", "-1"))
+    with pytest.raises(InputError, match="row 8, column iso"):
+        read_text(tmp_path, "Title\n" + CLEAN.replace("1000", "\n  \n,,\n1000").replace("0.3", "-1"))
 
 
 def test_another_encoding_is_refused_with_the_remedy(tmp_path):

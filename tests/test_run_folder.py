@@ -39,12 +39,13 @@ def test_other_peoples_files_are_kept(tmp_path):
     assert (stage(tmp_path, cut=2) / "notes.txt").read_text() == "mine"
 
 
-def test_a_foreign_file_with_one_of_our_names_is_not_overwritten(tmp_path):
+@pytest.mark.parametrize("name", ["file.txt", "manifest.json"])
+def test_a_foreign_file_with_one_of_our_names_is_not_overwritten(tmp_path, name):
     (tmp_path / "step").mkdir()
-    (tmp_path / "step/file.txt").write_text("mine")
+    (tmp_path / "step" / name).write_text(mine := '{"name": "mine"}')
     with pytest.raises(InputError, match="would be overwritten"):
         stage(tmp_path)
-    assert (tmp_path / "step/file.txt").read_text() == "mine"
+    assert (tmp_path / "step" / name).read_text() == mine
 
 
 def test_a_second_run_is_kept_out(tmp_path):

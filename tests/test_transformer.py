@@ -52,6 +52,18 @@ def test_helices_follow_their_coefficients_through_disks_and_barrels():
     assert (on_disk | on_barrel).all() and on_barrel.any() and hits.z.abs().max() <= 10
 
 
+def test_hits_in_another_unit_are_refused(model, hits):
+    with pytest.raises(InputError, match=r"`distance` is about 6.* the unit of its training"):
+        track(model, hits.assign(x=10 * hits.x, y=10 * hits.y, z=10 * hits.z))
+
+
+def test_files_whose_columns_differ_are_not_mixed_up(hits, tmp_path):
+    hits.to_csv(plain := tmp_path / "plain.csv")
+    hits.assign(pitch_coeff=1.0).to_csv(wider := tmp_path / "wider.csv")
+    error = cli("ingest", wider, plain, "-o", tmp_path / "both.csv", status=2).stderr
+    assert "gives pitch_coeff" in error and not (tmp_path / "both.csv").exists()
+
+
 def test_redvids_own_table_is_read(tmp_path):
     (tmp_path / "hits.csv").write_text(
         "event_id;sub_detector_id;sub_detector_type;track_id;track_type;r_d;theta_d;z_d;hit_id;hit_r;hit_theta;hit_z\n"

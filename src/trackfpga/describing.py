@@ -18,6 +18,9 @@ def describe(name: str | Path) -> dict[str, Any]:
         return {"kind": "model", **_describe_model(load_model(name))}
     if manifests := sorted(path.glob(f"[!.]*/{MANIFEST}")):
         return _describe_run(path, manifests)
+    if (path / MANIFEST).is_file():
+        manifest = read_json(path / MANIFEST)
+        return {"kind": "stage", **{key: manifest.get(key) for key in ("stage", "seconds", "outputs")}}
     if path.suffix.lower() in REPORT_ENDINGS and not path.is_dir():
         return {"kind": "report", **read_report(path)}
     return inputs.describe(path)

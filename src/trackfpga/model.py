@@ -1,7 +1,6 @@
 """A finished model: all that scoring, tracking and conversion need, and how it is stored."""
 
 import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from trackfpga import models
 from trackfpga.config import Design, override
 from trackfpga.detectors import Detector, detector_of
 from trackfpga.errors import InputError
-from trackfpga.files import read_json, write_json
+from trackfpga.files import read_json, to_json, write_json
 from trackfpga.graphs import Capacity, Graphs, Scaling
 from trackfpga.quantize import STORED, FixedClassifier, FixedModel
 
@@ -140,11 +139,11 @@ class Model:
             "rule_capacity": self.rule_capacity,
             "segments": segments,
         }
-        write_json(folder / "model.json", content | {"segments_sha256": _digest(segments)})
+        write_json(folder / "model.json", content | {"sha256": _digest(content)})
 
 
 def _digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+    return hashlib.sha256(to_json(content).encode()).hexdigest()
 
 
 def shipped_models() -> list[str]:
@@ -162,8 +161,8 @@ def load_model(name: str | Path) -> Model:
         )
     stored = read_json(folder / "model.json")
     try:
-        if stored["segments_sha256"] != _digest(stored["segments"]):
-            raise ValueError("the weights in model.json have changed")
+        if stored.pop("sha256") != _digest(stored):
+            raise ValueError("model.json has changed")
         segments = {
             int(number): Segment.load(folder, number, own) for number, own in stored["segments"].items()
         }

@@ -41,12 +41,11 @@ def opened_source(
             yield run
     elif model and out and not (config or trial):
         from trackfpga.config import parse_overrides
-        from trackfpga.model import load_model
         from trackfpga.pipeline import Firmware, RunFolder
 
-        loaded = load_model(model).with_settings(parse_overrides(overrides))
-        with RunFolder(out) as folder:
-            yield Firmware.on_simulated_events(folder, loaded)
+        firmware = Firmware.of_stored(RunFolder(out), model, parse_overrides(overrides))
+        with firmware.folder:
+            yield firmware
     else:
         raise click.UsageError("Give either CONFIG, or --model with --out.")
 
@@ -97,8 +96,11 @@ def synth(backend: str | None, tool: str, **arguments: Any) -> None:
 def verify(folder: Path, simulator: str) -> None:
     """Check the converted sources in FOLDER, as they are now, against their test vectors."""
     from trackfpga import convert
+    from trackfpga.pipeline.firmware import is_of_another_model
 
     for project in convert.find_projects(folder):
+        if is_of_another_model(project):
+            click.echo(f"Warning: {project} is not of the model beside it. Run `convert` again.", err=True)
         click.echo(_verified(project, convert.verify(project, simulator)))
 
 

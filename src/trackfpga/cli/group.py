@@ -4,6 +4,7 @@ import atexit
 import gc
 import logging
 import os
+import re
 from typing import Any
 
 import click
@@ -27,9 +28,12 @@ class _Group(click.Group):
             raise
         except click.UsageError as error:
             raise _Failure(f"{error.format_message()} See --help.", InputError.exit_status) from error
-        except MemoryError as error:
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and not re.search("allocate memory|out of memory", str(error)):
+                raise  # torch has no one type for it
             raise _Failure(
-                "The memory ran out. Give fewer events, or a smaller design.", InputError.exit_status
+                "The memory ran out. Give fewer or smaller events, or a smaller design or batch.",
+                InputError.exit_status,
             ) from error
         except BrokenPipeError:
             raise

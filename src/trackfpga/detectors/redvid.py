@@ -13,6 +13,8 @@ from trackfpga.simulate.redvid import simulate_redvid
 CYLINDRICAL = ("hit_r", "hit_theta", "hit_z")
 DIRECTION = ("r_d", "theta_d", "z_d")
 MAX_DISTANCE = 1000.0
+MAX_ANGLE = 20 * np.pi
+"""A helix may count its turns."""
 
 
 class Redvid(Detector):
@@ -34,6 +36,8 @@ class Redvid(Detector):
         own = "x" not in hits
         for name in CYLINDRICAL if own else self.columns:
             require(hits[name].abs() < MAX_DISTANCE, name, "is far outside the detector. Check the unit.")
+        if own:
+            require(hits.hit_theta.abs() < MAX_ANGLE, "hit_theta", "is too large an angle. Give radians.")
         for cylindrical, cartesian in ((CYLINDRICAL, self.columns), (DIRECTION, ("px", "py", "pz"))):
             if set(cylindrical) <= set(hits):
                 r, theta, z = (hits[name] for name in cylindrical)

@@ -1,5 +1,7 @@
 """Check raw FTS hits against the geometry, and complete them from it."""
 
+import logging
+
 import numpy as np
 import pandas as pd
 
@@ -12,6 +14,8 @@ IDS = ("event_id", "hit_id", "layer_id", "particle_id")
 MAX_X_OFFSET, MAX_Z_OFFSET = 0.6, 0.4
 """From a tube's centre, in cm: a little over half a pitch, and under half the way to the next layer."""
 MAX_ISOCHRONE = 2 * panda.GAS_RADIUS
+
+log = logging.getLogger(__name__)
 
 
 def complete_hits(hits: pd.DataFrame, require: Require) -> pd.DataFrame:
@@ -35,4 +39,6 @@ def complete_hits(hits: pd.DataFrame, require: Require) -> pd.DataFrame:
         skewed=skewed.astype(np.int64),
     )
     truth = TRUTH if set(TRUTH) <= set(hits) else ()
+    if "particle_id" in hits and not truth:
+        log.warning("A table has particle_id but no pz, so it is read without its truth. Add the column pz.")
     return hits[["event_id", "hit_id", "x", "y", "z", "layer_id", "chamber_id", "skewed", "iso", *truth]]

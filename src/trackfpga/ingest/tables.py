@@ -85,7 +85,7 @@ def _read_parquet(path: Path, required: Collection[str], optional: Collection[st
         header = file.schema_arrow.names
         wanted = _find_columns(path, header, required, optional)
         table = file.read([header[position] for position in wanted.values()])
-    return _to_cells(table.rename_columns(list(wanted)), first_row=1)
+    return _to_cells(table.rename_columns(list(wanted)), 1 + np.arange(len(table)))
 
 
 def _read_csv(path: Path, required: Collection[str], optional: Collection[str]) -> pd.DataFrame:
@@ -94,6 +94,12 @@ def _read_csv(path: Path, required: Collection[str], optional: Collection[str]) 
     header_row, separator, header = _find_header(path, required)
     wanted = _find_columns(path, header, required, optional)
     names = [str(position) for position in wanted.values()]
+    skipped: list[int] = []
+
+    def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
+        skipped.append(row.number)
+        return "error" if row.number > header_row and row.text.strip(SEPARATORS + ' "') else "skip"
+
     with open_unpacked(path) as stream:
         table = pyarrow.csv.read_csv(
             stream,
@@ -105,16 +111,17 @@ def _read_csv(path: Path, required: Collection[str], optional: Collection[str]) 
                 delimiter=separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
-                invalid_row_handler=lambda row: "error" if row.text.strip(SEPARATORS + " ") else "skip",
+                invalid_row_handler=skip_if_blank,
             ),
             pyarrow.csv.ConvertOptions(
                 include_columns=names,
                 column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
+                null_values=["", " ", "  "],
                 strings_can_be_null=True,
             ),
         )
-    return _to_cells(table.slice(1).rename_columns(list(wanted)), first_row=header_row + 1)
+    rows = np.setdiff1d(header_row + np.arange(len(table) + len(skipped)), skipped, assume_unique=True)
+    return _to_cells(table.rename_columns(list(wanted)), rows).loc[header_row + 1 :]
 
 
 def _find_header(path: Path, required: Collection[str]) -> tuple[int, str, list[str]]:
@@ -126,11 +133,18 @@ def _find_header(path: Path, required: Collection[str]) -> tuple[int, str, list[
         for row, line in enumerate(lines, start=1)
         for separator in SEPARATORS
     ]
-    return max(readings, key=lambda reading: len(set(required) & set(map(_plain_name, reading[2]))))
+    row, separator, cells = max(readings, key=lambda own: len(set(required) & set(map(_plain_name, own[2]))))
+    below = lines[row] if row < len(lines) else ""
+    if len(next(csv.reader([below], delimiter=separator))) == len(cells) + 1:
+        if below.endswith(separator):
+            cells.append("")
+        elif re.match(rf'"\d+"{separator}', below):  # R gives its index no title
+            cells.insert(0, "")
+    return row, separator, cells
 
 
 def _plain_name(title: str) -> str:
-    return re.sub(r"[\s-]+", "_", title.strip().lower())
+    return re.sub(r"[\s-]+", "_", title.strip().strip('# "').lower())  # NumPy starts a header with #
 
 
 def _find_columns(
@@ -149,9 +163,8 @@ def _find_columns(
     return wanted
 
 
-def _to_cells(table: pa.Table, first_row: int) -> pd.DataFrame:
-    cells = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-    return cells.set_axis(pd.RangeIndex(first_row, first_row + len(cells)))
+def _to_cells(table: pa.Table, rows: np.ndarray) -> pd.DataFrame:
+    return table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True).set_axis(rows)
 
 
 def _to_numbers(column: pd.Series, path: Path, whole: bool) -> np.ndarray:

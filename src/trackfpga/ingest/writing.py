@@ -28,12 +28,15 @@ def table_writer(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
     if not has_ending(path, ".csv", ".csv.gz", ".parquet"):
         raise InputError(f"{path} has an unknown ending. End the name in .csv, .csv.gz or .parquet.")
     writer: Any = None
+    schema = None
 
     def write(rows: pd.DataFrame) -> None:
-        nonlocal writer
+        nonlocal writer, schema
         # The shortest text of a float32 would read back as another float64.
         exact = rows.astype(dict.fromkeys(rows.select_dtypes("float32"), "float64"))
-        table = pa.Table.from_pandas(exact, preserve_index=False)
+        # The CSV writer does not check a table against its schema.
+        table = pa.Table.from_pandas(exact, schema, preserve_index=False)
+        schema = table.schema
         writer = writer or stack.enter_context(_open_writer(path, file, table.schema))
         writer.write_table(table)
 

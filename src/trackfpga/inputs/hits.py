@@ -21,6 +21,12 @@ class _Chunk(NamedTuple):
     hits: pd.DataFrame
 
 
+class _Source(NamedTuple):
+    path: Path
+    has_truth: bool
+    columns: list[str]
+
+
 def read_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True) -> pd.DataFrame:
     """Return the hits in files or folders, by event_id and hit_id. docs/data.md has each detector's columns.
 
@@ -33,7 +39,7 @@ def read_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True
         truth: With False there is no `particle_id`, and so files with and without truth can be mixed.
 
     Raises:
-        InputError: A file cannot be used, only some files have truth, or there is no hit at all.
+        InputError: A file cannot be used, the files differ in their columns, or there is no hit at all.
     """
     return pd.concat(iter_hits(inputs, detector, truth=truth), ignore_index=True)
 
@@ -73,7 +79,7 @@ def _count(chunk: _Chunk) -> dict[str, Any]:
 
 def _read_files(files: list[Path], name: str | None, truth: bool) -> Iterator[_Chunk]:
     last_id, found_hits, expected = None, False, find_detector(name) if name else None
-    file_with_truth: dict[bool, Path] = {}
+    first: _Source | None = None
     with progress(None, "reading", unit="event") as bar:
         for place, path in enumerate(files):
             detector, shift = _recognise(path, expected), None
@@ -94,12 +100,9 @@ def _read_files(files: list[Path], name: str | None, truth: bool) -> Iterator[_C
             for event_ids, read in detector.read(path):
                 hits = read if truth else read.drop(columns="particle_id", errors="ignore")
                 _refuse_crowded(hits, detector, path)
-                file_with_truth[detector.has_truth(hits)] = path
-                if len(file_with_truth) > 1:
-                    raise InputError(
-                        f"{file_with_truth[True]} has truth, but {file_with_truth[False]} has none. "
-                        "Add its truth, or read the two separately."
-                    )
+                if truth:
+                    own = _Source(path, detector.has_truth(hits), list(hits))
+                    hits = hits[_common_columns(first := first or own, own)]
                 if shift is None:
                     shift = 0 if last_id is None else max(0, last_id + 1 - event_ids[0])
                 last_id = event_ids[-1] + shift
@@ -111,6 +114,19 @@ def _read_files(files: list[Path], name: str | None, truth: bool) -> Iterator[_C
     if not found_hits:
         named = files[0] if len(files) == 1 else f"{files[0]} or the other files"
         raise InputError(f"There are no hits in {named}. Give an input in which some event has hits.")
+
+
+def _common_columns(first: _Source, later: _Source) -> list[str]:
+    for one, other in ((first, later), (later, first)):
+        if one.has_truth and not other.has_truth:
+            raise InputError(
+                f"{one.path} has truth, but {other.path} has none. Add its truth, or read the two separately."
+            )
+    if odd := sorted(set(first.columns) ^ set(later.columns)):
+        raise InputError(
+            f"Only one of {first.path} and {later.path} gives {', '.join(odd)}. Read the two separately."
+        )
+    return first.columns
 
 
 def _recognise(path: Path, expected: Detector | None) -> Detector:

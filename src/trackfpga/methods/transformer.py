@@ -12,6 +12,7 @@ import pandas as pd
 from trackfpga.config import Config
 from trackfpga.convert import encoder, target
 from trackfpga.convert.encoder.project import Kernel
+from trackfpga.errors import InputError
 from trackfpga.graphs import Graphs, Scaling
 from trackfpga.graphs.sets import described, require_targets
 from trackfpga.methods.method import History, Method, Output, backends_of, for_every_hit
@@ -25,6 +26,7 @@ from trackfpga.tracking.majority import majority_figures
 from trackfpga.training import Watch, fit
 
 USUAL_BITS = 8
+MAX_DEVIATIONS = 8
 log = logging.getLogger(__name__)
 
 
@@ -118,6 +120,7 @@ def outputs_of(
 ) -> tuple[np.ndarray, Counter[str]]:
     """Return a row for each hit, and what is lost. In integers, an event beyond the capacity is all NaN."""
     segment = model.segments[0]
+    _require_familiar(model, sets)
     if backend == "torch":
         return segment.network.outputs(sets, segment.scaling), Counter()
     if backend == "onnx":
@@ -130,6 +133,20 @@ def outputs_of(
             fixed.outputs(fitting) if backend == "fixed" else encoder.outputs(model, fitting, kernel)
         )
     return outputs, +Counter(events=int((~fits).sum()), hits=int((~kept).sum()))
+
+
+def _require_familiar(model: Model, sets: Graphs) -> None:
+    """REDVID has no fixed geometry to hold hits against, so a wrong unit shows only beside the training's."""
+    scaling = model.segments[0].scaling
+    if not (len(sets.nodes) and any(scaling.node_centre)):  # a checkpoint's training is unknown
+        return
+    deviations = np.median(np.abs(scaling.apply(sets)[0]), axis=0)
+    if deviations[worst := deviations.argmax()] > MAX_DEVIATIONS:
+        raise InputError(
+            f"From event {sets.event_id[0]} on, the hits' `{model.design.transformer.features[worst]}` is "
+            f"about {np.median(sets.nodes[:, worst]):.3g}, and {model.design.name} was trained around "
+            f"{scaling.node_centre[worst]:.3g}. Give lengths in the unit of its training, or train it again."
+        )
 
 
 def tracks_of(model: Model, sets: Graphs, outputs: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The stages that start from a finished model, whether a run trained it or it is shipped."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +15,9 @@ from trackfpga.convert.core import require_backend
 from trackfpga.convert.projects import vector_events
 from trackfpga.errors import InputError, MissingToolError
 from trackfpga.files import read_json, whole_file, write_json
-from trackfpga.model import Model
-from trackfpga.pipeline.folder import RESUME, RunFolder, value_hash
+from trackfpga.model import Model, load_model, shipped_models
+from trackfpga.pipeline.folder import RESUME, RunFolder, is_whole, settings_of, value_hash
+from trackfpga.pipeline.steps import HITS
 from trackfpga.synth import cost_model, measured_backend, synthesize, vendor
 from trackfpga.synth.vendor_figures import HLS_STEPS
 
@@ -34,9 +35,23 @@ READS: dict[str, dict[str, Any]] = {
 def withdraw_synth(folder: RunFolder) -> bool:
     """Remove the copy of `synth.json` at the top of a folder. Return False if the file there is not ours."""
     path = folder.path / "synth.json"
-    if path.exists() and b'"evidence"' in path.read_bytes():
+    if path.exists() and all(key in path.read_bytes() for key in (b'"format_version"', b'"evidence":')):
         path.unlink()
     return not path.exists()
+
+
+def _model_hash(model: Model) -> str:
+    design = model.design.in_effect()
+    segments = [(number, own.stored()[1], model.threshold(number)) for number, own in model.segments.items()]
+    shaping = {key: value for key, value in design.items() if key not in ("name", "hardware", "tracking")}
+    return value_hash((segments, shaping, model.capacity, model.design.hardware.test_graphs))
+
+
+def is_of_another_model(project: Path) -> bool:
+    """Whether a project lies in a run folder whose model is not the one that it was made from."""
+    if not (is_whole(model := project.resolve().with_name("model")) and (made_with := settings_of(project))):
+        return False
+    return made_with.get("model") not in (None, _model_hash(load_model(model)))
 
 
 class Firmware:
@@ -60,6 +75,14 @@ class Firmware:
             ),
         )
 
+    @classmethod
+    def of_stored(cls, folder: RunFolder, name: str, changes: Mapping[str, Any]) -> Self:
+        """A run folder has events like those of its training. A shipped model must simulate them."""
+        model, own = load_model(name).with_settings(changes), Path(name, "holdout", HITS)
+        if name in shipped_models() or not is_whole(own.parent):
+            return cls.on_simulated_events(folder, model)
+        return cls(folder, model, pd.read_parquet(own))
+
     def project(self, backend: str) -> Path:
         """Return the folder of a back end's verified sources."""
         hardware = self.model.design.hardware
@@ -77,16 +100,11 @@ class Firmware:
                 ) from error
 
         if backend not in self._projects:
-            model, design = self.model, self.model.design.in_effect()
-            segments = [(n, own.stored()[1], model.threshold(n)) for n, own in model.segments.items()]
-            shaping = {
-                key: value for key, value in design.items() if key not in ("name", "hardware", "tracking")
-            }
             settings = {
-                "model": value_hash((segments, shaping, model.capacity, hardware.test_graphs)),
+                "model": _model_hash(self.model),
                 "vectors": None
                 if self.hits is None
-                else value_hash(vector_events(model, self.hits).to_csv(index=False)),
+                else value_hash(vector_events(self.model, self.hits).to_csv(index=False)),
                 "hardware": hardware.model_dump(include=READS[backend]),
             }
             self._projects[backend] = self.folder.stage(backend, convert, settings=settings)

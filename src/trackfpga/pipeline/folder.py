@@ -1,6 +1,7 @@
 """A folder of cached stages. A stage appears whole or not at all, and other people's files are kept."""
 
 import hashlib
+import json
 import logging
 import shutil
 import time
@@ -149,6 +150,15 @@ def made_from(stage: Path, earlier: Path) -> bool:
     )
 
 
+def is_whole(stage: Path) -> bool:
+    manifest = _read_manifest(stage)
+    return bool(manifest and all(_intact(stage / file, sha) for file, sha in manifest["outputs"].items()))
+
+
+def settings_of(stage: Path) -> dict[str, Any]:
+    return manifest["depends_on"].get("settings", {}) if (manifest := _read_manifest(stage)) else {}
+
+
 def seconds_of(stage: Path) -> float:
     return read_json(stage / MANIFEST)["seconds"]
 
@@ -180,12 +190,21 @@ def _read_manifest(folder: Path) -> dict[str, Any] | None:
     return manifest if all(isinstance(manifest.get(key), dict) for key in ("depends_on", "outputs")) else None
 
 
+def _was_ours(manifest: Path) -> bool:
+    """Other programs use this name too. Theirs is whole JSON with other keys, and ours is damaged."""
+    try:
+        keys = dict(json.loads(manifest.read_bytes())).keys()
+    except (OSError, ValueError, TypeError):
+        return manifest.exists()
+    return not keys or not keys.isdisjoint(("stage", "depends_on", "outputs"))
+
+
 def _keep_foreign_files(old: Path, new: Path, manifest: dict[str, Any] | None) -> None:
     """Copy over whatever the stage did not write."""
     if old.is_symlink() or not old.is_dir():
         raise InputError(f"{old} is in the way of a stage's folder. Move it, or choose another --out.")
     # With a damaged manifest, the best guess at what we wrote is what we are writing now.
-    ours = [MANIFEST, *manifest["outputs"]] if manifest else _files(new) if (old / MANIFEST).exists() else []
+    ours = [MANIFEST, *manifest["outputs"]] if manifest else _files(new) if _was_ours(old / MANIFEST) else []
     for file in sorted(set(_files(old)) - set(ours)):
         if not (new / file).exists():
             (new / file).parent.mkdir(parents=True, exist_ok=True)

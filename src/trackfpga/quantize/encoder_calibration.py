@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.special import softmax
+from torch.nn.functional import scaled_dot_product_attention
 
 from trackfpga.graphs import Graphs, Scaling
 from trackfpga.models import Learner
@@ -99,7 +99,7 @@ class _Rounder:
 
     def layer(self, name: str, states: _Scaled, offsets: np.ndarray) -> tuple[EncoderLayer, _Scaled]:
         matrices = np.split(states.reader(self._matrix(f"{name}.self_attn.in_proj", "_")), 3)
-        matrices[0] *= np.log2(np.e) / np.sqrt(states.rows.shape[1] / self.heads)
+        matrices[0] /= np.log(2) * np.sqrt(states.rows.shape[1] / self.heads)
         projected = [_applied(matrix, states.rows) for matrix in matrices]
         formats = [Format.spanning(rows, self.bits, share=KEPT_SHARE) for rows in projected]
         # A score needs its fractional bits even if the largest queries must then saturate.
@@ -149,9 +149,12 @@ class _Rounder:
         )
 
     def _attend(self, *projected: np.ndarray) -> np.ndarray:
-        queries, keys, values = (rows.reshape(len(rows), self.heads, -1).swapaxes(0, 1) for rows in projected)
-        mixed = softmax(queries @ keys.mT * np.log(2), axis=2) @ values
-        return mixed.swapaxes(0, 1).reshape(projected[0].shape)
+        """Torch's attention stores no hits-by-hits matrix."""
+        queries, keys, values = (
+            torch.from_numpy(rows).reshape(1, len(rows), self.heads, -1).transpose(1, 2) for rows in projected
+        )
+        mixed = scaled_dot_product_attention(queries, keys, values, scale=np.log(2))
+        return mixed.transpose(1, 2).reshape(projected[0].shape).numpy()
 
     def _add_and_norm(
         self, linear: str, norm: str, rows: np.ndarray, source: Format, states: _Scaled

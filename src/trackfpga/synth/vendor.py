@@ -90,12 +90,13 @@ def refuse_oversized(flow: Flow, model: Model) -> None:
 
 def find_command(tool: str, model: Model, project: Path) -> list[str]:
     """Return the command that runs a script, or say how to build `project` on another machine."""
-    commands = COMMANDS[tool]
-    first, *others = (flow_of(tool, model.design).script(core.name) for core in named_cores(model))
+    commands, flow = COMMANDS[tool], flow_of(tool, model.design)
+    first, *others = (flow.script(core.name) for core in named_cores(model))
     ways = " or ".join(f"`{' '.join([name, *flags, first.name])}`" for name, flags in commands.items())
     remedy = (
         f"Source the tool's settings64.sh, or copy {project} to a machine that has it.\n"
-        f"There, run {ways} in its folder {first.parent}{', and likewise for each core' if others else ''}; "
+        f"There, {'export the kernel with Vitis HLS, then ' * flow.needs_ip}run {ways} in its folder "
+        f"{first.parent}{', and likewise for each core' if others else ''}; "
         "`trackfpga info` reads the reports."
     )
     executable = Path(find_tool(list(commands), remedy)).absolute()

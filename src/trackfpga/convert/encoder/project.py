@@ -14,6 +14,7 @@ from trackfpga.convert.core import ENCODER, Named
 from trackfpga.convert.encoder import memory
 from trackfpga.convert.hls.project import write_bench
 from trackfpga.convert.vectors import extreme_features
+from trackfpga.errors import CheckError
 from trackfpga.graphs import Graphs
 from trackfpga.graphs.columns import offsets_of
 from trackfpga.ingest import write_table
@@ -53,6 +54,7 @@ def outputs(model: Model, sets: Graphs, kernel: Kernel | None = None) -> np.ndar
     layers = memory.layers_on_chip(fixed.shape, model.design.hardware)
     states = fixed.through(range(layers.start), fixed.embed(sets), sets.node_offsets)
     if kernel:
+        _require_same_layers(kernel, fixed, layers)
         states = np.vstack([kernel(event) for event in np.split(states, sets.node_offsets[1:-1])]).astype(
             np.int64
         )
@@ -68,6 +70,15 @@ def outputs(model: Model, sets: Graphs, kernel: Kernel | None = None) -> np.ndar
             )
             states = run_bench(hls.build(folder, ENCODER, ""), vectors, "hls").logits.reshape(states.shape)
     return fixed.decode(fixed.through(range(layers.stop, len(fixed.layers)), states, sets.node_offsets))
+
+
+def _require_same_layers(kernel: Kernel, fixed: FixedEncoder, layers: range) -> None:
+    probe = extreme_features(fixed.states, 1, fixed.shape.width, np.random.default_rng(0))
+    if not np.array_equal(kernel(probe), fixed.through(layers, probe, np.array([0, 1]))):
+        raise CheckError(
+            f"The kernel does not compute layers {layers.start + 1} to {layers.stop} of this model. "
+            "Use the model that it was converted from, with the same keys: see the project's README.md."
+        )
 
 
 def _write_sources(model: Model, folder: Path) -> range:

@@ -27,4 +27,12 @@ transformer:
   feed_forward: 8
   width: 8
 tune:
+  keys:
+    training.learning_rate:
+      high: 0.005
+      log: true
+      low: 0.0003
+    transformer.layers:
+      high: 6.0
+      low: 1.0
   trials: 2

@@ -25,4 +25,19 @@ triplets:
   hidden:
   - 4
 tune:
+  keys:
+    training.learning_rate:
+      high: 0.03
+      log: true
+      low: 0.001
+    triplets.hidden:
+      choices:
+      - - '16'
+        - '16'
+      - - '16'
+        - '16'
+        - '16'
+      - - '32'
+        - '32'
+        - '32'
   trials: 2
