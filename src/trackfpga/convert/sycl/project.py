@@ -74,8 +74,7 @@ def _fitting(model: Model, planes: Planes) -> Planes:
         event, module = divmod(int(counts.argmax()), MODULES)
         raise InputError(
             f"Module {module} of event {planes.event_id[event]} has {counts.max()} hits, "
-            f"and a manager holds {room}. "
-            "Raise `hardware.sycl.max_module_hits`."
+            f"and a manager holds {room}. Raise `hardware.sycl.max_module_hits`."
         )
     return planes
 

@@ -183,8 +183,7 @@ class Kalman(Layout):
     def note(self, results: Results) -> str:
         return (
             "The thesis finds no whole tracks. The baseline follows single hits from the target, "
-            "with no network. "
-            "A particle to find has a mean pz of 0.5 GeV/c or more, and hits in 24 layers."
+            "with no network. A particle to find has a mean pz of 0.5 GeV/c or more, and hits in 24 layers."
         )
 
 
