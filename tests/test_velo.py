@@ -61,13 +61,18 @@ def test_an_event_keeps_its_number_and_every_owner_of_a_hit(tmp_path):
         (json.dumps(EVENT | {"module_prefix_sum": [0, 3, 2] + [4] * 50}), "module_prefix_sum must"),
         (json.dumps(EVENT | {"module_prefix_sum": [0, 1, 1, 3, 3] + [4] * 48}), "Correct module_prefix_sum"),
         (json.dumps(EVENT | {"z": [-28.8, -28.7, -26.3, -23.8]}), "lengths in mm"),
-        (json.dumps(EVENT | {"montecarlo": {"description": ["hits"], "particles": [[[4]]]}}), "names hit 4"),
     ],
 )
 def test_a_bad_event_gets_status_2_and_no_output(tmp_path, text, message):
     (path := tmp_path / "velo_event_0.json").write_text(text)
     error = cli("track", "--model", "velo-triplet", path, "-o", tmp_path / "tracks.csv", status=2).stderr
     assert re.search(message, error) and path.name in error and list(tmp_path.iterdir()) == [path]
+
+
+def test_bad_truth_is_refused_only_where_it_is_read(tmp_path):
+    truth = {"description": ["hits"], "particles": [[[4]]]}
+    (path := tmp_path / "event_0.json").write_text(json.dumps(EVENT | {"montecarlo": truth}))
+    assert "names hit 4" in cli("info", path, status=2).stderr and len(read_hits(path, truth=False)) == 4
 
 
 def test_events_with_and_without_truth_are_tracked_together(tmp_path):

@@ -115,6 +115,9 @@ class Detector:
         for _, chunk in hits.groupby(hits.groupby("event_id").ngroup() // EVENTS_PER_CHUNK):
             yield chunk.event_id.unique().tolist(), chunk.reset_index(drop=True)
 
+    def read_without_truth(self, path: Path) -> Iterator[Chunk]:
+        return ((ids, hits.drop(columns="particle_id", errors="ignore")) for ids, hits in self.read(path))
+
     def read_table(self, path: Path) -> pd.DataFrame:
         present = column_names(path, {name for layout in self.layouts for name in layout})
         layout, number = (

@@ -73,11 +73,13 @@ class Velo(Detector):
         return int(numbers[-1]) if numbers and self.owns(path) else None
 
     def read(self, path: Path) -> Iterator[Chunk]:
-        if not self.owns(path):
-            yield from super().read(path)
-            return
-        hits, number = read_velo_event(path), self.event_number(path) or 0
-        hits.insert(0, "event_id", number)
+        return self._read_event(path, truth=True) if self.owns(path) else super().read(path)
+
+    def read_without_truth(self, path: Path) -> Iterator[Chunk]:
+        return self._read_event(path, truth=False) if self.owns(path) else super().read_without_truth(path)
+
+    def _read_event(self, path: Path, truth: bool) -> Iterator[Chunk]:
+        hits = read_velo_event(path, number := self.event_number(path) or 0, truth)
         yield [number], self.complete(hits, requirer(hits, lambda row, name: f"{path}, {name} of hit {row}"))
 
 

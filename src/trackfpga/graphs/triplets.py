@@ -17,6 +17,7 @@ LENGTH_FRACTION, SLOPE_FRACTION, TURN_BITS = 8, 16, 16
 FEATURES = ("kink", "dz_before", "dz_after", "slope", "miss", "vertex", "gaps", "crowd")
 FEATURE_BITS = 7
 TRIPLETS_AT_ONCE = 1 << 20
+VECTOR = 16
 UNBOUNDED = 1 << 30
 
 
@@ -141,8 +142,9 @@ def _search(
 ) -> tuple[int, int]:
     """Fill `index` from the middle hit `first` on. Return how many were found, and the next middle hit."""
     reach, found = gaps.max(), 0
-    links = np.empty((2 * reach + 1, 5, (starts[1:] - starts[:-1]).max() + 1), np.int64)
+    links = np.empty((2 * reach + 1, 5, (starts[1:] - starts[:-1]).max() + VECTOR), np.int64)
     counts = np.empty(2 * reach + 1, np.int64)
+    slopes = np.empty((2, links.shape[2]), np.float32)
     for middle in range(first, len(hits)):
         module, before_this_hit = hits[middle, 4] % MODULES, found
         counts[:] = -1
@@ -153,12 +155,22 @@ def _search(
             for gap in (back, on):
                 if counts[gap] < 0:
                     counts[gap] = _window(hits, starts, middle, gap, cuts, links[gap])
-            left, right = links[back], links[on]
+            left, right, most_inverse = links[back], links[on], 0
+            padded = (counts[on] + VECTOR - 1) // VECTOR * VECTOR
+            for c in range(padded):
+                slopes[0, c], slopes[1, c] = right[1, c], right[2, c]
+            for c in range(counts[on]):
+                most_inverse = max(most_inverse, right[3, c])
             for a in range(counts[back]):
                 x, y, inverse = left[1, a], left[2, a], left[3, a]
                 displaced = left[4, a] > cuts.displaced_beyond
                 residual = cuts.displaced_residual if displaced else cuts.max_residual
-                for c in range(counts[on]):
+                # Most links have no partner, which a few vector instructions tell. The padding does no harm.
+                widest = np.float32(residual * (inverse + most_inverse) >> LENGTH_FRACTION)
+                own_x, own_y, near = np.float32(x), np.float32(y), False
+                for c in range(padded):
+                    near |= (abs(slopes[0, c] - own_x) <= widest) & (abs(slopes[1, c] - own_y) <= widest)
+                for c in range(counts[on] * near):
                     # The residual is the kink over the sum of the two 1/dz.
                     kink = max(abs(right[1, c] - x), abs(right[2, c] - y))
                     if kink << LENGTH_FRACTION <= residual * (inverse + right[3, c]):

@@ -22,11 +22,14 @@ class _Truth(BaseModel):
     particles: list[list[Any]]
 
 
-class _Event(BaseModel):
+class _Hits(BaseModel):
     x: list[FiniteFloat]
     y: list[FiniteFloat]
     z: list[FiniteFloat]
     module_prefix_sum: list[Index]
+
+
+class _Event(_Hits):
     montecarlo: Annotated[_Truth | None, BeforeValidator(lambda truth: truth or None)] = None
 
 
@@ -40,13 +43,13 @@ class _Particle(BaseModel):
 _PARTICLES = TypeAdapter(list[_Particle])
 
 
-def read_velo_event(path: Path) -> pd.DataFrame:
-    """Return `hit_id, x, y, z, module`, and with truth `particle_id, kind, other_particles`."""
+def read_velo_event(path: Path, event_id: int, with_truth: bool) -> pd.DataFrame:
+    """Return `event_id, hit_id, x, y, z, module`, and with truth `particle_id, kind, other_particles`."""
     try:
         with open_unpacked(path) as file:
             content = limits.read_at_most(file, limits.EVENT_FILE_BYTES, path, "an event")
-        event = _Event.model_validate_json(content.decode("utf-8-sig"))
-        truth = event.montecarlo
+        event = (_Event if with_truth else _Hits).model_validate_json(content.decode("utf-8-sig"))
+        truth = event.montecarlo if isinstance(event, _Event) else None
         particles = (
             None
             if truth is None
@@ -57,7 +60,7 @@ def read_velo_event(path: Path) -> pd.DataFrame:
     except ValidationError as error:
         fault = error.errors()[0]
         place = f", at {'.'.join(map(str, fault['loc']))}" * bool(fault["loc"])
-        place += " of montecarlo.particles" * (error.title != _Event.__name__)
+        place += " of montecarlo.particles" * (error.title not in (_Event.__name__, _Hits.__name__))
         raise InputError(f"{path}{place}: {fault['msg']}. Mend the JSON, or copy it again.") from error
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
         raise InputError(f"{path} is cut short, or is not UTF-8 JSON ({error}). Copy it again.") from error
@@ -75,7 +78,9 @@ def read_velo_event(path: Path) -> pd.DataFrame:
     columns = {name: np.array(getattr(event, name), np.float64) for name in "xyz"}
     columns |= {"module": np.repeat(np.arange(velo.MODULES), np.diff(starts))}
     owned = {} if particles is None else _owner_columns(particles, count, path)
-    return pd.DataFrame({"hit_id": np.arange(count)} | columns | owned, copy=False)
+    return pd.DataFrame(
+        {"event_id": np.full(count, event_id), "hit_id": np.arange(count)} | columns | owned, copy=False
+    )
 
 
 def _owner_columns(particles: list[_Particle], count: int, path: Path) -> dict[str, Any]:

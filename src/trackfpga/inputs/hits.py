@@ -97,8 +97,7 @@ def _read_files(files: list[Path], name: str | None, truth: bool) -> Iterator[_C
                 raise InputError(
                     f"{files[place - 1]} and {path} name the same event. Rename or leave out one."
                 )
-            for event_ids, read in detector.read(path):
-                hits = read if truth else read.drop(columns="particle_id", errors="ignore")
+            for event_ids, hits in (detector.read if truth else detector.read_without_truth)(path):
                 _refuse_crowded(hits, detector, path)
                 if truth:
                     own = _Source(path, detector.has_truth(hits), list(hits))
