@@ -8,21 +8,25 @@ data:
   evaluate: []   # files to evaluate on; with none, the test share of the simulated events
 
 simulation:
-  events: 40000
+  events: 60000
+
+trigger:
+  frames:
+    slots: 7   # each slot costs 5 cycles of latency
 
 training:
   split: [0.85, 0.05, 0.1]
-  epochs: 8
+  epochs: 12
   batch_size: 48
   learning_rate: 0.015
-  decay: 0.66
+  decay: 0.75
   decay_every: 1
 
 quantization:
   aware:
-    epochs: 6
+    epochs: 8
     learning_rate: 0.015
-    lut_price: 0.0011
+    lut_price: 0.0008
     weight_digits: 2
 
 hardware:
