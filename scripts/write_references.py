@@ -60,7 +60,9 @@ def tables(schema: type[BaseModel], path: str = "") -> Iterator[str]:
 
 def commands() -> Iterator[str]:
     yield "# Commands\n\n`scripts/write_references.py` writes this page from their `--help`.\n"
-    top = click.Context(main, info_name="trackfpga", terminal_width=110, max_content_width=110)
+    top = click.Context(
+        main, info_name="trackfpga", terminal_width=110, max_content_width=110, **main.context_settings
+    )
     yield f"```text\n{main.get_help(top)}\n```\n"
     for name, command in main.commands.items():
         yield f"## {name}\n\n```text\n{command.get_help(click.Context(command, top, name))}\n```\n"

@@ -199,8 +199,8 @@ def test_what_the_trigger_cannot_do_is_refused(hits, tmp_path):
     files = tmp_path / "hits.csv", "-o", tmp_path / "out.csv"
     for arguments, message in [
         (["predict", "--backend", "rtl", *files], "puts out tracklets"),
-        (["track", "--backend", "hls", *files], "Verilog alone"),
-        (["convert", "--backend", "hls", "--out", tmp_path], "Verilog alone"),
+        (["track", "--backend", "hls", *files], "Use the back end rtl"),
+        (["convert", "--backend", "hls", "--out", tmp_path], "Use the back end rtl"),
         (["convert", "--out", tmp_path, "--set", "hardware.lanes=3"], "no effect"),
         (["convert", "--out", tmp_path, "--set", "trigger.frames.slots=6"], "train again"),
     ]:

@@ -211,7 +211,7 @@ def test_a_moved_script_runs_in_tclsh_from_anywhere(out, tools, tmp_path, script
 def test_without_the_tool_the_project_is_ready_and_no_result_remains(out, tools, tool):
     backend = "rtl" if tool == "vivado" else "hls"
     shutil.rmtree(out / backend)
-    (out / "synth.json").write_text('{"evidence": {"lut": "yosys"}}')
+    (out / "synth.json").write_text('{"format_version": 1, "evidence": {"lut": "yosys"}}')
     message = synth(out, tool, status=3).stderr
     assert all(f"`{name}`" in message for name in COMMANDS[tool])
     script, folder = re.search(r"(\w+\.tcl)` in its folder (\w+)", message).groups()
@@ -227,7 +227,8 @@ def test_another_tool_keeps_the_earlier_result_in_its_stage(out, tools):
 
 @pytest.mark.parametrize(("tool", "backend"), [("yosys", "hls"), ("vivado", "hls"), ("vitis-hls", "rtl")])
 def test_a_tool_with_the_wrong_back_end_is_refused(tmp_path, tool, backend):
-    assert f"not {backend}" in cli(*arguments(tmp_path, tool), "--backend", backend, status=2).stderr
+    command = "synth", "--model", "panda-thesis", "--out", tmp_path, "--tool", tool, "--backend", backend
+    assert f"not {backend}" in cli(*command, status=2).stderr
 
 
 @pytest.mark.parametrize(
