@@ -3,20 +3,17 @@
 CONFIG gives the targets and the selection by truth. With no INPUT, the events are simulated.
 """
 
-from dataclasses import replace
 from pathlib import Path
 
 import click
 import pandas as pd
 
 from trackfpga import RunFolder, evaluate, load_config, load_model, read_hits
-from trackfpga.files import read_json
-from trackfpga.graphs.figures import graph_figures
 from trackfpga.inputs import select_by_truth
 from trackfpga.pipeline import Firmware
-from trackfpga.pipeline.folder import seconds_of
+from trackfpga.pipeline.run import with_firmware
+from trackfpga.pipeline.steps import counted_graphs
 from trackfpga.report import Results, summary_table
-from trackfpga.synth import measured_backend
 
 UNSEEN = ["seed=99", "simulation.events=500"]
 
@@ -36,24 +33,9 @@ def main(name: str, config_file: Path, inputs: tuple[Path, ...], out: Path) -> N
     if config.training.event_ranges:
         hits = hits[hits.event_id.between(*config.training.event_ranges[-1])]
     hits = pd.concat(select_by_truth([hits], config.data, config.seed, name))
-    segments = {
-        str(number): graph_figures(
-            own, detector.efficiency(detector.labelled(hits), model.design, number, own)
-        )
-        for number, own in model.graphs(hits).items()
-    }
-    graphs = {"events": hits.event_id.nunique(), "hits": len(hits), "segments": segments}
-    results = Results(config, graphs, evaluate(model, hits))
-    if backends := model.design.backends:
-        with RunFolder(out) as folder:
-            firmware = Firmware(folder, model, hits)
-            results = replace(
-                results,
-                verified={backend: firmware.verification(backend) for backend in backends},
-                synth=read_json(firmware.synth / "synth.json"),
-                synth_seconds=seconds_of(firmware.project(measured_backend(config)))
-                + seconds_of(firmware.synth),
-            )
+    results = Results(config, counted_graphs(model.design, hits)[1], evaluate(model, hits))
+    with RunFolder(out) as folder:
+        results = with_firmware(results, Firmware(folder, model, hits))
     click.echo(summary_table(results))
 
 

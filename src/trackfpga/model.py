@@ -13,6 +13,7 @@ from safetensors.torch import load, save
 
 from trackfpga import models
 from trackfpga.config import Design, override
+from trackfpga.config.loading import is_under
 from trackfpga.detectors import Detector, detector_of
 from trackfpga.errors import InputError
 from trackfpga.files import read_json, to_json, write_json
@@ -121,10 +122,7 @@ class Model:
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         """Return the model with other settings that need no training, such as `hardware.lanes`."""
         for key in changes:
-            if (
-                not f"{key}.".startswith(tuple(f"{known}." for known in ADJUSTABLE))
-                or key == "hardware.size_rule"
-            ):
+            if not is_under(key, ADJUSTABLE) or key == "hardware.size_rule":
                 raise InputError(
                     f"`{key}` cannot be set on a trained model. Set it in a config and train again, "
                     f"or set a key under one of: {', '.join(ADJUSTABLE)}."

@@ -115,10 +115,11 @@ def ingest(inputs: Sequence[Path], overrides: Sequence[str], output: Path) -> No
 
 def _config(overrides: Sequence[str], allowed: Sequence[str], given: dict[str, Any]) -> Any:
     from trackfpga.config import Config, override, parse_overrides
+    from trackfpga.config.loading import is_under
 
     changes = parse_overrides(overrides)
     for key in changes:
-        if not f"{key}.".startswith(tuple(f"{known}." for known in allowed)):
+        if not is_under(key, allowed):
             raise click.UsageError(f"`{key}` has no effect here. Set {' or '.join(allowed)}, or a key below.")
     return override(Config(), given | changes)
 

@@ -91,10 +91,7 @@ class RunFolder:
         depends_on = dependencies(settings, inputs)
         earlier = _read_manifest(folder)
         if earlier and earlier["depends_on"] == depends_on:
-            changed = next(
-                (file for file, sha in earlier["outputs"].items() if not _intact(folder / file, sha)), None
-            )
-            if changed is None:
+            if (changed := _first_changed(folder, earlier)) is None:
                 self.tell(f"{name}: up to date")
                 return folder
             log.warning(f"{folder / changed} is missing or was changed, so the stage runs again.")
@@ -152,7 +149,7 @@ def made_from(stage: Path, earlier: Path) -> bool:
 
 def is_whole(stage: Path) -> bool:
     manifest = _read_manifest(stage)
-    return bool(manifest and all(_intact(stage / file, sha) for file, sha in manifest["outputs"].items()))
+    return manifest is not None and _first_changed(stage, manifest) is None
 
 
 def settings_of(stage: Path) -> dict[str, Any]:
@@ -170,6 +167,10 @@ def _files(folder: Path) -> list[str]:
         for path in folder.rglob("*")
         if path.is_symlink() or not path.is_dir()
     )
+
+
+def _first_changed(stage: Path, manifest: Mapping[str, Any]) -> str | None:
+    return next((file for file, sha in manifest["outputs"].items() if not _intact(stage / file, sha)), None)
 
 
 def _intact(path: Path, sha: str) -> bool:

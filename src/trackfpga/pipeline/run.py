@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from pydantic import BaseModel
@@ -19,8 +19,10 @@ from trackfpga.model import load_model
 from trackfpga.pipeline import steps
 from trackfpga.pipeline.firmware import Firmware, withdraw_synth
 from trackfpga.pipeline.folder import RunFolder, seconds_of
-from trackfpga.report import Material, Results, summary_table, write_page
 from trackfpga.synth import measured_backend
+
+if TYPE_CHECKING:  # the report's plotting libraries are slow to import, and most commands need none
+    from trackfpga.report import Results
 
 RECIPES = {"hits": 1, "graphs": 1, "train": 1, "quantize": 1}
 """An upgrade keeps these stages' results. Raise a number when a correction changes what its stage gives."""
@@ -152,27 +154,22 @@ class Run:
     def graph_figures(stage: Path) -> dict[str, Any]:
         return read_json(stage / steps.FIGURES)
 
-    def physics(self) -> Results:
+    def physics(self) -> "Results":
         """The results that need no firmware."""
+        from trackfpga.report import Results
+
         metrics = read_json(self.evaluate / "metrics.json")
         return Results(self.config, self.graph_figures(self.holdout), metrics)
 
     @cached_property
     def report(self) -> Path:
-        results, inputs = self.physics(), [self.evaluate, self.holdout, self.model, self.train]
-        backends = self.config.backends
-        results = replace(
-            results, verified={backend: self.firmware.verification(backend) for backend in backends}
-        )
-        inputs += [self.firmware.project(backend) for backend in backends]
-        if (measured := measured_backend(self.config)) in backends:
-            rtl, synth = self.firmware.project(measured), self.firmware.synth
-            results = replace(
-                results,
-                synth=read_json(synth / "synth.json"),
-                synth_seconds=seconds_of(rtl) + seconds_of(synth),
-            )
-            inputs.append(synth)
+        from trackfpga.report import Material, summary_table, write_page
+
+        results = with_firmware(self.physics(), self.firmware)
+        inputs = [self.evaluate, self.holdout, self.model, self.train]
+        inputs += map(self.firmware.project, results.verified)
+        if results.synth:
+            inputs.append(self.firmware.synth)
         studies = [self.folder.path / name for name in ("scan/scan.json", "tune/trials.json")]
         inputs += filter(Path.is_file, studies)
 
@@ -185,3 +182,13 @@ class Run:
             (out / "summary.md").write_text(summary_table(results) + "\n", encoding="utf-8")
 
         return self._stage("report", write, keys=Config.model_fields, inputs=inputs)
+
+
+def with_firmware(results: "Results", firmware: Firmware) -> "Results":
+    """Verify the design's back ends, measure the one that `synth` reads, and add their figures."""
+    design = firmware.model.design
+    results = replace(results, verified={name: firmware.verification(name) for name in design.backends})
+    if (measured := measured_backend(design)) not in design.backends:
+        return results
+    seconds = seconds_of(firmware.project(measured)) + seconds_of(firmware.synth)
+    return replace(results, synth=read_json(firmware.synth / "synth.json"), synth_seconds=seconds)

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from trackfpga.config import Config
+from trackfpga.config import Config, Design
 from trackfpga.detectors import detector_of
 from trackfpga.errors import InputError
 from trackfpga.files import read_json, write_json
@@ -118,11 +118,19 @@ def _segments(train_stage: Path) -> dict[int, Segment]:
     return {int(number): Segment.load(train_stage, number, own) for number, own in stored.items()}
 
 
+def counted_graphs(design: Design, hits: pd.DataFrame) -> tuple[dict[int, Graphs], dict[str, Any]]:
+    """Return the graphs of hits with truth, and the content of `graphs.json`."""
+    detector = detector_of(design)
+    graphs = detector.graphs(hits := detector.labelled(hits), design)
+    segments = {
+        str(n): graph_figures(own, detector.efficiency(hits, design, n, own)) for n, own in graphs.items()
+    }
+    return graphs, {"events": hits.event_id.nunique(), "hits": len(hits), "segments": segments}
+
+
 def _build_and_count(config: Config, hits: pd.DataFrame, out: Path) -> dict[int, Graphs]:
-    detector = detector_of(config)
-    graphs = detector.graphs(hits := detector.labelled(hits), config)
-    segments = {n: graph_figures(own, detector.efficiency(hits, config, n, own)) for n, own in graphs.items()}
-    write_json(out / FIGURES, {"events": hits.event_id.nunique(), "hits": len(hits), "segments": segments})
+    graphs, figures = counted_graphs(config, hits)
+    write_json(out / FIGURES, figures)
     return graphs
 
 

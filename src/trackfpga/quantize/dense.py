@@ -70,6 +70,11 @@ class Dense(BaseModel, frozen=True):
         return np.maximum(outputs, 0) if self.relu else outputs
 
 
+def applied(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Run a layer in floats. The last column of `matrix` is the bias."""
+    return rows @ matrix[:, :-1].T + matrix[:, -1]
+
+
 def with_inputs(layers: Sequence[Dense], columns: list[Format]) -> list[tuple[Dense, list[Format]]]:
     """Pair an MLP's layers with the formats of their inputs."""
     inputs = [columns] + [[layer.output] * len(layer.biases) for layer in layers[:-1]]

@@ -14,7 +14,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from trackfpga.graphs import Graphs, Scaling
 from trackfpga.models import Learner
 from trackfpga.quantize.calibration import round_weights
-from trackfpga.quantize.dense import Dense
+from trackfpga.quantize.dense import Dense, applied
 from trackfpga.quantize.encoder import (
     CARRY_FRACTION,
     EXPONENT_FRACTION,
@@ -81,10 +81,6 @@ def quantize_encoder(network: Learner, scaling: Scaling, sets: Graphs, bits: int
     )
 
 
-def _applied(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return rows @ matrix[:, :-1].T + matrix[:, -1]
-
-
 class _Rounder:
     """Each method also returns the float network's values, for the next to calibrate on."""
 
@@ -94,13 +90,13 @@ class _Rounder:
 
     def filling(self, name: str, source: _Scaled) -> tuple[Dense, _Scaled]:
         matrix = source.reader(self._matrix(name))
-        result = _Scaled.of(_applied(matrix, source.rows))
+        result = _Scaled.of(applied(matrix, source.rows))
         return self._dense(result.writer(matrix), source.rows, self.full, self.full), result
 
     def layer(self, name: str, states: _Scaled, offsets: np.ndarray) -> tuple[EncoderLayer, _Scaled]:
         matrices = np.split(states.reader(self._matrix(f"{name}.self_attn.in_proj", "_")), 3)
         matrices[0] /= np.log(2) * np.sqrt(states.rows.shape[1] / self.heads)
-        projected = [_applied(matrix, states.rows) for matrix in matrices]
+        projected = [applied(matrix, states.rows) for matrix in matrices]
         formats = [Format.spanning(rows, self.bits, share=KEPT_SHARE) for rows in projected]
         # A score needs its fractional bits even if the largest queries must then saturate.
         formats[0] = Format(
@@ -116,7 +112,7 @@ class _Rounder:
             f"{name}.self_attn.out_proj", f"{name}.norm1", mixed, value.output, states
         )
         matrix = states.reader(self._matrix(f"{name}.linear1"))
-        hidden = np.maximum(_applied(matrix, states.rows), 0)
+        hidden = np.maximum(applied(matrix, states.rows), 0)
         expand = self._dense(
             matrix, states.rows, self.full, Format.spanning(hidden, self.bits, signed=False, share=KEPT_SHARE)
         )
@@ -161,7 +157,7 @@ class _Rounder:
     ) -> tuple[Dense, Norm, _Scaled]:
         matrix, (gains, offsets) = self._matrix(linear), self._matrix(norm).T
         matrix[:, -1] += states.centre
-        change, carried = _applied(matrix, rows), states.rows * states.unit
+        change, carried = applied(matrix, rows), states.rows * states.unit
         wide = Format.spanning(2 * (np.abs(change) + np.abs(carried)), SUM_BITS)
         sums = change + carried
         normal = (sums - sums.mean(axis=1, keepdims=True)) / np.sqrt(

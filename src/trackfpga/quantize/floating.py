@@ -11,7 +11,7 @@ from trackfpga.graphs import Graphs, Scaling
 from trackfpga.models import Learner
 from trackfpga.models.learner import matrices
 from trackfpga.models.wiring import OUTPUT, SUMS, How, Step, Wiring
-from trackfpga.quantize.dense import Dense
+from trackfpga.quantize.dense import Dense, applied
 from trackfpga.quantize.formats import Format
 from trackfpga.quantize.interaction import FixedInteraction, read_rows
 
@@ -81,7 +81,7 @@ class FloatNetwork:
             rows = np.hstack(parts)
             for name in self.names(step.name):
                 tensors[f"{name} inputs"] = rows
-                rows = rows @ self.layers[name][:, :-1].T + self.layers[name][:, -1]
+                rows = applied(self.layers[name], rows)
                 rows = keep(name, np.maximum(rows, 0) if self.has_relu(name) else rows)
             return rows if earlier is None else keep(name, earlier + rows)
 

@@ -10,7 +10,7 @@ from trackfpga.models import Learner
 from trackfpga.models.learner import matrices
 from trackfpga.models.tracknn import FEATURE_FRACTION
 from trackfpga.quantize.calibration import round_weights
-from trackfpga.quantize.dense import Dense, run_mlp, with_inputs
+from trackfpga.quantize.dense import Dense, applied, run_mlp, with_inputs
 from trackfpga.quantize.formats import Format
 from trackfpga.quantize.model import FixedClassifier
 from trackfpga.quantize.ranges import KEPT_SHARE, spanning_dense
@@ -32,14 +32,12 @@ class FixedTrackNN(FixedClassifier, frozen=True):
         for matrix in (*hidden, last):
             relu, matrix = matrix is not last, matrix * np.append(peaks, 1)
             if relu:
-                peaks = np.quantile(
-                    np.maximum(rows @ matrix[:, :-1].T + matrix[:, -1], 0), KEPT_SHARE, axis=0
-                )
+                peaks = np.quantile(np.maximum(applied(matrix, rows), 0), KEPT_SHARE, axis=0)
                 matrix *= np.divide(1, peaks, out=np.zeros_like(peaks), where=peaks > 0)[:, None]
             output = Format(bits=bits, fraction=bits, signed=False) if relu else LOGIT
             matrix = round_weights(matrix, rows, Format.spanning(matrix[:, :-1], bits).fraction)
             layers.append(spanning_dense(matrix, bits, output, relu=relu))
-            rows = output.decode(output.encode(rows @ matrix[:, :-1].T + matrix[:, -1]))
+            rows = output.decode(output.encode(applied(matrix, rows)))
         return cls(dense=tuple(layers))
 
     @property

@@ -23,6 +23,10 @@ class Results:
     synth: dict[str, Any] | None = None
     synth_seconds: float | None = None
 
+    def verdict(self, key: str, value: Any, side: str) -> str:
+        """Hold a figure against the target of its name, if there is one."""
+        return held([value], [getattr(self.config.targets, key, None)], side)
+
 
 @dataclass(frozen=True)
 class Material:

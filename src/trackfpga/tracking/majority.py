@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.geometry import velo
+from trackfpga.graphs.figures import PARTICLE
 from trackfpga.ratios import ratio
 from trackfpga.tracking.metrics import majorities
 
-TRACK, PARTICLE = ["event_id", "track_id"], ["event_id", "particle_id"]
+TRACK = ["event_id", "track_id"]
 FEWEST_HITS, FEWEST_FIT_HITS = 3, 4
 
 

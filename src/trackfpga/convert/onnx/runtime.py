@@ -14,8 +14,7 @@ import onnxruntime
 
 from trackfpga.convert.onnx.graph import INPUT
 from trackfpga.graphs import Graphs
-
-CALIBRATION_EVENTS = 60
+from trackfpga.quantize.encoder_calibration import CALIBRATION_EVENTS
 
 
 def events_of(sets: Graphs) -> list[np.ndarray]:

@@ -109,7 +109,7 @@ class Trigger(Tracklets):
     results = "hits"
 
     def rows(self, results: Results) -> Iterator[Row]:
-        targets, metrics = results.config.targets, results.metrics
+        metrics = results.metrics
         for backend, name in (("torch", "float"), ("fixed", "integer")):
             yield Row(f"edge AUC, {name}", "", listed([metrics[backend]["edges"]["auc"]], ".4f"), "", backend)
         means = metrics["fixed"]["mean"]["tracklets"]
@@ -121,11 +121,7 @@ class Trigger(Tracklets):
             ("ghosts", "ghost_rate", "0.23", "<"),
         ):
             yield Row(
-                name,
-                thesis,
-                listed([means[key]], ".3f"),
-                held([means[key]], [getattr(targets, key, None)], side),
-                "fixed",
+                name, thesis, listed([means[key]], ".3f"), results.verdict(key, means[key], side), "fixed"
             )
         yield Row(
             "events, hits cut by overflow", "", listed(list(metrics["overflow"].values()), "d"), "", "fixed"
@@ -155,9 +151,10 @@ class Kalman(Layout):
             ("clones", "clone_rate", ".4f", "<"),
             ("median momentum error above 1 GeV/c", "momentum_error", ".4f", "<"),
         ):
-            baseline, ours = ([metrics[finder][key]] for finder in ("classical", "network"))
-            verdict = held(ours, [getattr(results.config.targets, key, None)], side)
-            yield Row(name, listed(baseline, spec), listed(ours, spec), verdict, "")
+            baseline, ours = (metrics[finder][key] for finder in ("classical", "network"))
+            yield Row(
+                name, listed([baseline], spec), listed([ours], spec), results.verdict(key, ours, side), ""
+            )
         if fixed := metrics.get("fixed"):
             yield Row(
                 "in integers: edge AUC, efficiency",

@@ -138,8 +138,8 @@ def _auc_rows(results: Results, item: str, published: str) -> Iterator[Row]:
 
 def _track_row(results: Results, name: str, published: str, key: str, side: str) -> Row:
     backend = "fixed" if "fixed" in results.metrics else "torch"
-    ours, limit = [results.metrics[backend]["tracks"][key]], getattr(results.config.targets, key, None)
-    return Row(name, published, listed(ours, ".4f"), held(ours, [limit], side), backend)
+    ours = results.metrics[backend]["tracks"][key]
+    return Row(name, published, listed([ours], ".4f"), results.verdict(key, ours, side), backend)
 
 
 def _displays(material: Material) -> Iterator[Plot]:
