@@ -17,9 +17,9 @@ from tabulate import tabulate
 
 import trackfpga
 from trackfpga.config import Filters, GraphRules, Network, Simulation, Training
-from trackfpga.geometry.panda import VERTICAL_LAYERS
-from trackfpga.models.interaction import InteractionNetwork
-from trackfpga.models.wiring import Wiring
+from trackfpga.detectors.panda.geometry import VERTICAL_LAYERS
+from trackfpga.methods.interaction.network import InteractionNetwork
+from trackfpga.methods.interaction.wiring import Wiring
 
 FULL_GRAPH = GraphRules(segments=(), max_slope=1.002)
 LAYER_NUMBER = {layer_id: number for number, layer_id in enumerate(VERTICAL_LAYERS, start=1)}

@@ -15,13 +15,13 @@ from timing import fastest
 
 from trackfpga import Scaling, load_config, read_hits
 from trackfpga.config import OpenCl, PixelGraph
-from trackfpga.convert.opencl.host import Device, Layer, Matrix, context
-from trackfpga.convert.opencl.plan import kernel_source, rounded_up
-from trackfpga.convert.opencl.project import scaled
-from trackfpga.graphs.pixels import build_pixel_graphs
-from trackfpga.models.interaction import InteractionNetwork
-from trackfpga.models.wiring import Wiring
-from trackfpga.quantize.floating import FloatNetwork
+from trackfpga.detectors.trackml.pixels import build_pixel_graphs
+from trackfpga.methods.interaction.floating import FloatNetwork
+from trackfpga.methods.interaction.network import InteractionNetwork
+from trackfpga.methods.interaction.opencl.host import Device, Layer, Matrix, context
+from trackfpga.methods.interaction.opencl.plan import kernel_source, rounded_up
+from trackfpga.methods.interaction.opencl.project import scaled
+from trackfpga.methods.interaction.wiring import Wiring
 
 EVENTS = 4
 NAIVE = """

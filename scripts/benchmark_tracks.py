@@ -12,8 +12,8 @@ from timing import whole_command
 
 from trackfpga import evaluate, load_model, read_hits
 from trackfpga.config import Simulation
-from trackfpga.methods.kalman import FINDERS
-from trackfpga.simulate.panda import simulate_to_root
+from trackfpga.detectors.panda.simulator import simulate_to_root
+from trackfpga.methods.kalman.method import FINDERS
 
 PARTICLES = (1, 2, 4, 6, 10, 15, 20)
 

@@ -13,7 +13,7 @@ from tabulate import tabulate
 from timing import seconds_of, whole_command
 
 from trackfpga import load_model, track_files
-from trackfpga.inputs.paths import hit_files
+from trackfpga.detectors.paths import hit_files
 
 EXHAUSTIVE = {"triplets.search.mode": "exhaustive"}
 FEW = 5

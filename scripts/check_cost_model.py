@@ -8,8 +8,8 @@ from tabulate import tabulate
 
 from trackfpga import Config, Run, RunFolder, estimate
 from trackfpga.config import override
-from trackfpga.files import read_json
-from trackfpga.studies.variants import SharedStages
+from trackfpga.core.files import read_json
+from trackfpga.workflow.studies.variants import SharedStages
 
 BASE = {"simulation.events": 500, "training.epochs": 10, "training.batch_size": 8, "hardware.test_graphs": 20}
 DESIGNS: list[tuple[Any, ...]] = [

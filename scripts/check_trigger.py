@@ -10,9 +10,9 @@ import pandas as pd
 
 from trackfpga import load_model, simulate_hits
 from trackfpga.config import Simulation
-from trackfpga.convert import trigger
-from trackfpga.convert.trigger.project import READOUT, crowded_event
-from trackfpga.graphs.frames import read_out
+from trackfpga.methods.trigger import rtl as trigger
+from trackfpga.methods.trigger.graphs import read_out
+from trackfpga.methods.trigger.rtl.project import READOUT, crowded_event
 
 
 @click.command(help=__doc__)

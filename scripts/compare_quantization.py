@@ -8,11 +8,11 @@ from tabulate import tabulate
 
 from trackfpga import load_model
 from trackfpga.config import Redvid
-from trackfpga.convert.onnx.graph import export
-from trackfpga.convert.onnx.project import STATIC_BITS
-from trackfpga.convert.onnx.runtime import events_of, quantized_statically, run_in_turn
-from trackfpga.methods.transformer import fit_accuracy, outputs_of
-from trackfpga.simulate.redvid import simulate_redvid
+from trackfpga.detectors.redvid.simulator import simulate_redvid
+from trackfpga.methods.transformer.method import fit_accuracy, outputs_of
+from trackfpga.methods.transformer.onnx.graph import export
+from trackfpga.methods.transformer.onnx.project import STATIC_BITS
+from trackfpga.methods.transformer.onnx.runtime import events_of, quantized_statically, run_in_turn
 
 PAPER = [0.97, 0.90, 0.90, 0.71, 0.70, None]
 

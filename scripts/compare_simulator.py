@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 
 from trackfpga.config import Simulation
-from trackfpga.errors import InputError
-from trackfpga.files import whole_file
-from trackfpga.inputs import read_hits
-from trackfpga.report.simulator_plot import compare, plot_comparison
-from trackfpga.simulate.panda import simulate_hits
+from trackfpga.core.errors import InputError
+from trackfpga.core.files import whole_file
+from trackfpga.detectors.panda.simulator import simulate_hits
+from trackfpga.detectors.reading import read_hits
+from trackfpga.methods.interaction.simulator_plot import compare, plot_comparison
 
 
 @click.command(help=__doc__)

@@ -12,11 +12,12 @@ from scipy.optimize import minimize
 
 from trackfpga import read_hits
 from trackfpga.config import Following
-from trackfpga.geometry.panda_planes import Dipole, planes
-from trackfpga.graphs.cells import CELLS
-from trackfpga.graphs.columns import ranges
-from trackfpga.tracking.tracks import Straws, find_tracks
-from trackfpga.tracking.tracks.seeds import Seeds
+from trackfpga.core.graphs.columns import ranges
+from trackfpga.detectors.panda.cells import CELLS
+from trackfpga.detectors.panda.planes import Dipole, planes
+from trackfpga.methods.kalman.finder import find_tracks
+from trackfpga.methods.kalman.seeds import Seeds
+from trackfpga.methods.kalman.straws import Straws
 
 FIRST_GUESS = Dipole(0.6, 376, 12, 571, 20, 0.1, 0.1, 0.2, 0.8)
 STEPS = np.array([0.02, 5, 4, 5, 5, 0.05, 0.05, 0.1, 0.5])

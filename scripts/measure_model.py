@@ -9,11 +9,11 @@ import click
 import pandas as pd
 
 from trackfpga import RunFolder, evaluate, load_config, load_model, read_hits
-from trackfpga.inputs import select_by_truth
-from trackfpga.pipeline import Firmware
-from trackfpga.pipeline.run import with_firmware
-from trackfpga.pipeline.steps import counted_graphs
+from trackfpga.detectors.selection import select_by_truth
 from trackfpga.report import Results, summary_table
+from trackfpga.workflow import Firmware
+from trackfpga.workflow.run import with_firmware
+from trackfpga.workflow.steps import counted_graphs
 
 UNSEEN = ["seed=99", "simulation.events=500"]
 

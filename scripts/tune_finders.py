@@ -11,8 +11,11 @@ import click
 
 from trackfpga import load_model, simulate_hits
 from trackfpga.config import ClassicalFinder, NetworkFinder, Simulation, override
-from trackfpga.scoring import score_graphs
-from trackfpga.tracking.tracks import Straws, classical_seeds, find_tracks, network_seeds, track_figures
+from trackfpga.methods.kalman.finder import find_tracks
+from trackfpga.methods.kalman.metrics import track_figures
+from trackfpga.methods.kalman.seeds import classical_seeds, network_seeds
+from trackfpga.methods.kalman.straws import Straws
+from trackfpga.methods.scoring import score_graphs
 
 SAMPLES = [
     Simulation(events=1000, momentum=(0.6, 10)),

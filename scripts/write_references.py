@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from trackfpga.cli import main
 from trackfpga.config import Config
-from trackfpga.model import ADJUSTABLE
+from trackfpga.nn.model import ADJUSTABLE
 
 DOCS = Path(__file__).parents[1] / "docs"
 INTRODUCTION = """\

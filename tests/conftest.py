@@ -6,7 +6,7 @@ import pytest
 from support import small_config
 
 from trackfpga.config import Simulation
-from trackfpga.simulate.panda import simulate_hits
+from trackfpga.detectors.panda.simulator import simulate_hits
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -40,7 +40,7 @@ def program():
 def opencl():
     """Likewise for an OpenCL platform."""
     from trackfpga import MissingToolError
-    from trackfpga.convert.opencl.host import context
+    from trackfpga.methods.interaction.opencl.host import context
 
     try:
         return context()

@@ -15,8 +15,8 @@ from trackfpga import (
     write_project,
 )
 from trackfpga.config import Aware, Quantization, Simulation, Training
-from trackfpga.quantize.aware import trainable
-from trackfpga.scoring import mean_auc
+from trackfpga.methods.scoring import mean_auc
+from trackfpga.nn.aware import trainable
 
 
 def signed_digits(number):

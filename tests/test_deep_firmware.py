@@ -22,13 +22,13 @@ from trackfpga import (
     write_project,
 )
 from trackfpga.config import Network, Quantization
-from trackfpga.convert import rtl
-from trackfpga.convert.core import cores_of
-from trackfpga.convert.opencl import host
-from trackfpga.model import Segment
-from trackfpga.models.interaction import InteractionNetwork
-from trackfpga.models.wiring import Wiring
-from trackfpga.synth.cycles import time_core
+from trackfpga.hardware import rtl
+from trackfpga.hardware.core import cores_of
+from trackfpga.hardware.cycles import time_core
+from trackfpga.methods.interaction.network import InteractionNetwork
+from trackfpga.methods.interaction.opencl import host
+from trackfpga.methods.interaction.wiring import Wiring
+from trackfpga.nn.model import Segment
 
 SLIDES = Network(
     encoder_units=(3, 3), edge_units=(3, 2), node_units=(3,), output_units=(3, 3, 3), final_relu=True

@@ -15,16 +15,16 @@ from tiny import shrunk
 
 from trackfpga import Run, RunFolder, load_config, load_model, verify, write_project
 from trackfpga.config import override
-from trackfpga.convert import rtl
-from trackfpga.files import file_hash
-from trackfpga.pipeline import folder as folders
+from trackfpga.core.files import file_hash
+from trackfpga.hardware import rtl
+from trackfpga.workflow import folder as folders
 
 STAGES = ["hits", "graphs", "holdout", "train", "quantize", "model", "evaluate", "rtl", "synth", "report"]
 # Each child is killed in one stage, after its files are written and half of one is cut off.
 KILLER = """
 import os, signal, sys
 from trackfpga import Run, RunFolder, load_config
-from trackfpga.pipeline import folder
+from trackfpga.workflow import folder
 
 def dying(path, content):
     if content["stage"] == stage:

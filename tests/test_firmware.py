@@ -11,10 +11,10 @@ from support import cli
 
 from trackfpga import CheckError, predict, quantize_network, verify, write_project
 from trackfpga.config import Quantization
-from trackfpga.convert import rtl
-from trackfpga.convert.bench import run_bench
-from trackfpga.convert.vectors import encoded, random_graphs, write_vectors
-from trackfpga.graphs import Capacity, Graphs
+from trackfpga.core.graphs import Capacity, Graphs
+from trackfpga.hardware import rtl
+from trackfpga.hardware.bench import run_bench
+from trackfpga.methods.interaction.vectors import encoded, random_graphs, write_vectors
 
 VECTORS = {"hls": "hls/segment1/tb_data", "rtl": "rtl/bench/segment1"}
 

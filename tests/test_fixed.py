@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 
 from trackfpga import InputError, load_model, quantize_network
 from trackfpga.config import Quantization
-from trackfpga.convert.vectors import corner_graphs
-from trackfpga.graphs import Capacity
-from trackfpga.quantize import STORED, Format, calibration
+from trackfpga.core.graphs import Capacity
+from trackfpga.methods.interaction import calibration
+from trackfpga.methods.interaction.vectors import corner_graphs
+from trackfpga.nn.formats import Format
+from trackfpga.nn.stored import STORED
 
 formats = st.builds(
     Format,

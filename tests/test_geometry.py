@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from trackfpga.geometry import panda
+from trackfpga.detectors.panda import geometry as panda
 
 
 def test_every_tube_agrees_with_the_reference(panda_data):

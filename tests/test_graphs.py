@@ -7,8 +7,8 @@ from support import disguised
 
 from trackfpga import Graphs, InputError, build_graphs, filter_hits, read_hits
 from trackfpga.config import Filters, GraphRules
-from trackfpga.graphs import Capacity, size_rule, truncate
-from trackfpga.graphs.figures import graph_figures, pair_efficiency
+from trackfpga.core.graphs import Capacity, size_rule, truncate
+from trackfpga.core.graphs.figures import graph_figures, pair_efficiency
 
 VERTICAL = [layer for layer in range(1, 49) if (layer - 1) % 8 in (0, 1, 6, 7)]
 

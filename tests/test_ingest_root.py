@@ -6,10 +6,11 @@ import pytest
 import uproot
 
 from trackfpga.config import Simulation
+from trackfpga.core.errors import InputError
 from trackfpga.detectors import detector
-from trackfpga.errors import InputError
-from trackfpga.inputs import describe, input_files, iter_hits, read_hits
-from trackfpga.simulate.panda import simulate_to_root
+from trackfpga.detectors.panda.simulator import simulate_to_root
+from trackfpga.detectors.paths import input_files
+from trackfpga.detectors.reading import describe, iter_hits, read_hits
 
 # Three entries, the second empty. The first has a noise hit, and points in another order than its hits.
 HITS = {

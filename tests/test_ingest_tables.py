@@ -4,9 +4,9 @@ import pytest
 
 from trackfpga import read_hits
 from trackfpga.config import Simulation
-from trackfpga.errors import InputError
-from trackfpga.ingest import write_table
-from trackfpga.simulate.panda import simulate_hits
+from trackfpga.core.errors import InputError
+from trackfpga.core.table_writing import write_table
+from trackfpga.detectors.panda.simulator import simulate_hits
 
 CLEAN = """event_id,hit_id,x,z,layer_id,iso
 4,0,65.9025,294.895,1,0.1

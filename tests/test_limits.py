@@ -13,7 +13,8 @@ import pandas as pd
 import pytest
 from support import cli, simulated
 
-from trackfpga import limits, load_model, track
+from trackfpga import load_model, track
+from trackfpga.core import limits
 
 SPARE_BYTES = 1 << 30
 

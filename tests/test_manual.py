@@ -22,13 +22,14 @@ from tiny import NAMES, STORED, shrunk
 from torch_geometric.data import Data
 
 import trackfpga
-from trackfpga import config, model
+from trackfpga import config
 from trackfpga.config import Simulation, loading
 from trackfpga.detectors import registry
-from trackfpga.simulate.panda import simulate_to_root
-from trackfpga.simulate.toys import toy_trackml, toy_velo
-from trackfpga.studies import budget
-from trackfpga.synth import figures
+from trackfpga.detectors.panda.simulator import simulate_to_root
+from trackfpga.detectors.trackml.simulator import toy_trackml, toy_velo
+from trackfpga.hardware import figures
+from trackfpga.nn import model
+from trackfpga.workflow.studies import budget
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?:`(\w+\.\w+)`:\n\n)?```(sh|python|yaml)\n(.*?)```", re.DOTALL)

@@ -14,10 +14,10 @@ from trackfpga import (
     train_network,
 )
 from trackfpga.config import Filters, GraphRules, Network, Training
-from trackfpga.models.importing import load_checkpoint
-from trackfpga.models.interaction import InteractionNetwork
-from trackfpga.models.wiring import Wiring
-from trackfpga.tracking import balanced_threshold, edge_figures
+from trackfpga.methods.interaction.importing import load_checkpoint
+from trackfpga.methods.interaction.network import InteractionNetwork
+from trackfpga.methods.interaction.wiring import Wiring
+from trackfpga.nn.metrics import balanced_threshold, edge_figures
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 

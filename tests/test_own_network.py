@@ -11,7 +11,7 @@ from torch_geometric.nn import MessagePassing
 
 from trackfpga import InputError, export_checkpoint, load_config, predict, read_hits
 from trackfpga.detectors import find_detector
-from trackfpga.models.importing import load_checkpoint
+from trackfpga.methods.interaction.importing import load_checkpoint
 
 BLOCKS = {"edge_block": "relation", "node_block": "node", "output_block": "readout"}
 

@@ -15,14 +15,14 @@ from support import cli, simulated
 from tiny import NAMES, STORED
 
 from trackfpga import Graphs, InputError, Scaling, load_model, predict, quantize_network, track, track_files
-from trackfpga.applying import executor, streaming
 from trackfpga.config import Network, Quantization, Simulation
-from trackfpga.graphs import Capacity
-from trackfpga.model import Segment
-from trackfpga.models.interaction import InteractionNetwork
-from trackfpga.models.wiring import Wiring
-from trackfpga.scoring import score_graphs
-from trackfpga.simulate.panda import simulate_to_root
+from trackfpga.core.graphs import Capacity
+from trackfpga.detectors.panda.simulator import simulate_to_root
+from trackfpga.methods.interaction.network import InteractionNetwork
+from trackfpga.methods.interaction.wiring import Wiring
+from trackfpga.methods.scoring import score_graphs
+from trackfpga.nn.model import Segment
+from trackfpga.workflow.inference import executor, streaming
 
 
 @pytest.fixture(scope="module")

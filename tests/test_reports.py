@@ -10,7 +10,7 @@ from stand_ins import HLS_XML, REPORTS, TIMING, UTILIZATION
 from support import cli
 
 from trackfpga import InputError
-from trackfpga.synth import read_report
+from trackfpga.hardware.vendor.reports import read_report
 
 KEYS = ("latency_cycles", "interval_cycles", "lut", "ff", "dsp", "bram", "delay_ns")
 REAL = {

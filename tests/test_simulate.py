@@ -4,11 +4,18 @@ import pytest
 import uproot
 
 from trackfpga.config import Simulation
-from trackfpga.geometry import panda
-from trackfpga.geometry.panda_planes import Dipole, planes
-from trackfpga.inputs import describe, read_hits
-from trackfpga.report.simulator_plot import compare, distributions, plot_comparison
-from trackfpga.simulate.panda import apparatus, events, simulate_hits, simulate_to_root, transport, write_root
+from trackfpga.detectors.panda import geometry as panda
+from trackfpga.detectors.panda.planes import Dipole, planes
+from trackfpga.detectors.panda.simulator import (
+    apparatus,
+    events,
+    simulate_hits,
+    simulate_to_root,
+    transport,
+    write_root,
+)
+from trackfpga.detectors.reading import describe, read_hits
+from trackfpga.methods.interaction.simulator_plot import compare, distributions, plot_comparison
 
 PARTICLE = ["event_id", "particle_id"]
 

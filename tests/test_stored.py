@@ -9,8 +9,8 @@ from support import cli
 from tiny import NAMES, STORED
 
 from trackfpga import load_config, load_model, predict, read_hits, track
-from trackfpga.files import FORMAT_VERSION
-from trackfpga.pipeline import folder as folders
+from trackfpga.core.files import FORMAT_VERSION
+from trackfpga.workflow import folder as folders
 
 FOLDERS = [STORED / f"format-{version}" / name for version in range(1, FORMAT_VERSION + 1) for name in NAMES]
 

@@ -8,7 +8,7 @@ from distributed import LocalCluster
 from support import cli
 
 from trackfpga import executor, fit_tracks, load_model, predict, read_hits, track_files
-from trackfpga.applying import streaming, tables
+from trackfpga.workflow.inference import streaming, tables
 
 
 @pytest.fixture(scope="module")

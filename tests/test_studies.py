@@ -9,9 +9,9 @@ from support import cli, small_config
 
 from trackfpga import Budget, RunFolder, estimate, fit_model, load_config, load_model
 from trackfpga.config.hardware import PartName
-from trackfpga.studies import budget
-from trackfpga.studies.trials import run_trial
-from trackfpga.synth import PARTS
+from trackfpga.config.parts import PARTS
+from trackfpga.workflow.studies import budget
+from trackfpga.workflow.studies.trials import run_trial
 
 
 def command(name, folder, *changes):

@@ -6,7 +6,7 @@ from support import cli, disguised, groups, score_fts
 
 from trackfpga import build_graphs, evaluate, filter_hits, find_tracklets, load_model, read_hits, track
 from trackfpga.config import Filters, GraphRules
-from trackfpga.tracking import tracklet_figures
+from trackfpga.nn.metrics import tracklet_figures
 
 
 @pytest.fixture(scope="module")

@@ -14,10 +14,11 @@ from support import cli, disguised, groups, simulated
 
 from trackfpga import InputError, evaluate, load_model, predict, read_hits, track
 from trackfpga.config import Data, PixelGraph
-from trackfpga.graphs.pixels import build_pixel_graphs
-from trackfpga.inputs import describe, select_by_truth
-from trackfpga.simulate.toys import toy_trackml
-from trackfpga.tracking.majority import majority_figures
+from trackfpga.detectors.reading import describe
+from trackfpga.detectors.selection import select_by_truth
+from trackfpga.detectors.trackml.pixels import build_pixel_graphs
+from trackfpga.detectors.trackml.simulator import toy_trackml
+from trackfpga.methods.majority import majority_figures
 
 LONG_ID = 2**59 + 1
 BARREL = [(8, 2), (8, 4), (8, 6), (8, 8)]

@@ -17,10 +17,10 @@ from trackfpga import (
     track,
 )
 from trackfpga.config import Simulation, StereoGraph
-from trackfpga.geometry import panda
-from trackfpga.graphs import stereo
-from trackfpga.methods.kalman import tracks_of
-from trackfpga.tracking.tracks import track_figures
+from trackfpga.detectors.panda import geometry as panda
+from trackfpga.methods.kalman import stereo
+from trackfpga.methods.kalman.method import tracks_of
+from trackfpga.methods.kalman.metrics import track_figures
 
 CONFIG = Path(__file__).parents[1] / "configs/panda-fts.yaml"
 BARE = ["event_id", "hit_id", "x", "z", "layer_id", "iso"]

@@ -12,10 +12,10 @@ from support import ROOT, cli, disguised, groups, simulated, trained
 
 from trackfpga import InputError, evaluate, load_model, predict, read_hits, track
 from trackfpga.config import Redvid
-from trackfpga.convert.onnx.runtime import events_of, run_in_turn
-from trackfpga.quantize.encoder_calibration import quantize_encoder
-from trackfpga.simulate.redvid import simulate_redvid
-from trackfpga.tracking.clusters import classify
+from trackfpga.detectors.redvid.simulator import simulate_redvid
+from trackfpga.methods.transformer.calibration import quantize_encoder
+from trackfpga.methods.transformer.clusters import classify
+from trackfpga.methods.transformer.onnx.runtime import events_of, run_in_turn
 
 SMALL = ["simulation.events=120", "redvid.tracks=[2, 4]", "training.epochs=4", "training.warm_up=20"]
 SMALL += ["transformer.layers=1", "training.learning_rate=0.01", "hardware.test_graphs=2"]

@@ -10,8 +10,8 @@ from support import cli, disguised, groups, score_fts
 
 from trackfpga import estimate, evaluate, load_model, read_hits, track, verify, write_project
 from trackfpga.config import Frames
-from trackfpga.graphs import frames
-from trackfpga.tracking.chains import find_chains
+from trackfpga.methods.trigger import graphs as frames
+from trackfpga.methods.trigger.tracklets import find_chains
 
 TINY = """
 method: trigger

@@ -15,12 +15,12 @@ from support import cli, disguised, groups, simulated
 
 from trackfpga import InputError, evaluate, load_model, predict, read_hits, track
 from trackfpga.config import Search, Stitching
-from trackfpga.graphs import triplets
-from trackfpga.graphs.triplets import Planes, build_triplets
-from trackfpga.ingest.velo_files import owners
-from trackfpga.inputs import describe
-from trackfpga.simulate.toys import toy_velo
-from trackfpga.tracking.stitching import stitch
+from trackfpga.detectors.reading import describe
+from trackfpga.detectors.trackml.simulator import toy_velo
+from trackfpga.detectors.velo.reader import owners
+from trackfpga.methods.triplets import graphs as triplets
+from trackfpga.methods.triplets.graphs import Planes, build_triplets
+from trackfpga.methods.triplets.stitching import stitch
 
 EVENT = {
     "x": [-10, -9, -11, -12],

@@ -11,7 +11,7 @@ import pytest
 from support import cli, simulated, trained
 
 from trackfpga import InputError, estimate, load_model, predict, track, verify, write_project
-from trackfpga.convert.sycl import running
+from trackfpga.methods.triplets.sycl import running
 
 SMALL = ["simulation.events=12", "training.event_ranges=null", "training.epochs=8", "triplets.hidden=[6, 5]"]
 SMALL += ["quantization.aware.epochs=1", "hardware.lanes=3", "hardware.test_graphs=2"]

@@ -16,7 +16,7 @@ from stand_ins import HLS_XML, UTILIZATION, StandIns
 from support import cli
 
 from trackfpga.config import override
-from trackfpga.synth.vendor import COMMANDS
+from trackfpga.hardware.vendor.flows import COMMANDS
 
 TINY = {"max_nodes": 6, "max_edges": 8, "lanes": 1, "test_graphs": 2}
 CONTRACT = {"part", "top", "sources", "latency_cycles", "interval_cycles", "lut", "ff", "dsp", "bram"}

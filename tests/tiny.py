@@ -9,7 +9,7 @@ from support import ROOT, simulated
 
 from trackfpga import Run, RunFolder, load_config, load_model, predict, track
 from trackfpga.config import override
-from trackfpga.files import FORMAT_VERSION
+from trackfpga.core.files import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")
 NAMES = ("panda-thesis", "panda-fts", "panda-trigger", "trackml-gnn", "velo-triplet", "redvid-encreg")

@@ -32,7 +32,7 @@ def with_model(function: Callable[..., None]) -> click.Command:
 @with_model
 def predict(**arguments: Any) -> None:
     """Write the network's own outputs: the scores of edges or triplets, or each hit's parameters."""
-    from trackfpga.applying import predict_files
+    from trackfpga.workflow.inference import predict_files
 
     _apply(predict_files, **arguments)
 
@@ -41,7 +41,7 @@ def predict(**arguments: Any) -> None:
 @click.option("--parameters", type=options.FILE, help="A second table, with a row for each fitted track.")
 def track(**arguments: Any) -> None:
     """Put hits on tracks or tracklets."""
-    from trackfpga.applying import track_files
+    from trackfpga.workflow.inference import track_files
 
     _apply(track_files, **arguments)
 
@@ -54,9 +54,9 @@ def _apply(
     dask: str | None,
     **arguments: Any,
 ) -> None:
-    from trackfpga.applying import executor
     from trackfpga.config import parse_overrides
-    from trackfpga.model import load_model
+    from trackfpga.nn.model import load_model
+    from trackfpga.workflow.inference import executor
 
     loaded = load_model(model).with_settings(parse_overrides(overrides))
     with executor(workers, dask) as pool:
@@ -100,9 +100,11 @@ def simulate(detector: str, events: int, seed: int, overrides: Sequence[str], pr
 @options.output
 def ingest(inputs: Sequence[Path], overrides: Sequence[str], output: Path) -> None:
     """Write the hit table, with the truth that lies beside the hits."""
-    from trackfpga.ingest import table_writer
-    from trackfpga.ingest.graph_files import EDGE_COLUMNS
-    from trackfpga.inputs import iter_hits, refuse_overwriting, select_by_truth
+    from trackfpga.core.table_writing import table_writer
+    from trackfpga.detectors.graph_files.reader import EDGE_COLUMNS
+    from trackfpga.detectors.paths import refuse_overwriting
+    from trackfpga.detectors.reading import iter_hits
+    from trackfpga.detectors.selection import select_by_truth
 
     config = _config(overrides, ("data.truth_min_pt", "data.small_events", "seed"), {})
     refuse_overwriting(inputs, [output])
@@ -144,8 +146,8 @@ def init(path: Path, like: str) -> None:
 @click.argument("path")
 def info(path: str) -> None:
     """Print one JSON object on a data file, a model or a run folder."""
-    from trackfpga.describing import describe
-    from trackfpga.files import to_json
+    from trackfpga.core.files import to_json
+    from trackfpga.workflow.info import describe
 
     click.echo(to_json(describe(path)))
 

@@ -12,7 +12,7 @@ from trackfpga.cli.stages import opened_run
 
 if TYPE_CHECKING:
     from trackfpga.config import Design
-    from trackfpga.pipeline import Firmware, Run
+    from trackfpga.workflow import Firmware, Run
 
 TOOLS = ["yosys", "vivado", "vivado-hls", "vitis-hls"]
 
@@ -41,7 +41,7 @@ def opened_source(
             yield run
     elif model and out and not (config or trial):
         from trackfpga.config import parse_overrides
-        from trackfpga.pipeline import Firmware, RunFolder
+        from trackfpga.workflow import Firmware, RunFolder
 
         firmware = Firmware.of_stored(RunFolder(out), model, parse_overrides(overrides))
         with firmware.folder:
@@ -55,8 +55,8 @@ def opened_source(
 def convert(backend: str | None, **arguments: Any) -> None:
     """Write firmware sources, and check them against the model."""
     with opened_source(**arguments) as source:
-        from trackfpga.convert.core import require_backend
-        from trackfpga.synth import measured_backend
+        from trackfpga.hardware.core import require_backend
+        from trackfpga.hardware.figures import measured_backend
 
         design = _design(source)
         for name in [backend] if backend else design.backends or [measured_backend(design)]:
@@ -74,10 +74,10 @@ def synth(backend: str | None, tool: str, **arguments: Any) -> None:
     no Verilog for Yosys, so by default only its memory is counted.
     """
     with opened_source(**arguments) as source:
-        from trackfpga.convert.core import require_backend
-        from trackfpga.files import read_json
+        from trackfpga.core.files import read_json
+        from trackfpga.hardware.core import require_backend
+        from trackfpga.hardware.vendor.flows import backend_of
         from trackfpga.report import cores_table
-        from trackfpga.synth.vendor import backend_of
 
         read = backend_of(tool, _design(source))
         require_backend(_design(source), backend or read)
@@ -95,8 +95,8 @@ def synth(backend: str | None, tool: str, **arguments: Any) -> None:
 @click.option("--simulator", type=click.Choice(["cxxrtl", "verilator"]), default="cxxrtl", show_default=True)
 def verify(folder: Path, simulator: str) -> None:
     """Check the converted sources in FOLDER, as they are now, against their test vectors."""
-    from trackfpga import convert
-    from trackfpga.pipeline.firmware import is_of_another_model
+    from trackfpga import hardware as convert
+    from trackfpga.workflow.firmware import is_of_another_model
 
     for project in convert.find_projects(folder):
         if is_of_another_model(project):

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from trackfpga.errors import InputError, TrackfpgaError
+from trackfpga.core.errors import InputError, TrackfpgaError
 
 
 class _Failure(click.ClickException):

@@ -10,7 +10,7 @@ import click
 from trackfpga.cli import options
 
 if TYPE_CHECKING:
-    from trackfpga.pipeline import Run
+    from trackfpga.workflow import Run
 
 
 def on_config(function: Callable[..., None]) -> click.Command:
@@ -25,12 +25,12 @@ def opened_run(
 
     settings = load_config(config, overrides)  # before the slow imports, so that a typing error shows at once
     from trackfpga.detectors import detector_of
-    from trackfpga.pipeline import Run, RunFolder
+    from trackfpga.workflow import Run, RunFolder
 
     detector_of(settings)
     with RunFolder(out or Path("runs", config.stem)) as folder:
         if trial:
-            from trackfpga.studies.variants import chosen_trial
+            from trackfpga.workflow.studies.variants import chosen_trial
 
             settings = chosen_trial(settings, folder.path, trial)
         yield Run(settings, folder)

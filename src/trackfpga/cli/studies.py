@@ -18,7 +18,7 @@ def tune(**arguments: Any) -> None:
     """Search the keys under tune.keys for the best AUC at each area. It resumes where it stopped."""
     with opened_run(**arguments) as run:
         from trackfpga.report import study_table
-        from trackfpga.studies import tuning
+        from trackfpga.workflow.studies import tuning
 
         click.echo(study_table(tuning.tune(run.config, run.folder)))
         click.echo(
@@ -34,7 +34,7 @@ def scan(**arguments: Any) -> None:
     """Measure quality, cycles and area at each point of scan.keys. It resumes where it stopped."""
     with opened_run(**arguments) as run:
         from trackfpga.report import study_table
-        from trackfpga.studies import scanning
+        from trackfpga.workflow.studies import scanning
 
         click.echo(study_table(scanning.scan(run.config, run.folder)))
         click.echo(f"\nThe table and its plots are in {run.folder.path / 'scan'}.")
@@ -56,9 +56,9 @@ def fit(area: float, auc_loss: float, part: str | None, overrides: Sequence[str]
 
     The result is a run folder of its own, `fitted` within the output folder, and serves as --model.
     """
-    from trackfpga.pipeline import Run
     from trackfpga.report import fit_table
-    from trackfpga.studies import budget as fitting
+    from trackfpga.workflow import Run
+    from trackfpga.workflow.studies import budget as fitting
 
     budget = fitting.Budget(area, auc_loss)
     with opened_source(

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from trackfpga import limits
 from trackfpga.config.section import ONE_OR_MORE, Section
+from trackfpga.core import limits
 
 PartName = Literal[
     "xczu7ev-ffvc1156-2-e",

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from trackfpga import limits
 from trackfpga.config.schema import Config
-from trackfpga.errors import InputError
-from trackfpga.files import refuse_newer
+from trackfpga.core import limits
+from trackfpga.core.errors import InputError
+from trackfpga.core.files import refuse_newer
 
 Settings = TypeVar("Settings", bound=BaseModel)
 

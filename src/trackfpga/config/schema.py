@@ -18,7 +18,7 @@ from trackfpga.config.tracks import Tracks
 from trackfpga.config.transformer import Transformer
 from trackfpga.config.trigger import Trigger
 from trackfpga.config.triplets import Triplets
-from trackfpga.files import FORMAT_VERSION
+from trackfpga.core.files import FORMAT_VERSION
 
 Paths = Annotated[tuple[Path, ...], ONE_OR_MORE]
 MethodName = Literal["tracklets", "kalman", "trigger", "edges", "triplets", "transformer"]

@@ -9,8 +9,8 @@ import yaml
 from pydantic import BaseModel
 
 from trackfpga.config.loading import load_config
-from trackfpga.errors import InputError
-from trackfpga.files import whole_file
+from trackfpga.core.errors import InputError
+from trackfpga.core.files import whole_file
 
 _PACKAGE = Path(__file__).parents[1]
 STARTERS = next(filter(Path.is_dir, (_PACKAGE / "starters", _PACKAGE.parents[1] / "configs")))

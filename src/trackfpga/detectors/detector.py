@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.config import Config, Design
-from trackfpga.errors import InputError
-from trackfpga.graphs import Graphs
-from trackfpga.ingest import write_table
-from trackfpga.ingest.checks import Require, table_requirer, typed_hits
-from trackfpga.ingest.tables import column_names, read_numbers
+from trackfpga.core.errors import InputError
+from trackfpga.core.graphs import Graphs
+from trackfpga.core.table_reading import column_names, read_numbers
+from trackfpga.core.table_writing import write_table
+from trackfpga.detectors.checks import Require, table_requirer, typed_hits
 
 EVENTS_PER_CHUNK = 2000
 Chunk = tuple[Sequence[int], pd.DataFrame]

@@ -6,13 +6,13 @@ import traceback
 from functools import cache
 
 from trackfpga.config import Design
+from trackfpga.core.errors import InputError
 from trackfpga.detectors.detector import Detector
-from trackfpga.detectors.graph_files import GraphFiles
-from trackfpga.detectors.panda import Panda
-from trackfpga.detectors.redvid import Redvid
-from trackfpga.detectors.trackml import TrackMl
-from trackfpga.detectors.velo import Velo
-from trackfpga.errors import InputError
+from trackfpga.detectors.graph_files.detector import GraphFiles
+from trackfpga.detectors.panda.detector import Panda
+from trackfpga.detectors.redvid.detector import Redvid
+from trackfpga.detectors.trackml.detector import TrackMl
+from trackfpga.detectors.velo.detector import Velo
 
 PLUGINS = "TRACKFPGA_PLUGINS"
 """Lists Python files to run. Worker processes inherit it, and no config or model can name code to run."""

@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.config import Config
-from trackfpga.errors import InputError
-from trackfpga.graphs import Graphs, Scaling
-from trackfpga.model import Model, Segment
-from trackfpga.quantize import FixedModel, quantize_network
-from trackfpga.ratios import ratio
-from trackfpga.scoring import all_lost, mean_auc, score_graphs
-from trackfpga.tracking import balanced_threshold, edge_figures
-from trackfpga.training import Trained, Watch, train_network
+from trackfpga.core.errors import InputError
+from trackfpga.core.graphs import Graphs, Scaling
+from trackfpga.core.ratios import ratio
+from trackfpga.methods.interaction.calibration import quantize_network
+from trackfpga.methods.scoring import all_lost, mean_auc, score_graphs
+from trackfpga.nn.fixed import FixedModel
+from trackfpga.nn.metrics import balanced_threshold, edge_figures
+from trackfpga.nn.model import Model, Segment
+from trackfpga.nn.training import Trained, Watch, train_network
 
 History = list[dict[str, float]]
 log = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ class Method:
                 Scaling.of_thesis(config.graphs.features) if thesis else Scaling.identity(*scaling.sizes)
             )
         if shape.checkpoint:
-            from trackfpga.models.importing import load_checkpoint  # PyG is slow to import
+            from trackfpga.methods.interaction.importing import load_checkpoint  # PyG is slow to import
 
             return scaling, Trained(
                 load_checkpoint(shape.checkpoint, scaling.sizes, shape.checkpoint_blocks), []

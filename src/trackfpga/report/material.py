@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trackfpga.config import Config
-from trackfpga.model import Model
+from trackfpga.nn.model import Model
 
 
 @dataclass(frozen=True)

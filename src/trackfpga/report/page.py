@@ -7,13 +7,13 @@ from pathlib import Path
 
 import yaml
 
-from trackfpga.report.layouts import LAYOUTS
+from trackfpga.core.templating import render
+from trackfpga.methods.layouts import LAYOUTS
 from trackfpga.report.material import Material, Plot
 from trackfpga.report.plots import firmware, studies
 from trackfpga.report.plots.canvas import save_figure
 from trackfpga.report.summary import describe_sample, summary_note, summary_rows
 from trackfpga.report.tables import core_rows, timed_on
-from trackfpga.templating import render
 
 
 def write_page(material: Material, folder: Path) -> None:

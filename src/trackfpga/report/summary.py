@@ -5,10 +5,10 @@ from typing import Any
 
 from tabulate import tabulate
 
-from trackfpga.convert.core import IN_FLOATS
-from trackfpga.report.layouts import LAYOUTS
+from trackfpga.config.parts import PARTS
+from trackfpga.hardware.core import IN_FLOATS
+from trackfpga.methods.layouts import LAYOUTS
 from trackfpga.report.material import Results, Row, held, listed
-from trackfpga.synth import PARTS
 
 CHECKED_BY = {
     "hls": "g++",

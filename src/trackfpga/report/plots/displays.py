@@ -7,8 +7,9 @@ import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from trackfpga.geometry.panda import LAYER, LAYERS_PER_STATION
-from trackfpga.graphs import Graphs
+from trackfpga.core.graphs import Graphs
+from trackfpga.detectors.panda.geometry import LAYER, LAYERS_PER_STATION
+from trackfpga.methods.kalman.finder import Found, trajectory
 from trackfpga.report.plots.canvas import (
     COLOURS,
     FAINT,
@@ -19,7 +20,6 @@ from trackfpga.report.plots.canvas import (
     panels,
     segment_name,
 )
-from trackfpga.tracking.tracks import Found, trajectory
 
 
 def edge_display(

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+from trackfpga.nn.metrics import edge_figures
 from trackfpga.report.plots.canvas import FALSE, TRUE, legend_above, panels, segment_name
-from trackfpga.tracking import edge_figures
 
 
 class ScoredEdges(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from trackfpga.config.parts import PARTS
 from trackfpga.report.plots.canvas import COLOURS, legend_above, panels
-from trackfpga.synth import PARTS
 
 STREAMS = {
     "nodes": "nodes in",

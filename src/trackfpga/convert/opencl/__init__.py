@@ -1,5 +1,0 @@
-"""Back end `opencl`: any interaction network in floating point, on a coprocessor."""
-
-from trackfpga.convert.opencl.project import check, scores, write
-
-__all__ = ["check", "scores", "write"]

@@ -1,5 +1,0 @@
-"""Back end `sycl`: the whole search and TrackNN as a pipeline of kernels."""
-
-from trackfpga.convert.sycl.project import check, scored, write
-
-__all__ = ["check", "scored", "write"]

@@ -1,0 +1,54 @@
+"""What holds for the hits of every detector."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.core.errors import InputError
+from trackfpga.core.table_reading import place_in_table
+
+MAX_FLOAT_ID = 2**53 - 1
+"""Above it, ids that were stored as floats are no longer distinct."""
+
+Place = Callable[[int, str], str]
+"""Says where in its file the value with this row position and column lies."""
+Require = Callable[[np.ndarray | pd.Series, str, str], None]
+"""Takes whether each row is good, a column and a complaint, and refuses the first bad row."""
+
+
+def requirer(raw: pd.DataFrame, place: Place) -> Require:
+    def require(good: np.ndarray | pd.Series, column: str, complaint: str) -> None:
+        if not good.all():
+            row = int(np.argmin(good))
+            value = raw[column].iloc[row]
+            raise InputError(f"{place(row, column)}: {value:{'.10g' * isinstance(value, float)}} {complaint}")
+
+    return require
+
+
+def table_requirer(raw: pd.DataFrame, path: Path) -> Require:
+    """For the result of `read_numbers`."""
+    return requirer(raw, lambda row, column: place_in_table(path, raw.index[row], column))
+
+
+def typed(raw: pd.DataFrame, ids: Collection[str], require: Require) -> pd.DataFrame:
+    """Return finite float64 columns, and int64 for `ids`. Text stays as it is."""
+    numbers = raw.select_dtypes("number")
+    for column, values in numbers.select_dtypes("floating").items():
+        require(np.isfinite(values), column, "is not a finite number. Correct it or remove the row.")
+        if column in ids:
+            whole = (values == np.rint(values)) & (values.abs() <= MAX_FLOAT_ID)
+            require(whole, column, "is not a whole number, or is too long for an id. Correct it.")
+    return raw.astype({column: np.int64 if column in ids else np.float64 for column in numbers})
+
+
+def typed_hits(raw: pd.DataFrame, ids: Collection[str], require: Require) -> pd.DataFrame:
+    """Like `typed`, and with a `hit_id` that is unique within its event."""
+    hits = typed(raw, ids, require)
+    if "hit_id" in hits:
+        repeated = hits.duplicated(["event_id", "hit_id"])
+        require(~repeated, "hit_id", "repeats within its event. Remove the repeat, or drop the column.")
+        return hits
+    return hits.assign(hit_id=hits.groupby("event_id").cumcount())

@@ -1,0 +1,1 @@
+"""Graphs that were built elsewhere, as npz files."""

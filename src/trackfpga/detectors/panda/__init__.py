@@ -1,0 +1,1 @@
+"""PANDA's Forward Tracking System."""

@@ -1,0 +1,168 @@
+"""Read FTS hits from a PandaRoot `_digi.root`, with the truth from its `_sim.root`."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import awkward as ak
+import numpy as np
+import pandas as pd
+import uproot
+
+from trackfpga.core.errors import InputError
+from trackfpga.core.files import beside, has_ending
+from trackfpga.detectors.checks import requirer, typed_hits
+from trackfpga.detectors.panda.hits import IDS, complete_hits
+from trackfpga.detectors.panda.pandaroot import (
+    DIGI_ENDING,
+    HIT_FIELDS,
+    HITS,
+    NOISE,
+    POINT_FIELDS,
+    POINTS,
+    TIME_BASED_LIST,
+    TREES,
+)
+
+HIT_BRANCHES = {column: f"{HITS}.{field}" for column, (field, _) in HIT_FIELDS.items()}
+POINT_BRANCHES = {column: f"{POINTS}.{field}" for column, (field, _) in POINT_FIELDS.items()}
+MAX_POINT_DISTANCE = 12.0
+"""From a point to the centre of its hit's tube in x and z, in cm. A skewed tube alone spans 5 each way."""
+
+
+@dataclass(frozen=True)
+class _Tree:
+    path: Path
+    tree: uproot.TTree
+    branches: dict[str, str]
+    """The branch that holds each column."""
+
+    def read(
+        self, entries: range, required: list[str], optional: list[str]
+    ) -> tuple[pd.DataFrame, np.ndarray]:
+        """Return the rows of these entries, and how many each entry has."""
+        for column in required:
+            if self.branches[column] not in self.tree:
+                raise InputError(
+                    f"{self.path} has no branch {self.branches[column]}. "
+                    "Write the file with all fields, and with its branches split (split level 99)."
+                )
+        with _reading(self.path):
+            lists = {
+                column: self.tree[self.branches[column]].array(
+                    entry_start=entries.start, entry_stop=entries.stop
+                )
+                for column in required + optional
+                if self.branches[column] in self.tree
+            }
+            rows = pd.DataFrame({column: ak.flatten(values).to_numpy() for column, values in lists.items()})
+            return rows, ak.num(lists[required[0]]).to_numpy()
+
+
+def truth_file(path: Path) -> Path | None:
+    """Return the `_sim.root` that lies beside a `_digi.root`, if there is one."""
+    return (
+        beside(path, path.name[: -len(DIGI_ENDING)], "_sim", [".root"])
+        if has_ending(path, DIGI_ENDING)
+        else None
+    )
+
+
+def read_root(path: Path, events_per_chunk: int) -> Iterator[tuple[range, pd.DataFrame]]:
+    """Yield ranges of entries with their hits. event_id is the entry, and hit_id the index in it."""
+    with ExitStack() as open_files:
+        digi = _Tree(path, _open_tree(path, HITS, open_files), HIT_BRANCHES)
+        sim = None
+        if sim_path := truth_file(path):
+            sim = _Tree(sim_path, _open_tree(sim_path, POINTS, open_files), POINT_BRANCHES)
+            if sim.tree.num_entries != digi.tree.num_entries:
+                raise _different_runs(
+                    digi, sim, f"they have {digi.tree.num_entries} and {sim.tree.num_entries} entries"
+                )
+        all_entries = range(digi.tree.num_entries)
+        for start in all_entries[::events_per_chunk]:
+            entries = all_entries[start : start + events_per_chunk]
+            yield entries, _read_entries(digi, sim, entries)
+
+
+def _read_entries(digi: _Tree, sim: _Tree | None, entries: range) -> pd.DataFrame:
+    raw, counts = digi.read(entries, ["x", "z", "layer_id", "iso", *(["point"] if sim else [])], ["y"])
+    raw["event_id"] = np.repeat(entries, counts)
+    if sim:
+        raw = _join_truth(raw, digi, sim, entries)
+
+    def place(row: int, column: str) -> str:
+        source = digi if sim is None or column in digi.branches else sim
+        return f"{source.path}, entry {raw.event_id[row]}, branch {source.branches[column]}"
+
+    require = requirer(raw, place)
+    return complete_hits(typed_hits(raw, IDS, require), require)
+
+
+def _join_truth(raw: pd.DataFrame, digi: _Tree, sim: _Tree, entries: range) -> pd.DataFrame:
+    points, counts = sim.read(entries, ["particle_id", "pz"], ["true_x", "true_z"])
+    hits = raw[raw.point != NOISE]
+    entry = hits.event_id.to_numpy() - entries.start
+
+    def require(good: pd.Series, complaint: str) -> None:
+        if not good.all():
+            raise _different_runs(digi, sim, f"in entry {hits.event_id[good.idxmin()]}, {complaint}")
+
+    require(
+        (hits.point >= 0) & (hits.point < counts[entry]), f"{HIT_BRANCHES['point']} names a missing point"
+    )
+    points = points.take((np.cumsum(counts) - counts)[entry] + hits.point).set_index(hits.index)
+    if {"true_x", "true_z"} <= set(points):
+        far = np.hypot(points.true_x - hits.x, points.true_z - hits.z) > MAX_POINT_DISTANCE
+        require(~far, "a hit lies far from its point")
+    return raw.drop(columns="point").assign(
+        particle_id=points.particle_id.reindex(raw.index, fill_value=NOISE),
+        pz=points.pz.reindex(raw.index, fill_value=0),
+    )
+
+
+def _open_tree(path: Path, branch: str, open_files: ExitStack) -> uproot.TTree:
+    with _reading(path):
+        # Given a name, uproot would take a colon in it for the start of an object's path.
+        file = uproot.open(open_files.enter_context(path.open("rb")), array_cache=None)
+        time_based = TIME_BASED_LIST in file and len(file[TIME_BASED_LIST]) > 0
+        tree = next((file[name] for name in TREES if name in file), None)
+        held = set() if tree is None else {name.split(".")[0] for name in tree.keys(full_paths=False)}
+    if time_based:
+        raise InputError(
+            f"{path} is time-based: {TIME_BASED_LIST} is not empty, so its entries are not events. "
+            "Digitise the run event by event."
+        )
+    if tree is None:
+        raise InputError(
+            f"{path} has no tree {' or '.join(TREES)}. Give a {DIGI_ENDING} file from PandaRoot."
+        )
+    if branch in held:
+        return tree
+    if POINTS in held:
+        raise InputError(
+            f"{path} holds the truth ({POINTS}) but no hits ({HITS}). "
+            f"Give the run's {DIGI_ENDING} file, and the truth beside it is joined."
+        )
+    raise InputError(f"{path} has no branch {branch}. Give files from a PandaRoot run that includes the FTS.")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # A damaged file fails in uproot or any of its codecs, with no common type.
+        reason = str(error).strip().partition("\n")[0][:80] or type(error).__name__
+        raise InputError(
+            f"{path} is cut short, damaged or no ROOT file ({reason}). Copy it again."
+        ) from error
+
+
+def _different_runs(digi: _Tree, sim: _Tree, evidence: str) -> InputError:
+    return InputError(
+        f"{digi.path} and {sim.path.name} are of different runs: {evidence}. "
+        f"Put the matching file in place of {sim.path.name}, or move it away to read the hits without truth."
+    )

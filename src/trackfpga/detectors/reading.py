@@ -1,0 +1,155 @@
+"""The hit table of any input."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.core.errors import InputError
+from trackfpga.core.progress import progress
+from trackfpga.core.table_reading import column_names
+from trackfpga.detectors import Detector, find_detector, known_detectors
+from trackfpga.detectors.paths import Inputs, event_number, hit_files, input_files, owner_of
+
+
+class _Chunk(NamedTuple):
+    detector: Detector
+    events: int
+    """With the empty ones."""
+    hits: pd.DataFrame
+
+
+class _Source(NamedTuple):
+    path: Path
+    has_truth: bool
+    columns: list[str]
+
+
+def read_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True) -> pd.DataFrame:
+    """Return the hits in files or folders, by event_id and hit_id. docs/data.md has each detector's columns.
+
+    An empty event has no rows. A file keeps its event ids if they all lie above those of the files before
+    it. If not, they are all raised by the least amount that makes it so.
+
+    Args:
+        inputs: A path, or several.
+        detector: The one that the hits must be of. By default, the files' names and columns tell.
+        truth: With False there is no `particle_id`, and so files with and without truth can be mixed.
+
+    Raises:
+        InputError: A file cannot be used, the files differ in their columns, or there is no hit at all.
+    """
+    return pd.concat(iter_hits(inputs, detector, truth=truth), ignore_index=True)
+
+
+def iter_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True) -> Iterator[pd.DataFrame]:
+    """Yield the rows of `read_hits` in chunks of whole events. No chunk is empty."""
+    return (chunk.hits for chunk in _read_files(hit_files(inputs), detector, truth) if len(chunk.hits))
+
+
+def describe(path: str | Path) -> dict[str, Any]:
+    """Read a hit file or a folder of them, and return its counts. Without truth, the last two are None."""
+    files = hit_files(path)
+    counts = pd.DataFrame(map(_count, _read_files(files, None, truth=True)))
+    totals = {name: int(total) for name, total in counts.drop(columns="detector").sum().items()}
+    return {
+        "kind": " and ".join(sorted({(owner_of(file) or Detector).file_kind for file in files})),
+        "detector": counts.detector[0],
+        "files": [str(file) for file in input_files(files)],
+        "events": totals["events"],
+        "empty_events": totals["empty_events"],
+        "hits": totals["hits"],
+        "has_truth": "particles" in totals,
+        "particles": totals.get("particles"),
+        "noise_hits": totals.get("noise_hits"),
+    }
+
+
+def _count(chunk: _Chunk) -> dict[str, Any]:
+    detector, events, hits = chunk
+    counts = {"events": events, "empty_events": events - hits.event_id.nunique(), "hits": len(hits)}
+    if detector.has_truth(hits):
+        noise = int((detector.labelled(hits).particle_id < 0).sum())
+        particles = detector.owners(hits).groupby(["event_id", "particle_id"]).ngroups
+        counts |= {"particles": particles, "noise_hits": noise}
+    return counts | {"detector": detector.name}
+
+
+def _read_files(files: list[Path], name: str | None, truth: bool) -> Iterator[_Chunk]:
+    last_id, found_hits, expected = None, False, find_detector(name) if name else None
+    first: _Source | None = None
+    with progress(None, "reading", unit="event") as bar:
+        for place, path in enumerate(files):
+            detector, shift = _recognise(path, expected), None
+            if detector is not (expected := expected or detector):
+                remedy = "Use a model or config for that detector" if name else "Read the two separately"
+                other = "are needed" if name else f"are in {files[0]}"
+                raise InputError(
+                    f"{path} holds {detector.name} hits, but {expected.name} hits {other}. {remedy}."
+                )
+            if (
+                place
+                and event_number(path) is not None
+                and event_number(path) == event_number(files[place - 1])
+            ):
+                raise InputError(
+                    f"{files[place - 1]} and {path} name the same event. Rename or leave out one."
+                )
+            for event_ids, hits in (detector.read if truth else detector.read_without_truth)(path):
+                _refuse_crowded(hits, detector, path)
+                if truth:
+                    own = _Source(path, detector.has_truth(hits), list(hits))
+                    hits = hits[_common_columns(first := first or own, own)]
+                if shift is None:
+                    shift = 0 if last_id is None else max(0, last_id + 1 - event_ids[0])
+                last_id = event_ids[-1] + shift
+                found_hits |= len(hits) > 0
+                yield _Chunk(
+                    detector, len(event_ids), hits.assign(event_id=hits.event_id + shift) if shift else hits
+                )
+                bar.update(len(event_ids))
+    if not found_hits:
+        named = files[0] if len(files) == 1 else f"{files[0]} or the other files"
+        raise InputError(f"There are no hits in {named}. Give an input in which some event has hits.")
+
+
+def _common_columns(first: _Source, later: _Source) -> list[str]:
+    for one, other in ((first, later), (later, first)):
+        if one.has_truth and not other.has_truth:
+            raise InputError(
+                f"{one.path} has truth, but {other.path} has none. Add its truth, or read the two separately."
+            )
+    if odd := sorted(set(first.columns) ^ set(later.columns)):
+        raise InputError(
+            f"Only one of {first.path} and {later.path} gives {', '.join(odd)}. Read the two separately."
+        )
+    return first.columns
+
+
+def _recognise(path: Path, expected: Detector | None) -> Detector:
+    """A table is of the detector of whose columns it has most. That one's reader names any that it lacks."""
+    if owner := owner_of(path):
+        return owner
+    layouts = [
+        (detector, set(names)) for detector in known_detectors().values() for names in detector.layouts
+    ]
+    present = column_names(path, set().union(*(names for _, names in layouts)))
+    whole = [(detector, names) for detector, names in layouts if names <= present]
+    if expected:  # only a whole table of another detector, with columns of its own, speaks against it
+        own = {name for names in expected.layouts for name in names}
+        fits = max((len(names) for detector, names in whole if detector is expected), default=0)
+        others = [pair for pair in whole if len(pair[1]) > fits and pair[1] - own - set(expected.optional)]
+        layouts = others or ([(expected, own)] if own else layouts)
+    return max(layouts, key=lambda pair: (len(pair[1] & present), pair[1] <= present))[0]
+
+
+def _refuse_crowded(hits: pd.DataFrame, detector: Detector, path: Path) -> None:
+    if len(hits) > detector.max_hits:
+        events, counts = np.unique(hits.event_id, return_counts=True)
+        if counts.max() > detector.max_hits:
+            raise InputError(
+                f"{path}: event {events[counts.argmax()]} has {counts.max():,} hits, and the limit for "
+                f"{detector.name} is {detector.max_hits:,}. Check that event_id tells the events apart."
+            )

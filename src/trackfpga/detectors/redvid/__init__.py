@@ -1,0 +1,1 @@
+"""The reduced detector of REDVID."""

@@ -1,0 +1,1 @@
+"""LHCb's Vertex Locator."""

@@ -1,1 +1,0 @@
-"""Detector geometries, and the layouts of their files."""

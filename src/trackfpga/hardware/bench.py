@@ -1,0 +1,75 @@
+"""Runs a compiled bench on test vectors."""
+
+import io
+import re
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.core.errors import CheckError, InputError
+from trackfpga.core.graphs import Graphs
+from trackfpga.methods.interaction.fixed import FixedInteraction
+from trackfpga.methods.interaction.vectors import write_rows, write_vectors
+from trackfpga.methods.triplets.fixed import FixedTrackNN
+
+STALL_PERCENT = 40
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a design gave, all of it equal to the integer model."""
+
+    compared: int
+    files: dict[str, str]
+    """The text of each file that the bench wrote."""
+
+    @property
+    def logits(self) -> np.ndarray:
+        return pd.read_csv(io.StringIO(self.files["logits.csv"])).logit.to_numpy()
+
+    @property
+    def cycles(self) -> pd.DataFrame:
+        """From `rtl`: a row a graph or event, with the cycles of the first and last word on each stream."""
+        return pd.read_csv(io.StringIO(self.files["cycles.csv"]))
+
+
+def run_bench(program: Path, vectors: Path, label: str, *, stall_percent: int = STALL_PERCENT) -> Outcome:
+    """Run the vectors in a folder. Any difference is a `CheckError` that starts with `label`."""
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as results:
+        done = subprocess.run([program, vectors, results, str(stall_percent)], capture_output=True, text=True)
+        if done.returncode:
+            lines = done.stdout.splitlines() or [f"the bench died with status {done.returncode}"]
+            cause = lines[0].removeprefix("FAILED: ") + (f" ({lines[-1]})" if len(lines) > 1 else "")
+            error = InputError if done.returncode == 2 else CheckError
+            raise error(
+                f"{label}: {cause}.\nIf the sources or vectors were edited, run `trackfpga convert` again."
+            )
+        compared = int(re.findall(r"compared (\d+)", done.stdout)[-1])
+        return Outcome(compared, {path.name: path.read_text() for path in Path(results).iterdir()})
+
+
+def run_rows(
+    program: Path,
+    fixed: FixedTrackNN,
+    features: np.ndarray,
+    label: str,
+    *,
+    stall_percent: int = STALL_PERCENT,
+) -> Outcome:
+    """Run the features of triplets, against what `fixed` makes of them."""
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as vectors:
+        write_rows(fixed, features, Path(vectors))
+        return run_bench(program, Path(vectors), label, stall_percent=stall_percent)
+
+
+def run_graphs(
+    program: Path, fixed: FixedInteraction, graphs: Graphs, label: str, *, stall_percent: int = STALL_PERCENT
+) -> Outcome:
+    """Run integer `graphs`, against what `fixed` makes of them."""
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as vectors:
+        write_vectors(fixed, graphs, Path(vectors))
+        return run_bench(program, Path(vectors), label, stall_percent=stall_percent)

@@ -1,0 +1,44 @@
+"""Compiles benches, once for each distinct set of sources."""
+
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from trackfpga.core.errors import InputError
+from trackfpga.core.files import file_hash, whole_file
+from trackfpga.core.tools import find_tool, run_tool
+
+
+def cached_program(recipe: str, files: Mapping[str, Path], build: Callable[[Path], Path]) -> Path:
+    """Return the program that `build` makes in a folder that holds `files` under the given names.
+
+    Building from copies keeps the user's paths, with their spaces and quotes, out of the tools' scripts.
+    """
+    try:
+        contents = {name: path.read_bytes() for name, path in sorted(files.items())}
+    except FileNotFoundError as error:
+        raise InputError(f"{error.filename} is missing. Run `trackfpga convert` again.") from error
+    key = hashlib.sha256(repr((recipe, version("trackfpga"), version("pyosys"), contents)).encode())
+    program = user_cache_path("trackfpga") / f"bench-{key.hexdigest()[:32]}"
+    checksum = program.with_suffix(".sha256")
+    if not (program.exists() and checksum.exists() and checksum.read_bytes() == file_hash(program).encode()):
+        with tempfile.TemporaryDirectory(prefix="trackfpga-") as work:
+            for name, content in contents.items():
+                Path(work, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(work, name).write_bytes(content)
+            built = build(Path(work))
+            with whole_file(program) as partial:
+                shutil.copy(built, partial)
+            checksum.write_text(file_hash(built))
+    return program
+
+
+def compile_cpp(work: Path, arguments: list[str]) -> Path:
+    compiler = find_tool(["g++"], "Install it, for example with `apt install g++`.")
+    run_tool([compiler, *arguments, "-o", "bench"], work)
+    return work / "bench"

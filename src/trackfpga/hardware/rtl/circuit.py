@@ -1,0 +1,208 @@
+"""A pipelined integer circuit that writes its own Verilog. It places a register wherever a cycle is full."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from trackfpga.nn.formats import Format, signed_bits
+
+STEPS_PER_CYCLE = 2  # an adder or a clamp is one step; Yosys maps two in a row to about 3 ns
+
+
+@dataclass(frozen=True, eq=False)
+class Wire:
+    """An integer from `low` to `high`, ready `time` steps after the circuit's inputs."""
+
+    name: str
+    low: int
+    high: int
+    time: int
+
+    @property
+    def signed(self) -> bool:
+        return self.low < 0
+
+    @property
+    def width(self) -> int:
+        return signed_bits(self.low, self.high) if self.signed else max(self.high.bit_length(), 1)
+
+    @property
+    def constant(self) -> bool:
+        return self.low == self.high
+
+    @property
+    def cycle(self) -> int:
+        """The cycle in which it is computed; inputs belong to the first."""
+        return max(self.time - 1, 0) // STEPS_PER_CYCLE
+
+
+@dataclass
+class _Statement:
+    expression: str
+    luts: float
+    reads: list[tuple[Wire, int]]
+    """Each operand, and how many registers lie between."""
+
+
+@dataclass
+class Module:
+    verilog: str
+    cycles: int
+    luts: int
+    """An estimate: one for each bit that passes an adder or a clamp."""
+
+
+@dataclass
+class Circuit:
+    statements: dict[Wire, _Statement] = field(default_factory=dict)
+    input_bits: int = 0
+
+    def input(self, number: Format) -> Wire:
+        """Take the next bits of the `in` port."""
+        first, self.input_bits = self.input_bits, self.input_bits + number.bits
+        return self._wire(
+            number.low, number.high, 0, _Statement(f"row[{self.input_bits - 1}:{first}]", 0, [])
+        )
+
+    def constant(self, value: int) -> Wire:
+        return Wire("", value, value, 0)
+
+    def add(
+        self, a: Wire, a_shift: int, b: Wire, b_shift: int, *, subtract: bool, low: int, high: int
+    ) -> Wire:
+        """Return `(a << a_shift) ± (b << b_shift)`, which the caller knows to lie from `low` to `high`."""
+        result = Wire("", low, high, max(a.time, b.time) + 1)
+        if result.constant:
+            return self.constant(low)
+        width = result.width
+        # Below the higher operand, bits pass without an adder, unless they are to be negated.
+        passing = min(b_shift if subtract or not a_shift else a_shift, width - 1)
+        left, right = (
+            _bits(w, result.cycle, passing - s, width - s) for w, s in ((a, a_shift), (b, b_shift))
+        )
+        expression = f"{left} {'-' if subtract else '+'} {right}"
+        if passing:
+            expression = f"{{{expression}, {_bits(a if b_shift else b, result.cycle, 0, passing)}}}"
+        luts = _adder_luts(a, a_shift, b, b_shift, subtract, width)
+        return self._wire(low, high, result.time, _Statement(expression, luts, _reads(result.cycle, a, b)))
+
+    def narrow(self, value: Wire, dropped: int, number: Format, *, relu: bool) -> Wire:
+        """Drop `dropped` low bits (append zeros if negative), and apply the overflow rule of `number`."""
+        low, high = ((end >> dropped if dropped >= 0 else end << -dropped) for end in (value.low, value.high))
+        floor = max(number.low, 0) if relu else number.low
+        wraps = not number.saturates and (low < number.low or high > number.high)
+        if value.constant:
+            return self.constant(max(int(number.limit(low)), floor))
+        if wraps:
+            low, high = number.low, number.high
+        below, above = low < floor, high > number.high
+        low, high = (min(max(end, floor), number.high) for end in (low, high))
+        result = Wire("", low, high, value.time + (below or above))
+        if result.constant:
+            return self.constant(result.low)
+
+        def bits(first: int, end: int) -> str:
+            return _bits(value, result.cycle, dropped + first, dropped + end)
+
+        top = number.bits if wraps else max(value.width - dropped, number.bits + 1)
+        magnitude = number.bits - number.signed
+        negative = bits(top - 1, top) if wraps else _bits(value, result.cycle, value.width, value.width + 1)
+        expression = bits(0, result.width)
+        if above:
+            too_high = f"!{negative} && |{bits(magnitude, top)}"
+            expression = f"{too_high} ? {_literal(number.high, result.width)} : {expression}"
+        if below:
+            too_low = f"{negative} && ~&{bits(magnitude, top)}" if floor else negative
+            expression = f"{too_low} ? {_literal(floor, result.width)} : {expression}"
+        luts = result.width + 1 if below or above else 0
+        return self._wire(
+            result.low, result.high, result.time, _Statement(expression, luts, _reads(result.cycle, value))
+        )
+
+    def module(self, name: str, comment: str, outputs: Sequence[Wire], bits: int, cycles: int = 1) -> Module:
+        """Return the logic that `outputs` need; they lie side by side on the `out` port, `bits` each.
+
+        The module registers its input and leaves the last register to its parent. Every path then starts
+        at a register inside it, so it can be mapped and timed on its own. It takes at least `cycles`.
+        """
+        last = max(cycles - 1, *(wire.cycle for wire in outputs))
+        delays = dict(_reads(last, *outputs))
+        for wire in reversed(self.statements):
+            for operand, delay in self.statements[wire].reads if wire in delays else ():
+                delays[operand] = max(delay, delays.get(operand, 0))
+        used = [wire for wire in self.statements if wire in delays]
+        lines = [
+            f"// {comment}",
+            f"// `out` follows `in` by {last + 1} cycles. A name that ends in _N is its wire N cycles later.",
+            f"module {name} (",
+            "    input  wire clk,",
+            f"    input  wire [{self.input_bits - 1}:0] in,",
+            f"    output wire [{len(outputs) * bits - 1}:0] out",
+            ");",
+            f"    reg  [{self.input_bits - 1}:0] row;",
+        ]
+        registers = ["        row <= in;"]
+        for wire in used:
+            lines.append(f"    wire [{wire.width - 1}:0] {wire.name} = {self.statements[wire].expression};")
+            for delay in range(1, delays[wire] + 1):
+                lines.append(f"    reg  [{wire.width - 1}:0] {_delayed(wire, delay)};")
+                registers.append(f"        {_delayed(wire, delay)} <= {_delayed(wire, delay - 1)};")
+        packed = ", ".join(_bits(wire, last, 0, bits) for wire in reversed(outputs))
+        lines += [
+            "    always @(posedge clk) begin",
+            *registers,
+            "    end",
+            f"    assign out = {{{packed}}};",
+            "endmodule",
+        ]
+        return Module(
+            "\n".join(lines) + "\n",
+            cycles=last + 1,
+            luts=round(sum(self.statements[wire].luts for wire in used)),
+        )
+
+    def _wire(self, low: int, high: int, time: int, statement: _Statement) -> Wire:
+        wire = Wire(f"w{len(self.statements)}", low, high, time)
+        self.statements[wire] = statement
+        return wire
+
+
+def _adder_luts(a: Wire, a_shift: int, b: Wire, b_shift: int, subtract: bool, width: int) -> float:
+    """One LUT where both operands have a bit, and an inverter where only a subtracted one has."""
+    if a.constant or b.constant:
+        return b.width if subtract and a.constant else (a if b.constant else b).width / 2
+    a_top, b_top = a_shift + a.width, b_shift + b.width
+    shorter_is_signed = a.signed if a_top < b_top else b.signed
+    top = max(a_top, b_top) if shorter_is_signed or (subtract and b_top > a_top) else min(a_top, b_top)
+    return max(min(top, width) - (b_shift if subtract else max(a_shift, b_shift)), 0)
+
+
+def _reads(cycle: int, *wires: Wire) -> list[tuple[Wire, int]]:
+    return [(wire, cycle - wire.cycle) for wire in wires if not wire.constant]
+
+
+def _delayed(wire: Wire, delay: int) -> str:
+    return f"{wire.name}_{delay}" if delay else wire.name
+
+
+def _literal(value: int, width: int) -> str:
+    return f"{width}'h{value & (1 << width) - 1:x}"
+
+
+def _bits(wire: Wire, cycle: int, first: int, end: int) -> str:
+    """Return bits `first` to `end - 1` of a wire as seen in `cycle`: zeros below it, its sign above it."""
+    if wire.constant:
+        return _literal(wire.low >> first if first >= 0 else wire.low << -first, end - first)
+    name = _delayed(wire, cycle - wire.cycle)
+    above, below = end - max(first, wire.width), min(end, 0) - first
+    own_first, own_end = max(first, 0), min(end, wire.width)
+    parts = []
+    if above > 0:
+        sign = f"{name}[{wire.width - 1}]"
+        parts.append(
+            _literal(0, above) if not wire.signed else f"{{{above}{{{sign}}}}}" if above > 1 else sign
+        )
+    if own_first < own_end:
+        parts.append(name if own_end - own_first == wire.width else f"{name}[{own_end - 1}:{own_first}]")
+    if below > 0:
+        parts.append(_literal(0, below))
+    return parts[0] if len(parts) == 1 else f"{{{', '.join(parts)}}}"

@@ -1,0 +1,171 @@
+"""One lane: an MLP with constant weights as shifts and adds, which takes a row each cycle."""
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from trackfpga.hardware.rtl.circuit import Circuit, Module, Wire
+from trackfpga.methods.interaction.fixed import FixedInteraction
+from trackfpga.methods.interaction.wiring import SUMS
+from trackfpga.methods.triplets.fixed import FixedTrackNN
+from trackfpga.nn.dense import Dense
+from trackfpga.nn.formats import Format
+
+
+@lru_cache(maxsize=64)  # the cost model asks again for each number of lanes
+def lane_module(fixed: FixedInteraction, block: str, name: str, growth: int) -> Module:
+    """Return one lane of `block`.
+
+    It takes exact sums, `growth` bits wider than a message, and narrows them.
+    """
+    circuit, step, parts = Circuit(), fixed.wiring.steps[block], {}
+    for tensor, how in step.reads:
+        number = fixed.format_of(tensor)
+        if how in SUMS:
+            number = Format(bits=number.bits + (not number.signed) + growth, fraction=number.fraction)
+        wires = [circuit.input(number) for _ in range(fixed.wiring.width(tensor))]
+        parts[tensor, how] = (
+            [_cast(circuit, [one], number, fixed.sums) for one in wires] if how in SUMS else wires
+        )
+    wires = [wire for part in parts.values() for wire in part]
+    for layer, inputs in fixed.layers(block):
+        wires = dense(circuit, wires, layer, inputs)
+    if step.adds_to:
+        pairs = zip(parts[step.adds_to, "own"], wires, strict=True)
+        wires = [_cast(circuit, list(pair), layer.output, layer.output) for pair in pairs]
+    inputs_named = ", ".join(f"{tensor} ({how})" for tensor, how in reversed(step.reads))
+    return circuit.module(name, f"One lane of {block}, from {{{inputs_named}}}.", wires, layer.output.bits)
+
+
+@lru_cache(maxsize=8)
+def mlp_module(fixed: FixedTrackNN, name: str) -> Module:
+    circuit = Circuit()
+    wires = [circuit.input(number) for number in fixed.layers[0][1]]
+    for layer, inputs in fixed.layers:
+        wires = dense(circuit, wires, layer, inputs)
+    return circuit.module(
+        name, "One lane of the network, from a triplet's features to its logit.", wires, fixed.logit.bits
+    )
+
+
+def _cast(circuit: Circuit, wires: list[Wire], source: Format, result: Format) -> Wire:
+    """Add up wires of the format `source`, and bring the sum into another."""
+    sums = _Sums(circuit, wires)
+    return sums.cast(sums.inputs, 0, source.fraction, result, relu=False)
+
+
+def total(circuit: Circuit, wires: list[Wire]) -> Wire:
+    """Return the exact sum; that of no wires is 0."""
+    sums = _Sums(circuit, wires)
+    return sums.total(sums.inputs).wire if wires else circuit.constant(0)
+
+
+def dense(circuit: Circuit, wires: list[Wire], layer: Dense, inputs: Sequence[Format]) -> list[Wire]:
+    weights, biases, fraction = layer.exact_sum(inputs)
+    biases = biases + weights @ [wire.low * wire.constant for wire in wires]
+    weights = weights * [not wire.constant for wire in wires]
+    sums = _Sums(circuit, wires)
+    return [
+        sums.cast(terms, int(bias), fraction, layer.output, relu=layer.relu)
+        for terms, bias in zip(sums.products(weights), biases, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class _Term:
+    """`sign * (wire << shift)`. The wire equals `factors @ [inputs, 1]`, which gives its exact range."""
+
+    wire: Wire
+    factors: np.ndarray
+    shift: int = 0
+    sign: int = 1
+
+    def times(self, shift: int, sign: int) -> "_Term":
+        return replace(self, shift=self.shift + shift, sign=self.sign * sign)
+
+
+class _Sums:
+    """Weighted sums of one set of wires."""
+
+    def __init__(self, circuit: Circuit, wires: list[Wire]) -> None:
+        self.circuit = circuit
+        *units, self.one = np.eye(len(wires) + 1, dtype=np.int64)
+        self.inputs = [_Term(wire, unit) for wire, unit in zip(wires, units, strict=True)]
+        self.ends = np.array([[wire.low for wire in wires] + [1], [wire.high for wire in wires] + [1]])
+
+    def products(self, weights: np.ndarray) -> list[list[_Term]]:
+        """Return the terms of each row of `weights @ inputs`. alkaid finds the sub-sums that rows share."""
+        from alkaid.cmvm import cmvm_solve  # slow to import
+
+        if not weights.any():
+            return [[] for _ in weights]
+        ranges = [(float(term.wire.low), float(term.wire.high), 1.0) for term in self.inputs]
+        stages = cmvm_solve(
+            np.ascontiguousarray(weights.T, np.float32),
+            qintervals=ranges,
+            hard_dc=0,
+            decompose_dc=-1,
+            search_all_decompose_dc=False,
+        )
+        rows = [[term] for term in self.inputs]
+        for stage in stages:
+            rows = self._replay(stage, rows)
+        return rows
+
+    def _replay(self, stage: Any, rows: list[list[_Term]]) -> list[list[_Term]]:
+        """Build only the sub-sums that are used twice. The rest stay loose terms, for `total` to order."""
+        uses = Counter([*stage.out_idxs, *(operand for op in stage.ops for operand in op.addr)])
+
+        @cache
+        def terms(index: int) -> list[_Term]:
+            op = stage.ops[index]
+            if op.addr:
+                sign = -1 if op.opcode == 1 else 1
+                loose = terms(op.addr[0]) + [term.times(op.data[0], sign) for term in terms(op.addr[1])]
+            else:
+                loose = [term.times(stage.inp_shifts[op.data[0]], 1) for term in rows[op.data[0]]]
+            return [self.total(loose)] if uses[index] > 1 and loose else loose
+
+        return [
+            [term.times(shift, -1 if negated else 1) for term in terms(index)] if index >= 0 else []
+            for index, shift, negated in zip(stage.out_idxs, stage.out_shifts, stage.out_negs, strict=True)
+        ]
+
+    def cast(self, terms: list[_Term], bias: int, fraction: int, number: Format, *, relu: bool) -> Wire:
+        """Add up terms that have `fraction` fractional bits, and bring the sum into the format `number`."""
+        bias += number.rounding_term(fraction)
+        if bias or all(term.sign < 0 for term in terms):
+            zeros = (
+                (bias & -bias).bit_length() - 1 if bias else min((term.shift for term in terms), default=0)
+            )
+            terms = [*terms, _Term(self.circuit.constant(bias >> zeros), self.one * (bias >> zeros), zeros)]
+        total = self.total(terms)
+        return self.circuit.narrow(total.wire, fraction - number.fraction - total.shift, number, relu=relu)
+
+    def total(self, terms: list[_Term]) -> _Term:
+        """Add the earliest terms first, for a shallow tree, and the smallest of those, for narrow adders."""
+
+        def ranked(term: _Term, order: int) -> tuple[int, int, int, _Term]:
+            return term.wire.time, term.shift + term.wire.width, order, term
+
+        heap = sorted(ranked(term, order) for order, term in enumerate(terms))
+        while len(heap) > 1:
+            (*_, a), (*_, order, b) = heapq.heappop(heap), heapq.heappop(heap)
+            heapq.heappush(heap, ranked(self._add(a, b), order))
+        return heap[0][-1]
+
+    def _add(self, a: _Term, b: _Term) -> _Term:
+        if a.sign < b.sign:
+            a, b = b, a
+        shift = min(a.shift, b.shift)
+        factors = (a.factors << a.shift - shift) + a.sign * b.sign * (b.factors << b.shift - shift)
+        low, high = np.sort(self.ends * factors, axis=0).sum(axis=1).tolist()
+        wire = self.circuit.add(
+            a.wire, a.shift - shift, b.wire, b.shift - shift, subtract=a.sign != b.sign, low=low, high=high
+        )
+        return _Term(wire, factors, shift, a.sign)

@@ -1,0 +1,53 @@
+"""Tracks from the scored edges of any detector's graphs."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.core.graphs import Graphs
+from trackfpga.methods.interaction.components import components
+from trackfpga.methods.majority import majority_figures
+from trackfpga.methods.method import Method, Output, backends_of, for_every_hit, quantization_figures
+from trackfpga.methods.scoring import all_lost, score_graphs
+from trackfpga.nn.metrics import edge_figures
+from trackfpga.nn.model import Model
+
+HIT = ["event_id", "hit_id"]
+
+
+class Edges(Method):
+    def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
+        graphs = model.graphs(hits)
+        scores = score_graphs(model, graphs, backend)
+        return Output(
+            [for_every_hit(hits[HIT], _tracks(model, graphs[0], scores[0].values))], all_lost(scores)
+        )
+
+    def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
+        """Tracks are judged on the hits that are nodes, such as TrackML's pixel hits."""
+        graphs, scores = model.graphs(hits), {}
+        figures: dict[str, Any] = {}
+        labels, judged = graphs[0].labels, hits.merge(graphs[0].node_hits().drop_duplicates())
+        for backend in backends_of(model):
+            scores[backend], lost = score_graphs(model, graphs, backend)[0]
+            found = for_every_hit(judged[HIT], _tracks(model, graphs[0], scores[backend]))
+            tracks = majority_figures(judged, found.track_id.to_numpy())
+            figures[backend] = {
+                "edges": edge_figures(labels, scores[backend], model.segments[0].balanced_threshold),
+                "tracks": {name: value for name, value in tracks.items() if name != "fit_accuracy"},
+                "beyond_capacity": lost,
+            }
+        if "fixed" in scores:
+            figures["quantization"] = quantization_figures(labels, scores["torch"], scores["fixed"])
+        return figures
+
+
+def _tracks(model: Model, graphs: Graphs, scores: np.ndarray) -> pd.DataFrame:
+    """A hit's copies in several sectors are one hit again, so tracks cross the borders."""
+    nodes, tracking = graphs.node_hits(), model.design.tracking
+    hit, distinct = nodes.groupby(HIT, sort=False).ngroup().to_numpy(), nodes.drop_duplicates()
+    component = components(hit[graphs.edge_index], scores, len(distinct), model.threshold(0), tracking.method)
+    return distinct.assign(
+        track_id=np.where(np.bincount(component)[component] >= tracking.min_hits, component, -1)
+    )

@@ -1,0 +1,1 @@
+"""An interaction network in hls4ml."""

@@ -1,0 +1,108 @@
+"""The thesis's route: a network for each segment of PANDA's tracker, and tracklets from its edges."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.config import Config
+from trackfpga.core.graphs import Graphs
+from trackfpga.detectors.panda.geometry import VERTICAL_LAYERS
+from trackfpga.methods.interaction.components import find_tracklets
+from trackfpga.methods.method import Method, Output, for_every_hit, quantization_figures
+from trackfpga.methods.scoring import Scores, all_lost, score_graphs
+from trackfpga.nn.metrics import edge_figures, tracklet_figures
+from trackfpga.nn.model import Model
+
+TRACKLET_RATIOS = ["purity", "coverage", "ghost_rate", "fully_found", "fully_found_of_reconstructed"]
+log = logging.getLogger(__name__)
+
+
+class Tracklets(Method):
+    def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
+        graphs = model.graphs(hits)
+        scores = score_graphs(model, graphs, backend)
+        labelled = pd.concat(
+            own.node_hits().assign(
+                segment=number, track_id=_tracklets(model, number, own, scores[number].values)
+            )
+            for number, own in graphs.items()
+        )
+        return Output([for_every_hit(spanned(hits, model.design.graphs.spans), labelled)], all_lost(scores))
+
+    def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
+        graphs = model.graphs(hits)
+        scores = {backend: score_graphs(model, graphs, backend) for backend in ("torch", "fixed")}
+        figures = {backend: _figures(model, graphs, scores[backend]) for backend in scores}
+        figures["quantization"] = {
+            str(n): quantization_figures(own.labels, scores["torch"][n].values, scores["fixed"][n].values)
+            for n, own in graphs.items()
+        }
+        return figures
+
+    def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
+        """Figures of several segments are their means."""
+        figures, tracklets = {}, metrics["fixed"]["mean"]["tracklets"]
+        for backend in ("torch", "fixed"):
+            scored = (
+                [metrics[backend]] if "edges" in metrics[backend] else metrics[backend]["segments"].values()
+            )
+            figures[f"auc_{backend}"] = pd.Series([own["edges"]["auc"] for own in scored], dtype=float).mean()
+        return figures | {name: tracklets[name] for name in TRACKLET_RATIOS[:-1]}
+
+    def filters_by_truth(self, model: Model) -> bool:
+        return model.design.filters.use_truth
+
+    def tell(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
+        if self.filters_by_truth(model):
+            log.info(
+                "The thesis's filters use the truth in these hits, "
+                "so results are better than an experiment's."
+                if had_truth
+                else "The hits have no truth, so the thesis's truth filters are skipped."
+            )
+        super().tell(model, lost, had_truth)
+
+
+def spanned(hits: pd.DataFrame, spans: Mapping[int, tuple[int, int]]) -> pd.DataFrame:
+    """Return a row for each hit in each segment that spans its layer."""
+    rows = [
+        hits.loc[hits.layer_id.between(*VERTICAL_LAYERS[np.array(span) - 1]), ["event_id", "hit_id"]].assign(
+            segment=number
+        )
+        for number, span in spans.items()
+    ]
+    return pd.concat(rows).sort_values(["event_id", "segment", "hit_id"])
+
+
+def segment_means(segments: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    return {
+        way: pd.DataFrame([segment[way] for segment in segments.values()])[TRACKLET_RATIOS].mean().to_dict()
+        for way in ("tracklets", "components")
+        if all(way in segment for segment in segments.values())
+    }
+
+
+def _tracklets(model: Model, segment: int, graphs: Graphs, scores: np.ndarray) -> np.ndarray:
+    tracking = model.design.tracking
+    return find_tracklets(
+        graphs, scores, threshold=model.threshold(segment), method=tracking.method, min_hits=tracking.min_hits
+    )
+
+
+def _figures(model: Model, graphs: Mapping[int, Graphs], scores: Mapping[int, Scores]) -> dict[str, Any]:
+    segments: dict[str, dict[str, Any]] = {}
+    for number, (values, lost) in scores.items():
+        own, balanced = graphs[number], model.segments[number].balanced_threshold
+        segments[str(number)] = {
+            "edges": edge_figures(own.labels, values, balanced),
+            "tracklets": tracklet_figures(own, _tracklets(model, number, own, values)),
+            "components": tracklet_figures(
+                own, find_tracklets(own, values, threshold=balanced, method="components")
+            ),
+            "beyond_capacity": lost,
+        }
+    return {"segments": segments, "mean": segment_means(segments)}

@@ -1,0 +1,102 @@
+"""Test vectors: graphs or triplets in integers, with the logits that `FixedModel` gives them."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.core.graphs import Capacity, Graphs
+from trackfpga.core.graphs.columns import offsets_of
+from trackfpga.core.table_writing import write_table
+from trackfpga.methods.interaction.fixed import FixedInteraction
+from trackfpga.methods.triplets.fixed import FixedTrackNN
+from trackfpga.methods.triplets.graphs import FEATURES
+from trackfpga.nn.formats import Format
+
+VECTORS_HEADER = Path(__file__).with_name("vectors.h")
+
+
+def encoded(fixed: FixedInteraction, graphs: Graphs) -> Graphs:
+    """Return `graphs` with the integer features that the firmware takes."""
+    nodes, edges = fixed.encode(graphs)
+    return replace(graphs, nodes=nodes, edges=edges)
+
+
+def random_structure(sizes: list[Capacity], rng: np.random.Generator) -> Graphs:
+    """Return graphs of the given sizes with random edges, no features, and events -1, -2, ..."""
+    node_counts, edge_counts = np.array(sizes).T
+    node_offsets, graph = offsets_of(node_counts), np.repeat(np.arange(len(sizes)), edge_counts)
+    sender, receiver = rng.integers(node_offsets[graph], node_offsets[graph + 1], (2, len(graph)))
+    return Graphs(
+        event_id=-1 - np.arange(len(sizes)),
+        node_offsets=node_offsets,
+        edge_offsets=offsets_of(edge_counts),
+        hit_id=np.arange(node_offsets[-1]),
+        particle_id=np.full(node_offsets[-1], -1),
+        nodes=np.empty((node_offsets[-1], 0)),
+        edges=np.empty((len(graph), 0)),
+        edge_index=np.stack([sender, np.sort(receiver)]),
+    )
+
+
+def extreme_features(number: Format, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
+    """Drawing from twice the range puts half of the values at its ends."""
+    return rng.integers(2 * number.low, 2 * number.high + 1, (rows, columns)).clip(number.low, number.high)
+
+
+def random_graphs(
+    fixed: FixedInteraction, sizes: list[Capacity], seed: int = 0, *, star: bool = False
+) -> Graphs:
+    """Return integer graphs of the given sizes, with features from the whole range.
+
+    In a `star`, every edge is the same and ends at the last node, which gives the largest possible sum.
+    """
+    graphs = random_structure(sizes, rng := np.random.default_rng(seed))
+    edges, graph = (
+        extreme_features(fixed.edges, len(graphs.edges), fixed.wiring.edge_features, rng),
+        graphs.edge_graph,
+    )
+    if star:
+        ends = np.stack([graphs.node_offsets[graph], graphs.node_offsets[graph + 1] - 1])
+        graphs, edges = replace(graphs, edge_index=ends), edges[graphs.edge_offsets[graph]]
+    nodes = extreme_features(fixed.nodes, len(graphs.nodes), fixed.wiring.node_features, rng)
+    return replace(graphs, nodes=nodes, edges=edges)
+
+
+def corner_graphs(fixed: FixedInteraction, capacity: Capacity) -> Graphs:
+    """Return the graphs that events rarely give: empty, edgeless, full, and with one node of full degree."""
+    sizes = [Capacity(0, 0), Capacity(1, 0), capacity, Capacity(2, 1), Capacity(capacity.nodes, 0), capacity]
+    graphs = Graphs.concatenate(
+        [random_graphs(fixed, sizes), random_graphs(fixed, [capacity] * 4, star=True)]
+    )
+    return replace(graphs, event_id=-1 - np.arange(len(graphs)))
+
+
+def write_vectors(fixed: FixedInteraction, graphs: Graphs, folder: Path) -> None:
+    """Write integer `graphs` as the three tables that `vectors.h` reads."""
+
+    def numbered(features: np.ndarray) -> dict[str, np.ndarray]:
+        return {f"feature{place}": column for place, column in enumerate(features.T)}
+
+    sender, receiver = graphs.local_edge_index
+    arrived = np.bincount(graphs.edge_index[1], minlength=len(graphs.nodes)).cumsum()
+    edges_so_far = arrived - graphs.edge_offsets[graphs.node_graph]
+    logits = fixed.run(graphs.nodes, graphs.edge_index, graphs.edges)
+    tables = {
+        "graphs": {"event_id": graphs.event_id, "nodes": graphs.node_counts, "edges": graphs.edge_counts},
+        "nodes": {"hit_id": graphs.hit_id, "edges_so_far": edges_so_far, **numbered(graphs.nodes)},
+        "edges": {"sender": sender, "receiver": receiver, **numbered(graphs.edges), "logit": logits},
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, columns in tables.items():
+        pd.DataFrame(columns).to_csv(folder / f"{name}.csv", index=False)
+
+
+def extreme_rows(fixed: FixedTrackNN, rows: int) -> np.ndarray:
+    return extreme_features(fixed.layers[0][1][0], rows, len(FEATURES), np.random.default_rng(0))
+
+
+def write_rows(fixed: FixedTrackNN, features: np.ndarray, folder: Path) -> None:
+    table = pd.DataFrame(features, columns=FEATURES).assign(logit=fixed.logits_of(features))
+    write_table(table, folder / "rows.csv")

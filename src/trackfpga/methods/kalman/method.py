@@ -1,0 +1,75 @@
+"""PANDA's whole tracks, on the host: seeds from a network or from single hits, and a Kalman filter."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.config import Config
+from trackfpga.core.errors import InputError
+from trackfpga.methods.kalman.finder import Found, find_tracks
+from trackfpga.methods.kalman.metrics import track_figures
+from trackfpga.methods.kalman.seeds import classical_seeds, network_seeds
+from trackfpga.methods.kalman.straws import Straws
+from trackfpga.methods.method import Method, Output
+from trackfpga.methods.scoring import score_graphs
+from trackfpga.nn.metrics import edge_figures
+from trackfpga.nn.model import Model
+
+FINDERS = ("network", "classical")
+
+
+class Kalman(Method):
+    def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
+        """The second table has a row for each fitted track."""
+        found = tracks_of(model, hits, backend)
+        on_tracks = hits[["event_id", "hit_id"]].assign(track_id=found.track_id).reset_index(drop=True)
+        return Output([on_tracks, found.tracks], Counter())
+
+    def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
+        graphs, segment = model.graphs(hits), model.segments[0]
+
+        def edges(backend: str) -> dict[str, float]:
+            scores = score_graphs(model, graphs, backend)[0].values
+            return edge_figures(graphs[0].labels, scores, segment.balanced_threshold)
+
+        def tracks(finder: str, backend: str = "torch") -> dict[str, Any]:
+            return track_figures(
+                hits, tracks_of(model.with_settings({"tracks.finder": finder}), hits, backend)
+            )
+
+        figures: dict[str, Any] = {"edges": edges("torch")} | {finder: tracks(finder) for finder in FINDERS}
+        if segment.integers:
+            figures["fixed"] = {"edges": edges("fixed"), "network": tracks("network", "fixed")}
+        return figures
+
+    def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
+        found, figures = metrics[config.tracks.finder], {"auc_torch": metrics["edges"]["auc"]}
+        if integers := metrics.get("fixed"):
+            found, figures["auc_fixed"] = integers.get(config.tracks.finder, found), integers["edges"]["auc"]
+        names = "efficiency", "perfect", "ghost_rate", "clone_rate", "momentum_error"
+        return figures | {name: found[name] for name in names}
+
+
+def tracks_of(model: Model, hits: pd.DataFrame, backend: str = "torch") -> Found:
+    """Find whole tracks, with the finder that the model's `tracks.finder` names.
+
+    Hits with one wire and one isochrone count once, and all go to the same track.
+    """
+    tracks, straws = model.design.tracks, Straws.of(hits)
+    if (copies := straws.copies).any():  # they would pass for a second track on top of the first
+        found = tracks_of(model, hits.iloc[straws.rows[~copies]], backend)
+        track_id = np.empty(len(hits), np.int64)
+        track_id[straws.rows] = found.track_id[np.cumsum(~copies) - 1]
+        return found._replace(track_id=track_id)
+    if tracks.finder == "classical":
+        if backend != "torch":
+            raise InputError(
+                f"The classical finder has no network to run on `{backend}`. Leave out --backend."
+            )
+        return find_tracks(straws, classical_seeds(straws, tracks.classical), tracks.classical)
+    graphs = model.graphs(hits)
+    scores = score_graphs(model, graphs, backend)[0].values
+    return find_tracks(straws, network_seeds(straws, graphs[0], scores, tracks.network), tracks.network)

@@ -1,0 +1,150 @@
+"""Writes the kernel's project, and runs a model as host slice, kernel, host slice."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.core.errors import CheckError
+from trackfpga.core.graphs import Graphs
+from trackfpga.core.graphs.columns import offsets_of
+from trackfpga.core.table_writing import write_table
+from trackfpga.core.templating import render
+from trackfpga.hardware import hls
+from trackfpga.hardware.bench import run_bench
+from trackfpga.hardware.core import ENCODER, Named
+from trackfpga.hardware.hls.project import write_bench
+from trackfpga.methods.interaction.vectors import extreme_features
+from trackfpga.methods.transformer import fixed as encoder
+from trackfpga.methods.transformer.fixed import FixedEncoder
+from trackfpga.methods.transformer.hls import memory
+from trackfpga.nn.model import Model
+
+HERE = Path(__file__).parent
+BOARD_SCRIPT = Path("board/zcu102.tcl")
+REGISTERS = {"weight_data": 0x10, "constant_data": 0x20, "states_in": 0x30, "states_out": 0x40}
+REGISTERS |= {"hits": 0x50, "load": 0x58, "status": 0x60}
+"""The kernel's arguments, and their places on AXI4-Lite. The first four are addresses of 64 bits."""
+
+Kernel = Callable[[np.ndarray], np.ndarray]
+"""Takes one event's states, shape (hits, width), through the layers on the chip."""
+
+
+def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
+    fixed, capacity = model.fixed(FixedEncoder), model.design.hardware.kernel.max_hits
+    layers, counts, rng = (
+        _write_sources(model, folder),
+        [0, 1, min(3, capacity), capacity],
+        np.random.default_rng(0),
+    )
+    states = extreme_features(fixed.states, sum(counts), fixed.shape.width, rng)
+    if hits is not None:
+        sets = model.graphs(hits)[0]
+        sets = sets.take(np.flatnonzero(sets.node_counts <= capacity))
+        before = fixed.through(range(layers.start), fixed.embed(sets), sets.node_offsets)
+        states, counts = np.vstack([before, states]), [*sets.node_counts, *counts]
+    _write_vectors(fixed, layers, states, counts, hls.vectors_folder(folder, ENCODER))
+
+
+def outputs(model: Model, sets: Graphs, kernel: Kernel | None = None) -> np.ndarray:
+    """Return what `FixedEncoder.outputs` does. The layers on the chip run in `kernel`, or compiled by g++."""
+    fixed = model.fixed(FixedEncoder)
+    layers = memory.layers_on_chip(fixed.shape, model.design.hardware)
+    states = fixed.through(range(layers.start), fixed.embed(sets), sets.node_offsets)
+    if kernel:
+        _require_same_layers(kernel, fixed, layers)
+        states = np.vstack([kernel(event) for event in np.split(states, sets.node_offsets[1:-1])]).astype(
+            np.int64
+        )
+    else:
+        with tempfile.TemporaryDirectory(prefix="trackfpga-") as name:
+            _write_sources(model, folder := Path(name))
+            _write_vectors(
+                fixed,
+                layers,
+                states,
+                sets.node_counts.tolist(),
+                vectors := hls.vectors_folder(folder, ENCODER),
+            )
+            states = run_bench(hls.build(folder, ENCODER, ""), vectors, "hls").logits.reshape(states.shape)
+    return fixed.decode(fixed.through(range(layers.stop, len(fixed.layers)), states, sets.node_offsets))
+
+
+def _require_same_layers(kernel: Kernel, fixed: FixedEncoder, layers: range) -> None:
+    probe = extreme_features(fixed.states, 1, fixed.shape.width, np.random.default_rng(0))
+    if not np.array_equal(kernel(probe), fixed.through(layers, probe, np.array([0, 1]))):
+        raise CheckError(
+            f"The kernel does not compute layers {layers.start + 1} to {layers.stop} of this model. "
+            "Use the model that it was converted from, with the same keys: see the project's README.md."
+        )
+
+
+def _write_sources(model: Model, folder: Path) -> range:
+    fixed, hardware = model.fixed(FixedEncoder), model.design.hardware
+    shape, layers = fixed.shape, memory.layers_on_chip(fixed.shape, hardware)
+    values = {
+        "name": ENCODER,
+        "shape": shape,
+        "layers": layers,
+        "hardware": hardware,
+        "bits": fixed.states.bits,
+        "registers": REGISTERS,
+        "integers": encoder,
+        "arrays": memory.arrays(shape, len(layers), hardware.kernel.max_hits),
+        "memory": memory.memory_figures(shape, len(layers), hardware),
+        "rows": _starts(memory.weight_rows(shape)),
+        "words": _starts(memory.constant_words(shape)),
+    }
+    files = {
+        f"{ENCODER}/firmware/{ENCODER}.h": "kernel.h.j2",
+        f"{ENCODER}/firmware/{ENCODER}.cpp": "kernel.cpp.j2",
+        f"{ENCODER}/project.tcl": "project.tcl.j2",
+        BOARD_SCRIPT.as_posix(): "zcu102.tcl.j2",
+        "board/driver.py": "driver.py.j2",
+        "README.md": "README.md.j2",
+    }
+    for name, template in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(render(HERE / template, **values))
+    write_bench(folder, Named(ENCODER, hardware), (HERE / "bench.cpp").read_text())
+    parameters = [_parameters(fixed, number) for number in layers]
+    for name, parts in zip(("weights", "constants"), zip(*parameters, strict=True), strict=True):
+        write_table(
+            pd.DataFrame({name: np.concatenate(parts)}), hls.vectors_folder(folder, ENCODER) / f"{name}.csv"
+        )
+    return layers
+
+
+def _starts(sizes: dict[str, int]) -> dict[str, int]:
+    return dict(zip([*sizes, "total"], accumulate(sizes.values(), initial=0), strict=True))
+
+
+def _parameters(fixed: FixedEncoder, number: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return a layer's weights and constants, in the order of `memory`."""
+    layer = fixed.layers[number]
+    named = {"score_shift": [layer.score_shift]}
+    for name in memory.weight_rows(fixed.shape):
+        dense = getattr(layer, name)
+        named |= {
+            f"{name}_biases": dense.biases,
+            f"{name}_shift": [dense.bias_format.fraction - dense.output.fraction],
+        }
+    for name, norm in (("norm1", layer.norm1), ("norm2", layer.norm2)):
+        named |= {f"{name}_{part}": getattr(norm, part) for part in ("carries", "gains", "offsets")}
+        named |= {f"{name}_epsilon": [norm.epsilon], f"{name}_shift": [norm.fraction - norm.output.fraction]}
+    weights = [np.ravel(getattr(layer, name).weights) for name in memory.weight_rows(fixed.shape)]
+    return np.concatenate(weights), np.concatenate(
+        [named[name] for name in memory.constant_words(fixed.shape)]
+    )
+
+
+def _write_vectors(
+    fixed: FixedEncoder, layers: range, states: np.ndarray, counts: Sequence[int], folder: Path
+) -> None:
+    expected = fixed.through(layers, states, offsets_of(np.array(counts)))
+    table = pd.DataFrame(states).add_prefix("in").join(pd.DataFrame(expected).add_prefix("out"))
+    write_table(table, folder / "states.csv")
+    write_table(pd.DataFrame({"hits": counts}), folder / "events.csv")

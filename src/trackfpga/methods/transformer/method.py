@@ -1,0 +1,161 @@
+"""EncReg and EncCla: a transformer sees all hits of an event, and says where each one's track points."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.config import Config
+from trackfpga.core.errors import InputError
+from trackfpga.core.graphs import Graphs, Scaling
+from trackfpga.hardware.projects import target
+from trackfpga.methods.majority import majority_figures
+from trackfpga.methods.method import History, Method, Output, backends_of, for_every_hit
+from trackfpga.methods.transformer import hls as encoder
+from trackfpga.methods.transformer.calibration import quantize_encoder
+from trackfpga.methods.transformer.clusters import by_event, classify, cluster
+from trackfpga.methods.transformer.fixed import FixedEncoder
+from trackfpga.methods.transformer.graphs import described, require_targets
+from trackfpga.methods.transformer.hls.project import Kernel
+from trackfpga.methods.transformer.network import Encoder, EncoderShape
+from trackfpga.nn.model import Model, Segment
+from trackfpga.nn.training import Watch, fit
+from trackfpga.nn.weights import fill, read_weights
+
+USUAL_BITS = 8
+MAX_DEVIATIONS = 8
+log = logging.getLogger(__name__)
+
+
+class Transformer(Method):
+    def train(
+        self, config: Config, train: Graphs, validation: Graphs, watch: Watch
+    ) -> tuple[Segment, History]:
+        settings = config.transformer
+        if settings.checkpoint:
+            network = Encoder(EncoderShape.of(settings, None))
+            remedy = "Set the keys under `transformer` to those of its training."
+            fill(network, read_weights(settings.checkpoint), settings.checkpoint, remedy)
+            return Segment(network, Scaling.identity(len(settings.features), 0)), []
+        require_targets(validation, settings)
+        shape, scaling = EncoderShape.of(settings, require_targets(train, settings)), Scaling.fitted(train)
+        network, history = fit(
+            lambda: Encoder(shape), train, validation, scaling, config.training, config.seed, watch
+        )
+        return Segment(network, scaling), history
+
+    def quantize(self, config: Config, segment: Segment, train: Graphs) -> FixedEncoder:
+        return quantize_encoder(
+            segment.network, segment.scaling, train, config.quantization.bits or USUAL_BITS
+        )
+
+    def predict(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
+        """A row for each hit: its track's parameters, or for EncCla the likeliest bin of each."""
+        sets = model.graphs(hits)[0]
+        names: tuple[str, ...] = model.design.transformer.parameters
+        outputs, lost = outputs_of(model, sets, backend)
+        scored = ~np.isnan(outputs[:, 0])
+        if bins := model.segments[0].network.shape.bins:
+            parts = np.split(outputs, np.cumsum(bins)[:-1], axis=1)
+            outputs, names = (
+                np.column_stack([part.argmax(axis=1) for part in parts]),
+                tuple(f"{name}_bin" for name in names),
+            )
+        table = sets.node_hits().join(pd.DataFrame(outputs, columns=names))[scored]
+        return Output([table.sort_values(["event_id", "hit_id"], ignore_index=True)], lost)
+
+    def track(self, model: Model, hits: pd.DataFrame, backend: str, kernel: Kernel | None = None) -> Output:
+        sets = model.graphs(hits)[0]
+        outputs, lost = outputs_of(model, sets, backend, kernel)
+        labelled = sets.node_hits().assign(track_id=tracks_of(model, sets, outputs))
+        return Output([for_every_hit(hits[["event_id", "hit_id"]], labelled)], lost)
+
+    def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
+        """`raw_directions` clusters the hits' own directions from the origin, with no network."""
+        sets, settings, figures = model.graphs(hits)[0], model.design.transformer, {}
+        judged = sets.node_hits().merge(hits)
+        for backend in backends_of(model):
+            outputs, lost = outputs_of(model, sets, backend)
+            tracks = majority_figures(judged, tracks_of(model, sets, outputs))
+            figures[backend] = {
+                "tracks": tracks,
+                "beyond_capacity": {key: lost[key] for key in ("events", "hits")},
+            }
+            if bins := model.segments[0].network.shape.bins:
+                alone = by_event(partial(classify, bins=bins, rounds=0), outputs, sets.node_offsets)
+                figures[backend]["hit_by_hit"] = majority_figures(judged, alone)
+            elif sets.targets is not None:
+                errors = pd.DataFrame(np.abs(outputs - sets.targets), columns=settings.parameters)
+                figures[backend]["median_errors"] = errors.median().to_dict()
+        directions = described(judged[["x", "y", "z"]].to_numpy(), ("ux", "uy", "uz"))
+        plain = partial(cluster, settings=settings.clustering.model_copy(update={"weights": ()}))
+        return figures | {
+            "raw_directions": {
+                "tracks": majority_figures(judged, by_event(plain, directions, sets.node_offsets))
+            }
+        }
+
+    def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
+        names = [name for name in ("torch", "fixed") if name in metrics]
+        return {f"fit_accuracy_{name}": metrics[name]["tracks"]["fit_accuracy"] for name in names}
+
+    def merit(self, model: Model, validation: Mapping[int, Graphs]) -> float:
+        return fit_accuracy(model, validation[0], outputs_of(model, validation[0], backends_of(model)[-1])[0])
+
+    def tell(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
+        if lost:
+            log.warning(
+                f"{lost['events']} events are beyond the kernel's capacity of "
+                f"{model.design.hardware.kernel.max_hits} "
+                f"hits, so their {lost['hits']} hits get no result. "
+                "Raise `hardware.kernel.max_hits` to keep them."
+            )
+
+
+def outputs_of(
+    model: Model, sets: Graphs, backend: str, kernel: Kernel | None = None
+) -> tuple[np.ndarray, Counter[str]]:
+    """Return a row for each hit, and what is lost. In integers, an event beyond the capacity is all NaN."""
+    segment = model.segments[0]
+    _require_familiar(model, sets)
+    if backend == "torch":
+        return segment.network.outputs(sets, segment.scaling), Counter()
+    if backend == "onnx":
+        return target("transformer", backend).outputs(segment, sets), Counter()
+    fixed, fits = model.fixed(FixedEncoder), sets.node_counts <= model.design.hardware.kernel.max_hits
+    outputs, kept = np.full((len(sets.nodes), fixed.shape.outputs), np.nan), fits[sets.node_graph]
+    if fits.any():
+        fitting = sets.take(np.flatnonzero(fits))
+        outputs[kept] = (
+            fixed.outputs(fitting) if backend == "fixed" else encoder.outputs(model, fitting, kernel)
+        )
+    return outputs, +Counter(events=int((~fits).sum()), hits=int((~kept).sum()))
+
+
+def _require_familiar(model: Model, sets: Graphs) -> None:
+    """REDVID has no fixed geometry to hold hits against, so a wrong unit shows only beside the training's."""
+    scaling = model.segments[0].scaling
+    if not (len(sets.nodes) and any(scaling.node_centre)):  # a checkpoint's training is unknown
+        return
+    deviations = np.median(np.abs(scaling.apply(sets)[0]), axis=0)
+    if deviations[worst := deviations.argmax()] > MAX_DEVIATIONS:
+        raise InputError(
+            f"From event {sets.event_id[0]} on, the hits' `{model.design.transformer.features[worst]}` is "
+            f"about {np.median(sets.nodes[:, worst]):.3g}, and {model.design.name} was trained around "
+            f"{scaling.node_centre[worst]:.3g}. Give lengths in the unit of its training, or train it again."
+        )
+
+
+def tracks_of(model: Model, sets: Graphs, outputs: np.ndarray) -> np.ndarray:
+    bins, clustering = model.segments[0].network.shape.bins, model.design.transformer.clustering
+    label = partial(classify, bins=bins) if bins else partial(cluster, settings=clustering)
+    return by_event(label, outputs, sets.node_offsets)
+
+
+def fit_accuracy(model: Model, sets: Graphs, outputs: np.ndarray) -> float:
+    truth = sets.node_hits().assign(particle_id=sets.particle_id)
+    return majority_figures(truth, tracks_of(model, sets, outputs))["fit_accuracy"]

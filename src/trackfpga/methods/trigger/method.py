@@ -1,0 +1,109 @@
+"""PANDA's trigger: from raw hits to tracklets on the chip."""
+
+import logging
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.config import Config, Filters, Frames, GraphRules
+from trackfpga.core.errors import InputError
+from trackfpga.core.graphs import Graphs, Scaling
+from trackfpga.detectors.panda.filters import filter_hits
+from trackfpga.hardware.projects import target
+from trackfpga.methods.interaction.graphs import build_graphs
+from trackfpga.methods.interaction.tracklets import Tracklets, segment_means, spanned
+from trackfpga.methods.method import Output, edge_table, for_every_hit
+from trackfpga.methods.scoring import score_graphs
+from trackfpga.methods.trigger.fixed import FixedLayered
+from trackfpga.methods.trigger.graphs import graphs_of_readout, read_out, with_counted_truth, with_slots
+from trackfpga.methods.trigger.network import LayeredNetwork, LayeredShape
+from trackfpga.methods.trigger.rtl.words import Stream, unpack
+from trackfpga.methods.trigger.tracklets import find_chains
+from trackfpga.nn.metrics import edge_figures, tracklet_figures
+from trackfpga.nn.model import Model, Segment
+from trackfpga.nn.training import Trained, Watch, fit
+
+log = logging.getLogger(__name__)
+
+
+class Trigger(Tracklets):
+    def fit(self, config: Config, train: Graphs, validation: Graphs, watch: Watch) -> tuple[Scaling, Trained]:
+        shape, scaling = (
+            LayeredShape(frames=config.trigger.frames, network=config.trigger.network),
+            Scaling.none(),
+        )
+        return scaling, fit(
+            lambda: LayeredNetwork(shape), train, validation, scaling, config.training, config.seed, watch
+        )
+
+    def quantize(self, config: Config, segment: Segment, train: Graphs) -> FixedLayered:
+        return FixedLayered.rounded(segment.network, config.trigger)
+
+    def predict(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
+        if backend == "rtl":
+            raise InputError(
+                "The trigger puts out tracklets, not every edge's score. Use `track`, or the back end fixed."
+            )
+        graphs, lost = _graphs(read_out(hits, model.design.trigger.frames), model.design.trigger.frames)
+        return Output(
+            [edge_table({0: graphs}, {0: score_graphs(model, {0: graphs}, backend)[0].values})], +lost
+        )
+
+    def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
+        """The back end `rtl` only packs the hits into words, runs the Verilog, and unpacks its answer."""
+        frames, events = model.design.trigger.frames, np.unique(hits.event_id)
+        graphs, lost = _graphs(readout := read_out(hits, frames), frames)
+        if backend == "rtl":
+            firmware = target("trigger", backend)
+            with firmware.simulator(model) as program:
+                words = firmware.run_events(program, model, readout, events).files["labels.hex"]
+            labelled = unpack(Stream.of_labels(words), readout, events, frames)
+        else:
+            labelled = _labelled(model, graphs, score_graphs(model, {0: graphs}, backend)[0].values)
+        return Output(
+            [for_every_hit(spanned(hits, dict(enumerate(frames.segments, start=1))), labelled)], +lost
+        )
+
+    def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
+        """The chip sees every hit.
+
+        Like the thesis's, its tracklets are judged on those that the filters keep.
+        """
+        frames, figures = model.design.trigger.frames, {}
+        graphs, lost = _graphs(read_out(with_counted_truth(hits), frames), frames)
+        judged = build_graphs(filter_hits(hits, Filters()), GraphRules(segments=frames.segments))
+        for backend in ("torch", "fixed"):
+            scores = score_graphs(model, {0: graphs}, backend)[0].values
+            labelled, segments = _labelled(model, graphs, scores), {}
+            for number, own in judged.items():
+                track_id = own.node_hits().assign(segment=number).merge(labelled, how="left").track_id
+                segments[str(number)] = {
+                    "tracklets": tracklet_figures(own, track_id.fillna(-1).to_numpy(int))
+                }
+            edges = edge_figures(graphs.labels, scores, model.segments[0].balanced_threshold)
+            figures[backend] = {"edges": edges, "segments": segments, "mean": segment_means(segments)}
+        return figures | {"overflow": dict(lost)}
+
+    def tell(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
+        if lost:
+            log.warning(
+                f"{lost['events']} events overflow the {model.design.trigger.frames.slots} slots of a layer, "
+                f"so {lost['hits']} hits are on no tracklet."
+            )
+
+
+def _graphs(readout: pd.DataFrame, frames: Frames) -> tuple[Graphs, Counter[str]]:
+    """Also count the `events` and `hits` that are cut for lack of slots."""
+    slotted = with_slots(readout, frames)
+    cut = slotted.query("cut")
+    return graphs_of_readout(slotted, frames), Counter(events=cut.event_id.nunique(), hits=len(cut))
+
+
+def _labelled(model: Model, graphs: Graphs, scores: np.ndarray) -> pd.DataFrame:
+    nodes = graphs.node_hits()
+    heads = find_chains(graphs, scores, model.threshold(0), model.design.trigger.frames.segments).heads
+    return pd.concat(
+        nodes.assign(segment=n, track_id=head)[head >= 0] for n, head in enumerate(heads, start=1)
+    )

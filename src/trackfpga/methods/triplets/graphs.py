@@ -1,0 +1,217 @@
+"""Triplets of hits in neighbouring modules. Search and features are in integers, so a chip can equal them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.config import Search
+from trackfpga.core.compiling import compiled
+from trackfpga.core.graphs.columns import Graphs, offsets_of, truth_of
+from trackfpga.core.limits import require_edges
+from trackfpga.detectors.velo.geometry import MODULES
+
+LENGTH_FRACTION, SLOPE_FRACTION, TURN_BITS = 8, 16, 16
+"""Lengths count 1/256 mm, slopes 1/65536, and azimuths 1/65536 of a turn."""
+FEATURES = ("kink", "dz_before", "dz_after", "slope", "miss", "vertex", "gaps", "crowd")
+FEATURE_BITS = 7
+TRIPLETS_AT_ONCE = 1 << 20
+VECTOR = 16
+UNBOUNDED = 1 << 30
+
+
+class Planes(NamedTuple):
+    """Hits by event, module and azimuth."""
+
+    event_id: np.ndarray
+    rows: np.ndarray
+    """The row of each in the hit table."""
+    hits: np.ndarray
+    """Shape (hits, 5): x, y, z, azimuth, and the cell, which is `event * MODULES + module`."""
+    starts: np.ndarray
+    """Where each cell begins."""
+
+    @classmethod
+    def of(cls, hits: pd.DataFrame) -> "Planes":
+        event, event_id = pd.factorize(hits.event_id.to_numpy(), sort=True)
+        x, y, z = np.rint(np.ldexp(hits[["x", "y", "z"]].to_numpy().T, LENGTH_FRACTION)).astype(np.int64)
+        azimuth = np.floor(np.arctan2(y, x) / (2 * np.pi) * 2**TURN_BITS).astype(np.int64) % 2**TURN_BITS
+        cell = event * MODULES + hits.module.to_numpy()
+        rows = np.lexsort((y + (x << 20) + (z << 40), azimuth + (cell << TURN_BITS)))
+        starts = offsets_of(np.bincount(cell, minlength=len(event_id) * MODULES))
+        return cls(event_id, rows, np.stack([x, y, z, azimuth, cell], axis=1)[rows], starts)
+
+    @property
+    def event_offsets(self) -> np.ndarray:
+        return self.starts[::MODULES]
+
+    def combinations(self, gaps: tuple[tuple[int, int], ...]) -> int:
+        """Return how many triplets the exhaustive search makes."""
+        counts = np.diff(self.starts).reshape(-1, MODULES)
+        return sum(int((counts[:, : -a - b] * counts[:, a:-b] * counts[:, a + b :]).sum()) for a, b in gaps)
+
+
+class Cuts(NamedTuple):
+    """The keys of `Search`, in integers."""
+
+    phi_window: int
+    max_slope: int
+    max_residual: int
+    displaced_beyond: int
+    displaced_residual: int
+
+    @classmethod
+    def of(cls, search: Search) -> "Cuts":
+        if search.mode == "exhaustive":
+            return cls(2**TURN_BITS // 2, *[UNBOUNDED] * 4)
+        turn, mm = 2**TURN_BITS / (2 * np.pi), 2**LENGTH_FRACTION
+        units = (turn, 2**SLOPE_FRACTION, mm, turn, mm)
+        return cls(
+            *(round(getattr(search, key) * unit) for key, unit in zip(cls._fields, units, strict=True))
+        )
+
+
+def search_triplets(planes: Planes, search: Search) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the hits, shape (3, n), and the features, shape (n, 8), in blocks and by their middle hit."""
+    gaps, cuts, middle, room = np.array(sorted(set(search.gaps))), Cuts.of(search), 0, TRIPLETS_AT_ONCE
+    while middle < len(planes.hits):
+        index = np.empty((3, room), np.int64)
+        found, reached = _search(planes.hits, planes.starts, gaps, cuts, middle, index)
+        room *= 1 if reached > middle else 4
+        middle, index = reached, index[:, :found].copy()
+        yield index, triplet_features(planes.hits, planes.starts, index)
+
+
+def build_triplets(hits: pd.DataFrame, search: Search) -> Graphs:
+    """Return all candidates at once, as graphs whose nodes are the hits in the order of `Planes`."""
+    planes, blocks = Planes.of(hits), [(np.empty((3, 0), np.int64), np.empty((0, len(FEATURES)), np.int8))]
+    counts = np.zeros(len(planes.event_id), np.int64)
+    for index, features in search_triplets(planes, search):
+        blocks.append((index, features))
+        counts += np.diff(np.searchsorted(index[1], planes.event_offsets))
+        require_edges(counts, planes.event_id)
+    return Graphs(
+        event_id=planes.event_id,
+        node_offsets=planes.event_offsets,
+        edge_offsets=offsets_of(counts),
+        hit_id=hits.hit_id.to_numpy()[planes.rows],
+        particle_id=truth_of(hits, planes.rows),
+        nodes=planes.hits[:, :3],
+        edges=np.vstack([features for _, features in blocks]),
+        edge_index=np.hstack([index for index, _ in blocks]),
+    )
+
+
+@compiled
+def _link(hits: np.ndarray, first: int, second: int) -> tuple[int, int, int]:
+    """Return dx/dz, dy/dz and 1/dz. One division serves all three."""
+    inverse = (1 << 32) // max(abs(hits[second, 2] - hits[first, 2]), 1)
+    shift = 32 - SLOPE_FRACTION
+    dx, dy = hits[second, 0] - hits[first, 0], hits[second, 1] - hits[first, 1]
+    return dx * inverse >> shift, dy * inverse >> shift, inverse >> shift - LENGTH_FRACTION
+
+
+@compiled
+def _window(
+    hits: np.ndarray, starts: np.ndarray, middle: int, gap: int, cuts: Cuts, links: np.ndarray
+) -> int:
+    """Fill `links` with the hit, slopes, 1/dz and change of azimuth of each partner `gap` modules on."""
+    cell, turn, found = hits[middle, 4], 1 << TURN_BITS, 0
+    first, count = starts[cell + gap], starts[cell + gap + 1] - starts[cell + gap]
+    lowest = hits[middle, 3] - cuts.phi_window & turn - 1
+    low, high = 0, count
+    while low < high:
+        half = (low + high) // 2
+        low, high = (half + 1, high) if hits[first + half, 3] < lowest else (low, half)
+    for step in range(low, low + count):  # round the circle
+        other = first + (step if step < count else step - count)
+        beyond = hits[other, 3] - lowest & turn - 1
+        if beyond > 2 * cuts.phi_window:
+            break
+        x, y, inverse = _link(hits, min(middle, other), max(middle, other))
+        links[0, found], links[1, found], links[2, found], links[3, found] = other, x, y, inverse
+        links[4, found] = abs(beyond - cuts.phi_window)
+        found += max(abs(x), abs(y)) <= cuts.max_slope
+    return found
+
+
+@compiled
+def _search(
+    hits: np.ndarray, starts: np.ndarray, gaps: np.ndarray, cuts: Cuts, first: int, index: np.ndarray
+) -> tuple[int, int]:
+    """Fill `index` from the middle hit `first` on. Return how many were found, and the next middle hit."""
+    reach, found = gaps.max(), 0
+    links = np.empty((2 * reach + 1, 5, (starts[1:] - starts[:-1]).max() + VECTOR), np.int64)
+    counts = np.empty(2 * reach + 1, np.int64)
+    slopes = np.empty((2, links.shape[2]), np.float32)
+    for middle in range(first, len(hits)):
+        module, before_this_hit = hits[middle, 4] % MODULES, found
+        counts[:] = -1
+        for pattern in range(len(gaps)):
+            back, on = -gaps[pattern, 0], gaps[pattern, 1]
+            if module + back < 0 or module + on >= MODULES:
+                continue
+            for gap in (back, on):
+                if counts[gap] < 0:
+                    counts[gap] = _window(hits, starts, middle, gap, cuts, links[gap])
+            left, right, most_inverse = links[back], links[on], 0
+            padded = (counts[on] + VECTOR - 1) // VECTOR * VECTOR
+            for c in range(padded):
+                slopes[0, c], slopes[1, c] = right[1, c], right[2, c]
+            for c in range(counts[on]):
+                most_inverse = max(most_inverse, right[3, c])
+            for a in range(counts[back]):
+                x, y, inverse = left[1, a], left[2, a], left[3, a]
+                displaced = left[4, a] > cuts.displaced_beyond
+                residual = cuts.displaced_residual if displaced else cuts.max_residual
+                # Most links have no partner, which a few vector instructions tell. The padding does no harm.
+                widest = np.float32(residual * (inverse + most_inverse) >> LENGTH_FRACTION)
+                own_x, own_y, near = np.float32(x), np.float32(y), False
+                for c in range(padded):
+                    near |= (abs(slopes[0, c] - own_x) <= widest) & (abs(slopes[1, c] - own_y) <= widest)
+                for c in range(counts[on] * near):
+                    # The residual is the kink over the sum of the two 1/dz.
+                    kink = max(abs(right[1, c] - x), abs(right[2, c] - y))
+                    if kink << LENGTH_FRACTION <= residual * (inverse + right[3, c]):
+                        if found == index.shape[1]:
+                            return before_this_hit, middle
+                        index[0, found], index[1, found], index[2, found] = left[0, a], middle, right[0, c]
+                        found += 1
+    return found, len(hits)
+
+
+@compiled
+def _log(value: int) -> int:
+    """About 8 log2(value + 1): the place of the leading one, and the three bits after it."""
+    value, place = value + 1, 0
+    for shift in (32, 16, 8, 4, 2, 1):
+        place += shift * (value >> place + shift > 0)
+    return 8 * place + ((value << 3 >> place) & 7)
+
+
+@compiled
+def triplet_features(hits: np.ndarray, starts: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """Logarithms turn quotients into differences. docs/velo.md gives the meaning of each."""
+    features = np.empty((index.shape[1], len(FEATURES)), np.int8)
+    for row in range(index.shape[1]):
+        a, b, c = index[0, row], index[1, row], index[2, row]
+        (x0, y0, _), (x1, y1, _), (sx, sy, _) = _link(hits, a, b), _link(hits, b, c), _link(hits, a, c)
+        x, y, z, cell = hits[b, 0], hits[b, 1], hits[b, 2], hits[b, 4]
+        square = sx * sx + sy * sy
+        slope = _log(square)
+        # The z at which the line comes nearest the beam, times the squared slope.
+        vertex = (z * square >> SLOPE_FRACTION) - (x * sx + y * sy)
+        values = (
+            _log((x1 - x0) ** 2 + (y1 - y0) ** 2) // 2 - 56,
+            2 * _log(abs(z - hits[a, 2])) - 216,
+            2 * _log(abs(hits[c, 2] - z)) - 216,
+            slope // 2 - 96,
+            _log(abs(x * sy - y * sx)) - slope // 2 - 56,
+            _log(abs(vertex)) - slope + 16,
+            8 * ((cell - hits[a, 4]) % 2 + (hits[c, 4] - cell) % 2) + 24 * (hits[c, 4] - hits[a, 4] - 4),
+            2 * _log(starts[cell + 1] - starts[cell]) - 88,
+        )
+        for column in range(len(FEATURES)):
+            features[row, column] = min(max(values[column], -64), 63)
+    return features

@@ -1,0 +1,1 @@
+"""TrackNN in hls4ml."""

@@ -1,0 +1,70 @@
+"""TrackNN in hls4ml's own dense layers. The core is one lane: it takes a triplet each cycle."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trackfpga.config import Hardware
+from trackfpga.core.templating import render
+from trackfpga.hardware.core import TRIPLETS, Named
+from trackfpga.hardware.hls.project import HERE, write_bench, write_graph
+from trackfpga.methods.triplets.fixed import FixedTrackNN
+from trackfpga.nn.formats import Format
+from trackfpga.nn.model import Model
+
+
+def write(model: Model, folder: Path) -> None:
+    fixed, hardware = model.fixed(FixedTrackNN), model.design.hardware
+    write_graph(_model_graph(fixed, hardware, "Vivado"), folder / TRIPLETS)
+    bench = render(
+        HERE / "triplets_bench.cpp.j2", name=TRIPLETS, inputs=fixed.layers[0][1], logit=fixed.logit
+    )
+    write_bench(folder, Named(TRIPLETS, hardware), bench)
+    if hardware.hls.oneapi:
+        write_graph(_model_graph(fixed, hardware, "oneAPI"), folder / "oneapi")
+
+
+def _model_graph(fixed: FixedTrackNN, hardware: Hardware, backend: str) -> Any:
+    import hls4ml  # slow to import
+
+    from trackfpga.methods.interaction.hls.network import accumulator
+
+    directives, inputs = hardware.hls.directives, fixed.layers[0][1]
+    layers: list[dict[str, Any]] = [
+        {"class_name": "InputLayer", "name": "features", "input_shape": [len(inputs)]}
+    ]
+    formats: dict[str, dict[str, Format]] = {"features": {"result": inputs[0]}}
+    for depth, (layer, columns) in enumerate(fixed.layers):
+        # A result that is unsigned and saturates needs no ReLU.
+        assert not layer.relu or (layer.output.saturates and not layer.output.signed)
+        sizes = {"n_in": len(columns), "n_out": len(layer.biases)}
+        weights = np.ascontiguousarray(layer.weight_format.decode(np.array(layer.weights).T))
+        data = {"weight_data": weights, "bias_data": layer.bias_format.decode(np.array(layer.biases))}
+        layers.append({"class_name": "Dense", "name": f"dense{depth}"} | sizes | data)
+        formats[f"dense{depth}"] = {
+            "weight": layer.weight_format,
+            "bias": layer.bias_format,
+            "accum": accumulator(layer, columns),
+            "result": layer.output,
+        }
+    # The oneAPI project takes hls4ml's own choice of an Altera device.
+    device = {"part": hardware.part, "write_weights_txt": False} if backend == "Vivado" else {}
+    config = hls4ml.utils.config.create_config(
+        project_name=TRIPLETS,
+        backend=backend,
+        clock_period=directives.clock_ns or hardware.clock_ns,
+        **device,
+    )
+    config["HLSConfig"] = {
+        "Model": {
+            "Precision": fixed.logit.ap_type,
+            "ReuseFactor": directives.reuse_factor,
+            "Strategy": "Latency",
+        },
+        "LayerName": {
+            name: {"Precision": {tensor: number.ap_type for tensor, number in own.items()}}
+            for name, own in formats.items()
+        },
+    }
+    return hls4ml.model.ModelGraph.from_layer_list(config, layers)

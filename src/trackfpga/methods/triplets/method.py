@@ -1,0 +1,130 @@
+"""Tracks in the VELO: TrackNN scores triplets, and the best are stitched together."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from trackfpga.config import Config
+from trackfpga.core.graphs import Graphs, Scaling
+from trackfpga.core.graphs.figures import PARTICLE
+from trackfpga.core.limits import require_edges
+from trackfpga.core.ratios import ratio
+from trackfpga.detectors.velo.geometry import NOT_SOUGHT
+from trackfpga.hardware.projects import target
+from trackfpga.methods.majority import velo_figures
+from trackfpga.methods.method import Method, Output, backends_of, quantization_figures
+from trackfpga.methods.scoring import score_graphs
+from trackfpga.methods.triplets.fixed import FixedTrackNN
+from trackfpga.methods.triplets.graphs import Planes, search_triplets
+from trackfpga.methods.triplets.network import Layers, TrackNN
+from trackfpga.methods.triplets.stitching import stitch
+from trackfpga.nn.metrics import edge_figures
+from trackfpga.nn.model import Model, Segment
+from trackfpga.nn.training import Trained, Watch, fit
+
+USUAL_BITS = 7
+PAPERS_GAPS = ((2, 2),)
+
+
+class Triplets(Method):
+    def fit(self, config: Config, train: Graphs, validation: Graphs, watch: Watch) -> tuple[Scaling, Trained]:
+        shape, scaling = Layers(hidden=config.triplets.hidden), Scaling.none()
+        return scaling, fit(
+            lambda: TrackNN(shape), train, validation, scaling, config.training, config.seed, watch
+        )
+
+    def quantize(self, config: Config, segment: Segment, train: Graphs) -> FixedTrackNN:
+        return FixedTrackNN.calibrated(segment.network, train, config.quantization.bits or USUAL_BITS)
+
+    def predict(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
+        planes = Planes.of(hits)
+        index, scores = _scored(model, planes, backend, least=0)
+        event_id, (hit_a, hit_b, hit_c) = (
+            hits[name].to_numpy()[planes.rows[index]] for name in ("event_id", "hit_id")
+        )
+        columns = {"event_id": event_id[0], "segment": 0, "hit_a": hit_a, "hit_b": hit_b, "hit_c": hit_c}
+        table = pd.DataFrame(columns | {"score": scores}).sort_values(list(columns), ignore_index=True)
+        return Output([table], Counter())
+
+    def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
+        planes = Planes.of(hits)
+        track_id = _tracks(model, hits, planes, *_scored(model, planes, backend, model.threshold(0)))
+        return Output(
+            [hits[["event_id", "hit_id"]].assign(track_id=track_id).reset_index(drop=True)], Counter()
+        )
+
+    def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
+        graphs, planes, owners = model.graphs(hits), Planes.of(hits), model.detector.owners(hits)
+        triplets, gaps = graphs[0], model.design.triplets.search.gaps
+        scores = {backend: score_graphs(model, graphs, backend)[0].values for backend in backends_of(model)}
+        figures: dict[str, Any] = {
+            backend: {
+                "edges": edge_figures(triplets.labels, own, model.segments[0].balanced_threshold),
+                "tracks": velo_figures(
+                    hits.event_id.to_numpy(), _tracks(model, hits, planes, triplets.edge_index, own), owners
+                ),
+            }
+            for backend, own in scores.items()
+        }
+        if "fixed" in scores:
+            figures["quantization"] = quantization_figures(triplets.labels, scores["torch"], scores["fixed"])
+        exhaustive = {"exhaustive": gaps, "neighbours_alone": PAPERS_GAPS}
+        figures["times_fewer"] = {
+            f"than_{name}": ratio(planes.combinations(own), len(triplets.edges))
+            for name, own in exhaustive.items()
+        }
+        figures["true_kept"] = {name: _true_kept(hits, owners, own) for name, own in exhaustive.items()}
+        return figures
+
+
+def _true_kept(hits: pd.DataFrame, owners: pd.DataFrame, gaps: Collection[tuple[int, int]]) -> float:
+    """Return the share of the true triplets that an exhaustive search keeps, from the truth alone."""
+    sought = owners[owners.kind != NOT_SOUGHT]
+    crossed = sought[PARTICLE].assign(module=hits.module.to_numpy()[sought.row]).drop_duplicates()
+    modules = crossed.sort_values("module", ignore_index=True).groupby(PARTICLE).module
+    steps = pd.concat([modules.diff(), -modules.diff(-1)], axis=1).dropna()
+    return ratio(pd.MultiIndex.from_frame(steps).isin(gaps).sum(), len(steps))
+
+
+def _scored(model: Model, planes: Planes, backend: str, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the triplets that score `least` or more, and their scores."""
+    if backend == "sycl":
+        return target("triplets", backend).scored(model, planes, least)
+    kept, counts = [(np.empty((3, 0), np.int64), np.empty(0))], np.zeros(len(planes.event_id), np.int64)
+    with _network(model, backend) as network:
+        for index, features in search_triplets(planes, model.design.triplets.search):
+            passing = (scores := network(features)) >= least
+            kept.append((index[:, passing], scores[passing]))
+            counts += np.diff(np.searchsorted(kept[-1][0][1], planes.event_offsets))
+            require_edges(counts, planes.event_id)
+    return np.hstack([index for index, _ in kept]), np.concatenate([scores for _, scores in kept])
+
+
+@contextmanager
+def _network(model: Model, backend: str) -> Iterator[Callable[[np.ndarray], np.ndarray]]:
+    if backend == "torch":
+        yield lambda features: expit(model.segments[0].network.logits_of(features).astype(np.float64))
+        return
+    fixed = model.fixed(FixedTrackNN)
+    if backend == "fixed":
+        yield lambda features: fixed.to_scores(fixed.logits_of(features))
+        return
+    with target("triplets", backend).network(model) as logits:
+        yield lambda features: fixed.to_scores(logits(features))
+
+
+def _tracks(
+    model: Model, hits: pd.DataFrame, planes: Planes, index: np.ndarray, scores: np.ndarray
+) -> np.ndarray:
+    """Return the track of each row of `hits`, counted from 0 within its event."""
+    positions, offsets = hits[["x", "y", "z"]].to_numpy()[planes.rows], planes.event_offsets
+    head = stitch(positions, offsets, index, scores, model.design.triplets.stitching)
+    heads, track_id = np.unique(head[head >= 0]), np.empty(len(head), np.int64)
+    before = np.searchsorted(heads, offsets[:-1]).repeat(np.diff(offsets))
+    track_id[planes.rows] = np.where(head >= 0, np.searchsorted(heads, head) - before, -1)
+    return track_id

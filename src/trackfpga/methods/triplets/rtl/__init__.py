@@ -1,0 +1,1 @@
+"""TrackNN in Verilog."""

@@ -1,0 +1,50 @@
+"""`FixedModel`: a network in integers.
+
+Every back end is generated from one, and must equal it in every bit.
+"""
+
+from bisect import bisect_left
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.special import expit
+
+from trackfpga.core.graphs import Graphs
+from trackfpga.nn.formats import Format
+
+
+class FixedModel(BaseModel, frozen=True):
+    """Integer weights, and the width, rounding and overflow rule of every tensor."""
+
+    kind: str
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+    @property
+    def types(self) -> dict[str, str]:
+        """The C++ type of each tensor, by its name."""
+        raise NotImplementedError
+
+
+class FixedClassifier(FixedModel, frozen=True):
+    """One that gives each edge or triplet a logit."""
+
+    __hash__ = FixedModel.__hash__
+
+    @property
+    def logit(self) -> Format:
+        raise NotImplementedError
+
+    def logits(self, graphs: Graphs) -> np.ndarray:
+        """Return the integer logit of every edge of `graphs`."""
+        raise NotImplementedError
+
+    def to_scores(self, logits: np.ndarray) -> np.ndarray:
+        """Return the probabilities of integer logits. The host does this; the chip only cuts on the logit."""
+        return expit(self.logit.decode(logits))
+
+    def logit_cut(self, threshold: float) -> int:
+        """Return the lowest integer logit whose score reaches `threshold`; `logit.high + 1` if none does."""
+        logits = range(self.logit.low, self.logit.high + 1)
+        return logits.start + bisect_left(logits, threshold, key=lambda n: float(self.to_scores(np.array(n))))

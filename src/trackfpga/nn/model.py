@@ -1,0 +1,181 @@
+"""A finished model: all that scoring, tracking and conversion need, and how it is stored."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+
+from trackfpga import nn as models
+from trackfpga.config import Design, override
+from trackfpga.config.loading import is_under
+from trackfpga.core.errors import InputError
+from trackfpga.core.files import read_json, to_json, write_json
+from trackfpga.core.graphs import Capacity, Graphs, Scaling
+from trackfpga.detectors import Detector, detector_of
+from trackfpga.nn.fixed import FixedClassifier, FixedModel
+from trackfpga.nn.stored import STORED
+
+Fixed = TypeVar("Fixed", bound=FixedModel)
+
+SHIPPED = Path(__file__).parent / "models" / "shipped"
+ADJUSTABLE = (
+    *("filters", "pixels", "tracking", "tracks", "hardware"),
+    *("trigger.threshold", "triplets.search", "triplets.stitching", "transformer.clustering"),
+)
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The network of one segment, in floats and in integers."""
+
+    network: Any
+    """A `models.Learner`."""
+    scaling: Scaling
+    balanced_threshold: float = 0.5
+    """The score at which purity equals efficiency on the validation events."""
+    integers: FixedModel | None = None
+
+    def fixed(self, kind: type[Fixed]) -> Fixed:
+        if not isinstance(self.integers, kind):
+            raise InputError(
+                "This model has no integers. Use the back end torch, or train it with `quantization.bits`."
+            )
+        return self.integers
+
+    def save(self, folder: Path, number: int) -> dict[str, Any]:
+        """Write the float weights, and return the rest for a JSON file."""
+        weights, rest = self.stored()
+        (folder / f"segment{number}.safetensors").write_bytes(weights)
+        return rest
+
+    def stored(self) -> tuple[bytes, dict[str, Any]]:
+        weights = save(self.network.state_dict())
+        return weights, {
+            "network": {"kind": self.network.kind, "shape": self.network.shape.model_dump()},
+            "weights_sha256": hashlib.sha256(weights).hexdigest(),
+            "scaling": self.scaling.model_dump(),
+            "balanced_threshold": self.balanced_threshold,
+            "fixed": self.integers and self.integers.model_dump(),
+        }
+
+    @classmethod
+    def load(cls, folder: Path, number: int | str, stored: Mapping[str, Any]) -> Self:
+        path, network = folder / f"segment{int(number)}.safetensors", models.build(**stored["network"])
+        if hashlib.sha256(weights := path.read_bytes()).hexdigest() != stored["weights_sha256"]:
+            raise ValueError(f"{path.name} has changed")
+        network.load_state_dict(load(weights))
+        integers = stored["fixed"] and STORED.validate_python(stored["fixed"])
+        return cls(network, Scaling.model_validate(stored["scaling"]), stored["balanced_threshold"], integers)
+
+
+@dataclass(frozen=True)
+class Model:
+    design: Design
+    segments: dict[int, Segment]
+    rule_capacity: Capacity
+    """What the size rule gave on the training graphs."""
+
+    @property
+    def detector(self) -> Detector:
+        return detector_of(self.design)
+
+    @property
+    def capacity(self) -> Capacity:
+        hardware = self.design.hardware
+        return Capacity(
+            hardware.max_nodes or self.rule_capacity.nodes, hardware.max_edges or self.rule_capacity.edges
+        )
+
+    def fixed(self, kind: type[Fixed]) -> Fixed:
+        """Return the integers of a model that is not cut in segments."""
+        return self.segments[0].fixed(kind)
+
+    def threshold(self, segment: int) -> float:
+        """Return the lowest score that passes."""
+        design = self.design
+        own = {"trigger": design.trigger.threshold, "triplets": design.triplets.stitching.threshold}
+        return (
+            own.get(design.method) or design.tracking.threshold or self.segments[segment].balanced_threshold
+        )
+
+    def require_reachable(self) -> None:
+        """Refuse a threshold that no integer logit reaches, since nothing would pass."""
+        for number, segment in self.segments.items():
+            if isinstance(fixed := segment.integers, FixedClassifier) and (
+                highest := fixed.to_scores(np.array(fixed.logit.high))
+            ) < self.threshold(number):
+                raise InputError(
+                    f"The threshold is {self.threshold(number):.12g}, "
+                    "but the integer model's highest score is "
+                    f"{highest:.12g}. Lower it, or quantise with more bits."
+                )
+
+    def graphs(self, hits: pd.DataFrame) -> dict[int, Graphs]:
+        """Build the graphs of `hits`, as in training."""
+        return self.detector.graphs(self.detector.labelled(hits), self.design)
+
+    def with_settings(self, changes: Mapping[str, Any]) -> Self:
+        """Return the model with other settings that need no training, such as `hardware.lanes`."""
+        for key in changes:
+            if not is_under(key, ADJUSTABLE) or key == "hardware.size_rule":
+                raise InputError(
+                    f"`{key}` cannot be set on a trained model. Set it in a config and train again, "
+                    f"or set a key under one of: {', '.join(ADJUSTABLE)}."
+                )
+        return replace(self, design=override(self.design, changes))
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        segments = {number: segment.save(folder, number) for number, segment in self.segments.items()}
+        content = {
+            "design": self.design.in_effect(),
+            "rule_capacity": self.rule_capacity,
+            "segments": segments,
+        }
+        write_json(folder / "model.json", content | {"sha256": _digest(content)})
+
+
+def _digest(content: Any) -> str:
+    return hashlib.sha256(to_json(content).encode()).hexdigest()
+
+
+def shipped_models() -> list[str]:
+    return sorted(path.parent.name for path in SHIPPED.glob("*/model.json"))
+
+
+def load_model(name: str | Path) -> Model:
+    """Load a shipped model by its name, or the model of a run folder."""
+    places = [SHIPPED / name] if name in shipped_models() else [Path(name, "model"), Path(name)]
+    folder = next((place for place in places if (place / "model.json").is_file()), None)
+    if folder is None:
+        raise InputError(
+            f"{name} is neither a shipped model ({', '.join(shipped_models())}) nor a run folder with a "
+            "model. Correct the name, or run `trackfpga train` first."
+        )
+    stored = read_json(folder / "model.json")
+    try:
+        if stored.pop("sha256") != _digest(stored):
+            raise ValueError("model.json has changed")
+        segments = {
+            int(number): Segment.load(folder, number, own) for number, own in stored["segments"].items()
+        }
+        return Model(Design.model_validate(stored["design"]), segments, Capacity(*stored["rule_capacity"]))
+    except (
+        OSError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RuntimeError,
+        SafetensorError,
+    ) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(
+            f"The model in {folder} is damaged ({cause}). Run `trackfpga train` again."
+        ) from error

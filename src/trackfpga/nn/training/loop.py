@@ -1,0 +1,102 @@
+"""Batched training with early stopping, for any network."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Generic, NamedTuple
+
+import numpy as np
+import torch
+
+from trackfpga.config import Network, Training
+from trackfpga.core.errors import InputError
+from trackfpga.core.graphs import Graphs, Scaling
+from trackfpga.core.progress import progress
+from trackfpga.methods.interaction.wiring import Wiring
+from trackfpga.nn.learner import EdgeClassifier
+from trackfpga.nn.training.attempt import Attempt, Learning, restore, save
+
+
+class Trained(NamedTuple, Generic[Learning]):
+    network: Learning
+    """The weights of the epoch with the lowest validation loss."""
+    history: list[dict[str, float]]
+    """`train_loss` and `validation_loss` of each epoch."""
+
+
+class Watch(NamedTuple):
+    """What happens after each epoch."""
+
+    hear: Callable[[int, float], None] = lambda epoch, loss: None
+    """Gets the epoch, and the lowest validation loss so far."""
+    state: Path | None = None
+    """A file from which an interrupted training goes on, to the very result that it would have had."""
+
+
+UNWATCHED = Watch()
+
+
+def train_network(
+    train: Graphs,
+    validation: Graphs,
+    scaling: Scaling,
+    *,
+    shape: Network,
+    settings: Training,
+    seed: int,
+    watch: Watch = UNWATCHED,
+) -> Trained[EdgeClassifier]:
+    """Train an interaction network."""
+    from trackfpga.methods.interaction.network import InteractionNetwork  # PyG is slow to import
+
+    wiring = Wiring.of(*scaling.sizes, shape)
+    return fit(lambda: InteractionNetwork(wiring), train, validation, scaling, settings, seed, watch)
+
+
+def fit(
+    start: Callable[[], Learning],
+    train: Graphs,
+    validation: Graphs,
+    scaling: Scaling,
+    settings: Training,
+    seed: int,
+    watch: Watch = UNWATCHED,
+) -> Trained[Learning]:
+    """Train the network that `start` makes."""
+    rng, device = np.random.default_rng(seed), _device(settings.device)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        attempts = [Attempt(start().to(device), settings) for _ in range(settings.starts)]
+    attempts = restore(attempts, watch.state) if watch.state else attempts
+    teaching, leader = attempts[0].network.teaching(train), min(attempts, key=lambda one: one.best_loss)
+    for epoch in (bar := progress(range(settings.epochs), "training", unit="epoch")):
+        order = rng.permutation(teaching)
+        if leader.epochs_since_best >= settings.patience:
+            break
+        if epoch < len(leader.history):
+            continue
+        firsts = np.arange(0, len(order), settings.batch_size)
+        steps = list(leader.network.batches(train.take(order), scaling, firsts))
+        for one in attempts:
+            one.run_epoch(steps, validation, scaling)
+        leader = min(attempts, key=lambda one: one.best_loss)
+        # A network this small often settles in a poor minimum, and shows it early.
+        if epoch + 1 >= settings.epochs / 10:
+            attempts = [leader]
+        if watch.state:
+            save(attempts, watch.state)
+        bar.set_postfix(loss=leader.best_loss, refresh=False)
+        watch.hear(epoch, leader.best_loss)
+    if not math.isfinite(leader.best_loss):
+        raise InputError("Training diverged: the loss is not finite. Lower `training.learning_rate`.")
+    return Trained(leader.best.cpu(), leader.history)
+
+
+def _device(name: str) -> torch.device:
+    try:
+        return torch.zeros(1, device=name).cpu().to(name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0][:120]
+        raise InputError(
+            f"`training.device` is {name}, which torch cannot use ({cause}). Set it to cpu."
+        ) from error

@@ -1,1 +1,0 @@
-"""Simulators, one for each detector."""

@@ -1,6 +1,0 @@
-"""A fast simulator of PANDA's Forward Tracking System."""
-
-from trackfpga.simulate.panda.events import simulate_hits
-from trackfpga.simulate.panda.root_files import simulate_to_root, write_root
-
-__all__ = ["simulate_hits", "simulate_to_root", "write_root"]

@@ -1,5 +1,0 @@
-"""The reports of Vivado HLS, Vitis HLS and Vivado."""
-
-from trackfpga.synth.reports.reading import REPORT_ENDINGS, read_report
-
-__all__ = ["REPORT_ENDINGS", "read_report"]

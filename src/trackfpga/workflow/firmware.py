@@ -1,0 +1,197 @@
+"""The stages that start from a finished model, whether a run trained it or it is shipped."""
+
+import shutil
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from trackfpga.config import Config, Simulation
+from trackfpga.core.errors import InputError, MissingToolError
+from trackfpga.core.files import read_json, whole_file, write_json
+from trackfpga.hardware import cost_model
+from trackfpga.hardware.core import require_backend
+from trackfpga.hardware.figures import measured_backend, synthesize
+from trackfpga.hardware.projects import vector_events, verify, write_project
+from trackfpga.hardware.vendor import flows as vendor
+from trackfpga.hardware.vendor.figures import HLS_STEPS
+from trackfpga.nn.model import Model, load_model, shipped_models
+from trackfpga.workflow.folder import RESUME, RunFolder, is_whole, settings_of, value_hash
+from trackfpga.workflow.steps import HITS
+
+READS: dict[str, dict[str, Any]] = {
+    "hls": dict.fromkeys(("part", "clock_ns", "hls", "kernel"), True) | {"vendor": {*HLS_STEPS, "implement"}},
+    "rtl": dict.fromkeys(("part", "clock_ns", "lanes", "node_lanes", "timed_graph", "simulator"), True)
+    | {"vendor": {"implement"}},
+    "opencl": {"opencl": True},
+    "sycl": {"sycl": True},
+    "onnx": {"part": True, "kernel": True},
+}
+"""The `hardware` keys that shape each back end's project."""
+
+
+def withdraw_synth(folder: RunFolder) -> bool:
+    """Remove the copy of `synth.json` at the top of a folder. Return False if the file there is not ours."""
+    path = folder.path / "synth.json"
+    if path.exists() and all(key in path.read_bytes() for key in (b'"format_version"', b'"evidence":')):
+        path.unlink()
+    return not path.exists()
+
+
+def _model_hash(model: Model) -> str:
+    design = model.design.in_effect()
+    segments = [(number, own.stored()[1], model.threshold(number)) for number, own in model.segments.items()]
+    shaping = {key: value for key, value in design.items() if key not in ("name", "hardware", "tracking")}
+    return value_hash((segments, shaping, model.capacity, model.design.hardware.test_graphs))
+
+
+def is_of_another_model(project: Path) -> bool:
+    """Whether a project lies in a run folder whose model is not the one that it was made from."""
+    if not (is_whole(model := project.resolve().with_name("model")) and (made_with := settings_of(project))):
+        return False
+    return made_with.get("model") not in (None, _model_hash(load_model(model)))
+
+
+class Firmware:
+    """A model's projects and their figures. The test vectors come from `hits`."""
+
+    def __init__(self, folder: RunFolder, model: Model, hits: pd.DataFrame | None) -> None:
+        self.folder, self.model, self.hits = folder, model, hits
+        self._projects: dict[str, Path] = {}
+
+    @classmethod
+    def on_simulated_events(cls, folder: RunFolder, model: Model) -> Self:
+        """A detector with no simulator gets random graphs."""
+        simulation = Simulation(events=model.design.hardware.test_graphs)
+        return cls(
+            folder,
+            model,
+            model.detector.simulate(
+                Config(
+                    simulation=simulation, seed=0, method=model.design.method, options=model.design.options
+                )
+            ),
+        )
+
+    @classmethod
+    def of_stored(cls, folder: RunFolder, name: str, changes: Mapping[str, Any]) -> Self:
+        """A run folder has events like those of its training. A shipped model must simulate them."""
+        model, own = load_model(name).with_settings(changes), Path(name, "holdout", HITS)
+        if name in shipped_models() or not is_whole(own.parent):
+            return cls.on_simulated_events(folder, model)
+        return cls(folder, model, pd.read_parquet(own))
+
+    def project(self, backend: str) -> Path:
+        """Return the folder of a back end's verified sources."""
+        hardware = self.model.design.hardware
+        require_backend(self.model.design, backend)
+
+        def convert(out: Path) -> None:
+            if backend == "rtl":
+                cost_model.refuse_oversized(self.model)
+            write_project(self.model, backend, out, self.hits)
+            try:
+                write_json(out / "verification.json", verify(out, hardware.simulator))
+            except MissingToolError as error:
+                raise MissingToolError(
+                    f"{error}\nThe sources are in {self._unverified(backend, out)}, for `trackfpga verify`."
+                ) from error
+
+        if backend not in self._projects:
+            settings = {
+                "model": _model_hash(self.model),
+                "vectors": None
+                if self.hits is None
+                else value_hash(vector_events(self.model, self.hits).to_csv(index=False)),
+                "hardware": hardware.model_dump(include=READS[backend]),
+            }
+            self._projects[backend] = self.folder.stage(backend, convert, settings=settings)
+        return self._projects[backend]
+
+    def _unverified(self, backend: str, sources: Path) -> Path:
+        """Keep a project that cannot be run here, since its compiler may be on another machine."""
+
+        def copy(out: Path) -> None:
+            shutil.copytree(sources, out, ignore=shutil.ignore_patterns(RESUME), dirs_exist_ok=True)
+
+        files = sorted(filter(Path.is_file, sources.rglob("*")))
+        return self.folder.stage(f"{backend}-unverified", copy, settings={}, inputs=files)
+
+    def verification(self, backend: str) -> dict[str, Any]:
+        return read_json(self.project(backend) / "verification.json")
+
+    @cached_property
+    def synth(self) -> Path:
+        """Measure with Yosys, or count a transformer's memory, and return the stage's folder."""
+        return self._published(self._yosys_stage)
+
+    def synth_with(self, tool: str) -> Path:
+        """Measure the firmware with `yosys` or a vendor's tool, and return that tool's own stage folder."""
+        return self._published(self._yosys_stage if tool == "yosys" else lambda: self._vendor_stage(tool))
+
+    def _published(self, measure: Callable[[], Path]) -> Path:
+        """Copy a stage's result to the top of the folder, where its paths start.
+
+        The copy answers the latest request, so a request that fails leaves none.
+        """
+        result = self.folder.path / "synth.json"
+        if not withdraw_synth(self.folder):
+            raise InputError(
+                f"{result} would be overwritten, and is not one of ours. Move it, or choose another --out."
+            )
+        stage = measure()
+        with whole_file(result) as copy:
+            shutil.copyfile(stage / "synth.json", copy)
+        return stage
+
+    def _yosys_stage(self) -> Path:
+        project = self.project(backend := measured_backend(self.model.design))
+        return self.folder.stage(
+            "synth",
+            lambda out: write_json(
+                out / "synth.json", synthesize(self.model, project, self.verification(backend))
+            ),
+            settings={"hardware": self._measuring_keys()},
+            # Not Vivado's scripts: another clock or switch changes nothing that Yosys reads.
+            inputs=sorted(
+                path
+                for part in ("src", "bench", "encoder")
+                for path in (project / part).rglob("*")
+                if path.is_file()
+            ),
+        )
+
+    def _vendor_stage(self, tool: str) -> Path:
+        name, flow = f"synth-{tool}", vendor.flow_of(tool, self.model.design)
+        vendor.refuse_oversized(flow, self.model)
+        project = self.project(flow.backend)
+        command = vendor.find_command(tool, self.model, project)
+        earlier = self._exported_kernel() if flow.needs_ip else None
+
+        def measure(out: Path) -> None:
+            # A stage that fails is discarded, so the logs move into it only at the end.
+            attempt = self.folder.path / "logs" / f"{tool}-{datetime.now():%Y%m%d-%H%M%S-%f}"
+            figures = vendor.run_vendor(
+                tool, command, self.model, project, attempt, published_as=name, ip=earlier
+            )
+            for core in attempt.iterdir():
+                shutil.move(core, out)
+            attempt.rmdir()
+            write_json(out / "synth.json", figures)
+
+        settings = {"executable": str(Path(command[0]).resolve()), "hardware": self._measuring_keys()}
+        return self.folder.stage(name, measure, settings=settings, inputs=filter(None, [project, earlier]))
+
+    def _exported_kernel(self) -> Path:
+        """A block design takes the kernel as an IP block, which Vitis HLS makes."""
+        if not self.model.design.hardware.vendor.export:
+            raise InputError(
+                "The block design needs the kernel as an IP block. Set `hardware.vendor.export=true`."
+            )
+        return self._vendor_stage("vitis-hls")
+
+    def _measuring_keys(self) -> dict[str, Any]:
+        return self.model.design.hardware.model_dump(include={"part", "timed_graph", "simulator"})

@@ -1,0 +1,67 @@
+"""Where chunks run. Each place takes a call, and returns its future."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+
+from trackfpga.core.errors import InputError, needs_extra
+
+
+class Workers(NamedTuple):
+    submit: Callable[..., Any]
+    """As in `concurrent.futures.Executor`."""
+    size: int
+    """How many chunks it works on at once."""
+
+
+@contextmanager
+def executor(workers: int | None = None, dask: str | None = None) -> Iterator[Workers]:
+    """Yield threads of this process, one for each processor by default.
+
+    With `dask`, yield the workers of a new cluster if it is `local`, or else of the scheduler there.
+    """
+    size = workers or len(
+        os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
+    )
+    with _on_dask(dask, workers, size) if dask else _in_process(size) as pool:
+        yield pool
+
+
+@contextmanager
+def _in_process(size: int) -> Iterator[Workers]:
+    # Whole chunks side by side gain more than torch does within these small matrices.
+    usual, pool = (
+        torch.get_num_threads(),
+        ThreadPoolExecutor(size, initializer=torch.set_num_threads, initargs=(1,)),
+    )
+    try:
+        yield Workers(pool.submit, size)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(usual)
+
+
+@contextmanager
+def _on_dask(address: str, workers: int | None, processors: int) -> Iterator[Workers]:
+    with needs_extra("dask"):
+        from distributed import Client, LocalCluster
+    with ExitStack() as stack:
+        if address == "local":
+            cluster = LocalCluster(
+                n_workers=processors, threads_per_worker=1, dashboard_address=None, silence_logs=logging.ERROR
+            )
+            address = stack.enter_context(cluster).scheduler_address
+        try:
+            client = stack.enter_context(Client(address, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address}. Give its tcp://HOST:PORT, or `local`."
+            ) from error
+        # Dask's own `get_executor` fails if a worker dies just after its result was fetched.
+        yield Workers(partial(client.submit, pure=False), workers or max(sum(client.nthreads().values()), 1))

@@ -1,0 +1,93 @@
+"""From files to files, a chunk of events at a time, so that memory does not grow with the input."""
+
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.core.table_writing import table_writer
+from trackfpga.detectors.paths import Inputs, refuse_overwriting
+from trackfpga.detectors.reading import iter_hits
+from trackfpga.methods import method_of
+from trackfpga.methods.method import Output
+from trackfpga.nn.model import Model
+from trackfpga.workflow.inference.executors import Workers, executor
+from trackfpga.workflow.inference.tables import ON_THE_HOST, Job, apply, require_able, require_fit
+
+HITS_PER_CHUNK = 50_000
+
+
+def predict_files(
+    model: Model,
+    inputs: Inputs,
+    output: str | Path,
+    *,
+    backend: str = "torch",
+    workers: Workers | None = None,
+) -> None:
+    """Write the table of `predict`. `workers` comes from `executor`; by default, all processors work."""
+    _stream("predict", model, inputs, [Path(output)], backend, workers)
+
+
+def track_files(
+    model: Model,
+    inputs: Inputs,
+    output: str | Path,
+    *,
+    parameters: str | Path | None = None,
+    backend: str = "torch",
+    workers: Workers | None = None,
+) -> None:
+    """Write the table of `track`, and to `parameters` the second table of `fit_tracks`."""
+    if parameters:
+        require_fit(model)
+    _stream("track", model, inputs, [Path(path) for path in (output, parameters) if path], backend, workers)
+
+
+def _stream(
+    job: Job, model: Model, inputs: Inputs, outputs: Sequence[Path], backend: str, workers: Workers | None
+) -> None:
+    require_able(model, backend)
+    refuse_overwriting(inputs, outputs)
+    method, on_host, had_truth = method_of(model.design), backend in ON_THE_HOST, False
+    lost: Counter[str] = Counter()
+    with ExitStack() as stack:
+        writers = [stack.enter_context(table_writer(path)) for path in outputs]
+        workers = workers or stack.enter_context(executor())
+        # Like `Executor.map`, but it reads only a little further than the writer has come.
+        running: deque[Future[Output]] = deque()
+
+        def write_until(left: int) -> None:
+            while len(running) > left:
+                output = running.popleft().result()
+                for write, table in zip(writers, output.tables, strict=False):
+                    write(table)
+                lost.update(output.lost)
+
+        pieces = iter_hits(inputs, model.design.detector, truth=method.filters_by_truth(model))
+        # The other back ends are built for each chunk, and already work side by side.
+        for hits in _chunks(pieces, HITS_PER_CHUNK * (1 if on_host else 10)):
+            running.append(workers.submit(apply, job, model, hits, backend))
+            had_truth |= model.detector.has_truth(hits)
+            write_until(2 * workers.size - 1 if on_host else 0)
+        write_until(0)
+    method.tell(model, +lost, had_truth)
+
+
+def _chunks(pieces: Iterator[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
+    """Cut between events. The cuts depend on the hits alone, so every executor gives the same table."""
+    waiting, count = [], 0
+    for piece in pieces:
+        waiting.append(piece)
+        if (count := count + len(piece)) >= size:
+            hits, waiting, count = pd.concat(waiting, ignore_index=True), [], 0
+            events = hits.event_id.to_numpy()
+            firsts = np.unique(np.searchsorted(events, events[: len(hits) - size + 1 : size]))
+            yield from (hits.iloc[first:end] for first, end in pairwise([*firsts, len(hits)]))
+    if waiting:
+        yield pd.concat(waiting, ignore_index=True)

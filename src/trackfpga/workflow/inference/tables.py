@@ -1,0 +1,95 @@
+"""From a table of hits to tables of edges, tracklets or tracks, and to figures of merit."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.core.errors import InputError
+from trackfpga.hardware.core import IN_FLOATS, require_backend
+from trackfpga.methods import method_of
+from trackfpga.methods.method import Output
+from trackfpga.nn.model import Model
+
+Job = Literal["predict", "track"]
+ON_THE_HOST = ("torch", "fixed")
+
+
+def predict(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFrame:
+    """Return `event_id, segment, hit_a, hit_b, score` for each edge that gets a score; hit_a is upstream.
+
+    A triplet also has `hit_c`. A transformer gives `event_id, hit_id` and the parameters of each hit's track.
+    """
+    return _told("predict", model, hits, backend)[0]
+
+
+def track(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFrame:
+    """Return `event_id, hit_id, track_id`. Tracks count from 0 within an event, and -1 is on no track.
+
+    For tracklets there is also `segment`, and a row for each hit in each segment that spans its layer.
+    """
+    return _told("track", model, hits, backend)[0]
+
+
+def track_with_kernel(
+    model: Model, hits: pd.DataFrame, kernel: Callable[[np.ndarray], np.ndarray]
+) -> pd.DataFrame:
+    """Like `track`, but `kernel`, such as a board's driver, runs a transformer's layers on the chip."""
+    if model.design.method != "transformer":
+        raise InputError(f"{model.design.name} has no encoder kernel. Use a model such as redvid-encreg.")
+    return _told("track", model, hits, "hls", kernel)[0]
+
+
+def fit_tracks(model: Model, hits: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the table of `track`, and one with a row for each track: its position, slopes and momentum."""
+    require_fit(model)
+    on_tracks, tracks = _told("track", model, hits, "torch")
+    return on_tracks, tracks
+
+
+def evaluate(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
+    """Return a model's figures on hits with truth, as in a run's `metrics.json`.
+
+    They are under `torch`, `fixed`, and `quantization`, which compares the two. `fixed` counts an edge beyond
+    the capacity as rejected; `quantization` leaves such edges out. For `method: kalman` they are under
+    `edges`, and under `network` and `classical` for the two finders.
+    """
+    _require_columns(model, hits)
+    if not model.detector.has_truth(hits):
+        raise InputError(f"The hits have no truth to evaluate against. {model.detector.truth_remedy}")
+    return method_of(model.design).evaluate(model, model.detector.labelled(hits))
+
+
+def require_fit(model: Model) -> None:
+    if model.design.method != "kalman":
+        raise InputError(
+            f"{model.design.name} finds tracks or tracklets with no fit. Use a model such as panda-fts."
+        )
+
+
+def require_able(model: Model, backend: str) -> None:
+    if backend not in ON_THE_HOST:
+        require_backend(model.design, backend)
+    if backend not in IN_FLOATS:
+        model.require_reachable()
+
+
+def apply(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) -> Output:
+    return getattr(method_of(model.design), job)(model, hits, backend, *more)
+
+
+def _told(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) -> list[pd.DataFrame]:
+    require_able(model, backend)
+    _require_columns(model, hits)
+    output = apply(job, model, hits, backend, *more)
+    method_of(model.design).tell(model, output.lost, model.detector.has_truth(hits))
+    return output.tables
+
+
+def _require_columns(model: Model, hits: pd.DataFrame) -> None:
+    if missing := [name for name in ("event_id", "hit_id", *model.detector.columns) if name not in hits]:
+        raise InputError(
+            f"The hits have no column {missing[0]}, which {model.design.name} needs. "
+            f"Give it {model.detector.name} hits from `read_hits`."
+        )

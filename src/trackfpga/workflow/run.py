@@ -1,0 +1,194 @@
+"""The stages of a run. Asking for one brings it, and those before it, up to date."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from operator import attrgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+from trackfpga.config import Config, Design, Transformer
+from trackfpga.core.files import read_json, write_json
+from trackfpga.detectors import detector_of
+from trackfpga.detectors.paths import input_files
+from trackfpga.hardware.figures import measured_backend
+from trackfpga.nn.model import load_model
+from trackfpga.workflow import steps
+from trackfpga.workflow.firmware import Firmware, withdraw_synth
+from trackfpga.workflow.folder import RunFolder, seconds_of
+from trackfpga.workflow.inference import evaluate
+
+if TYPE_CHECKING:  # the report's plotting libraries are slow to import, and most commands need none
+    from trackfpga.report import Results
+
+RECIPES = {"hits": 1, "graphs": 1, "train": 1, "quantize": 1}
+"""An upgrade keeps these stages' results. Raise a number when a correction changes what its stage gives."""
+GRAPH_KEYS = [
+    *("detector", "method", "options", "filters", "graphs", "pixels", "tracks.graph", "trigger.frames"),
+    *("triplets.search", "transformer.features", "transformer.parameters"),
+]
+NETWORK_KEYS = [
+    *("network", "trigger.network", "trigger.frames", "triplets.hidden"),
+    *(f"transformer.{key}" for key in Transformer.model_fields if key != "clustering"),
+]
+SELECTION_KEYS = ["data.truth_min_pt", "data.small_events", "seed"]
+ROUNDING_KEYS = ["frames", "network", "activation_bits", "weight_fraction"]
+
+
+class Run:
+    """Each property is a stage's folder, and names the config keys and inputs that the stage depends on."""
+
+    def __init__(
+        self, config: Config, folder: RunFolder, after_epoch: steps.AfterEpoch = lambda *_: None
+    ) -> None:
+        detector_of(config)
+        self.config, self.folder, self.after_epoch = config, folder, after_epoch
+
+    def _stage(
+        self, name: str, work: Callable[[Path], None], keys: Iterable[str] = (), inputs: Iterable[Path] = ()
+    ) -> Path:
+        """Keys at their defaults are left out, so that a later release's new keys outdate no stage."""
+        values, defaults = {key: attrgetter(key)(self.config) for key in keys}, Config()
+        settings = {
+            key: value.model_dump(exclude_defaults=True) if isinstance(value, BaseModel) else value
+            for key, value in values.items()
+            if value != attrgetter(key)(defaults)
+        }
+        settings |= {"recipe": RECIPES[name]} if name in RECIPES else {}
+        return self.folder.stage(name, work, settings=settings, inputs=inputs)
+
+    @cached_property
+    def hits(self) -> Path:
+        files = self.config.data.train
+        return self._stage(
+            "hits",
+            lambda out: steps.gather_hits(self.config, out),
+            keys=[
+                "detector",
+                *SELECTION_KEYS,
+                *([] if files else ["seed", "simulation", "redvid", "options"]),
+            ],
+            inputs=input_files(files) if files else [],
+        )
+
+    @cached_property
+    def graphs(self) -> Path:
+        return self._stage(
+            "graphs",
+            lambda out: steps.split_graphs(self.config, self.hits, out),
+            keys=[*GRAPH_KEYS, "training.split", "training.event_ranges", "seed"],
+            inputs=[self.hits],
+        )
+
+    @cached_property
+    def holdout(self) -> Path:
+        """The hits to evaluate on, which training never sees, and their graphs' figures."""
+        files = self.config.data.evaluate
+        test_share = None if files else self.graphs / steps.TEST_HITS
+        return self._stage(
+            "holdout",
+            lambda out: steps.gather_holdout(self.config, test_share, out),
+            keys=[*GRAPH_KEYS, *SELECTION_KEYS],
+            inputs=[test_share] if test_share else input_files(files),
+        )
+
+    def preprocess(self) -> list[Path]:
+        """The holdout comes first, so that a bad evaluation file is refused before any long work."""
+        return [self.holdout, self.graphs]
+
+    @cached_property
+    def train(self) -> Path:
+        self.preprocess()
+        return self._stage(
+            "train",
+            lambda out: steps.train_networks(self.config, self.graphs, out, self.after_epoch),
+            keys=[*NETWORK_KEYS, "training", "seed"],
+            inputs=[self.graphs, *self.config.checkpoints],
+        )
+
+    @cached_property
+    def quantize(self) -> Path:
+        return self._stage(
+            "quantize",
+            lambda out: steps.quantize_networks(self.config, self.graphs, self.train, out),
+            keys=["quantization", "training", "seed", *(f"trigger.{key}" for key in ROUNDING_KEYS)],
+            inputs=[self.train, self.graphs],
+        )
+
+    @cached_property
+    def model(self) -> Path:
+        """All that `--model` needs, in the form of a shipped model."""
+        quantized = self.quantize if self.config.has_integers else None
+
+        def assemble(out: Path) -> None:
+            steps.assemble_model(self.config, self.graphs, self.train, quantized).save(out)
+            withdraw_synth(self.folder)
+
+        return self._stage(
+            "model",
+            assemble,
+            keys=Design.model_fields,
+            inputs=filter(None, [self.train, quantized, self.graphs]),
+        )
+
+    @cached_property
+    def firmware(self) -> Firmware:
+        return Firmware(self.folder, load_model(self.model), self.holdout_hits)
+
+    @cached_property
+    def holdout_hits(self) -> pd.DataFrame:
+        return pd.read_parquet(self.holdout / steps.HITS)
+
+    @cached_property
+    def evaluate(self) -> Path:
+        return self._stage(
+            "evaluate",
+            lambda out: write_json(out / "metrics.json", evaluate(load_model(self.model), self.holdout_hits)),
+            inputs=[self.model, self.holdout],
+        )
+
+    @staticmethod
+    def graph_figures(stage: Path) -> dict[str, Any]:
+        return read_json(stage / steps.FIGURES)
+
+    def physics(self) -> "Results":
+        """The results that need no firmware."""
+        from trackfpga.report import Results
+
+        metrics = read_json(self.evaluate / "metrics.json")
+        return Results(self.config, self.graph_figures(self.holdout), metrics)
+
+    @cached_property
+    def report(self) -> Path:
+        from trackfpga.report import Material, summary_table, write_page
+
+        results = with_firmware(self.physics(), self.firmware)
+        inputs = [self.evaluate, self.holdout, self.model, self.train]
+        inputs += map(self.firmware.project, results.verified)
+        if results.synth:
+            inputs.append(self.firmware.synth)
+        studies = [self.folder.path / name for name in ("scan/scan.json", "tune/trials.json")]
+        inputs += filter(Path.is_file, studies)
+
+        def write(out: Path) -> None:
+            scan, tuned = (read_json(path) if path.is_file() else {} for path in studies)
+            trained = read_json(self.train / steps.TRAINING)["segments"]
+            histories = {number: own["history"] for number, own in trained.items()}
+            model = load_model(self.model)
+            write_page(Material(results, model, self.holdout_hits, histories, scan, tuned.get("trials")), out)
+            (out / "summary.md").write_text(summary_table(results) + "\n", encoding="utf-8")
+
+        return self._stage("report", write, keys=Config.model_fields, inputs=inputs)
+
+
+def with_firmware(results: "Results", firmware: Firmware) -> "Results":
+    """Verify the design's back ends, measure the one that `synth` reads, and add their figures."""
+    design = firmware.model.design
+    results = replace(results, verified={name: firmware.verification(name) for name in design.backends})
+    if (measured := measured_backend(design)) not in design.backends:
+        return results
+    seconds = seconds_of(firmware.project(measured)) + seconds_of(firmware.synth)
+    return replace(results, synth=read_json(firmware.synth / "synth.json"), synth_seconds=seconds)

@@ -1,0 +1,146 @@
+"""What the stages up to the finished model read and write."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from trackfpga.config import Config, Design
+from trackfpga.core.errors import InputError
+from trackfpga.core.files import read_json, write_json
+from trackfpga.core.graphs import Graphs, size_rule
+from trackfpga.core.graphs.figures import graph_figures
+from trackfpga.core.progress import progress
+from trackfpga.detectors import detector_of
+from trackfpga.detectors.reading import read_hits
+from trackfpga.detectors.selection import select_by_truth
+from trackfpga.methods import method_of
+from trackfpga.nn.model import Model, Segment
+from trackfpga.nn.stored import STORED
+from trackfpga.nn.training import Watch, split_by_ranges, split_events, train_integers
+from trackfpga.workflow.folder import resume_folder
+
+AfterEpoch = Callable[[int, int, float], None]
+"""Hears the segment, the epoch and the lowest validation loss so far."""
+
+log = logging.getLogger(__name__)
+
+HITS, TEST_HITS, FIGURES, TRAINING = "hits.parquet", "test_hits.parquet", "graphs.json", "training.json"
+
+
+def gather_hits(config: Config, out: Path) -> None:
+    if not config.data.train and detector_of(config).toy_simulator:
+        log.warning(f"`data.train` names no files, so the events are ideal toys of {config.detector}.")
+    if config.data.train:
+        hits = _hits_with_truth(config, config.data.train, "data.train")
+    else:
+        hits = _selected(config, detector_of(config).simulated(config), "The simulator")
+    hits.to_parquet(out / HITS)
+
+
+def split_graphs(config: Config, hits_stage: Path, out: Path) -> None:
+    hits, training = pd.read_parquet(hits_stage / HITS), config.training
+    if training.event_ranges and config.data.train:
+        split = split_by_ranges(hits.event_id.to_numpy(), training.event_ranges)
+    else:
+        split = split_events(hits.event_id.to_numpy(), training.split, config.seed)
+    hits[hits.event_id.isin(split.test)].to_parquet(out / TEST_HITS, index=False)
+    for number, own in _build_and_count(config, hits, out).items():
+        for share, events in (("train", split.train), ("validation", split.validation)):
+            own.of_events(events).save(out / f"{share}{number}.npz")
+
+
+def gather_holdout(config: Config, test_share: Path | None, out: Path) -> None:
+    hits = (
+        pd.read_parquet(test_share)
+        if test_share
+        else _hits_with_truth(config, config.data.evaluate, "data.evaluate")
+    )
+    hits.to_parquet(out / HITS)
+    _build_and_count(config, hits, out)
+
+
+def train_networks(config: Config, graphs_stage: Path, out: Path, after_epoch: AfterEpoch) -> None:
+    train, validation = (load_graphs(config, graphs_stage, share) for share in ("train", "validation"))
+    segments = {}
+    for number, own in validation.items():
+        watch = Watch(partial(after_epoch, number), resume_folder(out) / f"segment{number}")
+        segment, history = method_of(config).train(config, _first(config, train[number]), own, watch)
+        segments[number] = segment.save(out, number) | {"history": history}
+    write_json(out / TRAINING, {"segments": segments})
+
+
+def quantize_networks(config: Config, graphs_stage: Path, train_stage: Path, out: Path) -> None:
+    train, validation = (load_graphs(config, graphs_stage, share) for share in ("train", "validation"))
+    fixed, aware = {}, config.quantization.aware
+    for number, own in progress(_segments(train_stage).items(), "quantising", unit="segment"):
+        integers: Any = method_of(config).quantize(config, own, train[number])
+        if aware.epochs:
+            chosen, watch = (
+                _first(config, train[number]),
+                Watch(state=resume_folder(out) / f"segment{number}"),
+            )
+            integers = train_integers(
+                integers, chosen, validation[number], aware, config.training, config.seed, watch
+            )
+        fixed[number] = integers.model_dump()
+    write_json(out / "fixed.json", {"segments": fixed})
+
+
+def assemble_model(
+    config: Config, graphs_stage: Path, train_stage: Path, quantize_stage: Path | None
+) -> Model:
+    segments = _segments(train_stage)
+    if quantize_stage:
+        fixed = read_json(quantize_stage / "fixed.json")["segments"]
+        segments = {
+            n: replace(own, integers=STORED.validate_python(fixed[str(n)])) for n, own in segments.items()
+        }
+    capacity = size_rule(load_graphs(config, graphs_stage, "train").values(), config.hardware.size_rule)
+    return Model(config.design, segments, capacity)
+
+
+def load_graphs(config: Config, stage: Path, share: str) -> dict[int, Graphs]:
+    return {
+        number: Graphs.load(stage / f"{share}{number}.npz") for number in detector_of(config).segments(config)
+    }
+
+
+def _first(config: Config, train: Graphs) -> Graphs:
+    return train.head(config.training.max_events) if config.training.max_events else train
+
+
+def _segments(train_stage: Path) -> dict[int, Segment]:
+    stored = read_json(train_stage / TRAINING)["segments"]
+    return {int(number): Segment.load(train_stage, number, own) for number, own in stored.items()}
+
+
+def counted_graphs(design: Design, hits: pd.DataFrame) -> tuple[dict[int, Graphs], dict[str, Any]]:
+    """Return the graphs of hits with truth, and the content of `graphs.json`."""
+    detector = detector_of(design)
+    graphs = detector.graphs(hits := detector.labelled(hits), design)
+    segments = {
+        str(n): graph_figures(own, detector.efficiency(hits, design, n, own)) for n, own in graphs.items()
+    }
+    return graphs, {"events": hits.event_id.nunique(), "hits": len(hits), "segments": segments}
+
+
+def _build_and_count(config: Config, hits: pd.DataFrame, out: Path) -> dict[int, Graphs]:
+    graphs, figures = counted_graphs(config, hits)
+    write_json(out / FIGURES, figures)
+    return graphs
+
+
+def _hits_with_truth(config: Config, files: Iterable[Path], key: str) -> pd.DataFrame:
+    detector, source = detector_of(config), ", ".join(map(str, files))
+    if not detector.has_truth(hits := read_hits(files, detector.name)):
+        raise InputError(f"{source}: the hits have no truth, which `{key}` needs. {detector.truth_remedy}")
+    return _selected(config, hits, source)
+
+
+def _selected(config: Config, hits: pd.DataFrame, source: str) -> pd.DataFrame:
+    return pd.concat(select_by_truth([hits], config.data, config.seed, source))

@@ -1,0 +1,160 @@
+"""`fit`: the fastest firmware within an area and a loss of AUC."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trackfpga.config import Config, Design, Simulation
+from trackfpga.config.parts import PARTS
+from trackfpga.core.errors import InputError
+from trackfpga.core.files import read_json, write_json
+from trackfpga.core.graphs import Graphs
+from trackfpga.detectors import detector_of
+from trackfpga.hardware.cost_model import LEAST_LUTS_A_CORE, estimate
+from trackfpga.methods.interaction.calibration import WidthSearch
+from trackfpga.methods.scoring import HAVE_CAPACITY
+from trackfpga.nn.metrics import edge_figures
+from trackfpga.nn.model import Model, Segment, load_model
+from trackfpga.workflow import Firmware, Run, RunFolder, steps
+
+TOLERANCES = np.geomspace(0.08, 0.0001, 20)
+MOST_LANES = 64
+SIMULATED_EVENTS = 2000
+FITTED = "fitted"
+
+log = logging.getLogger(__name__)
+
+
+class Budget(NamedTuple):
+    area: float
+    """Share of the part's LUTs, and of its flip-flops, for all cores together."""
+    auc_loss: float
+    """Most AUC that any segment may lose against its float network."""
+
+    def allows(self, design: Design, resource: str) -> int:
+        return int(self.area * getattr(PARTS[design.hardware.part], resource))
+
+    def refusal(self, design: Design, need: str) -> InputError:
+        return InputError(
+            f"The design cannot fit: it needs {need}, and {self.area:.2%} of {design.hardware.part} is "
+            f"{self.allows(design, 'lut'):,} LUTs. Allow more area or AUC loss, or use a narrower network."
+        )
+
+    def check_before_training(self, design: Design) -> None:
+        if design.method not in HAVE_CAPACITY:
+            raise InputError(
+                "Only a design with `method: tracklets` or `edges` has lanes to choose. "
+                "Use `scan` for this one."
+            )
+        if (least := LEAST_LUTS_A_CORE * len(detector_of(design).segments(design))) > self.allows(
+            design, "lut"
+        ):
+            raise self.refusal(design, f"at least {least:,} LUTs whatever the network")
+
+
+def fit_run(run: Run, budget: Budget) -> dict[str, Any]:
+    """Choose the fewest bits that keep the AUC, then the most lanes that fit, and confirm them with Yosys.
+
+    `fitted` in the run's folder gets the model, its `rtl`, `synth.json`, and the `fit.json` that is returned.
+    """
+    budget.check_before_training(run.config)
+    calibration, validation = (
+        steps.load_graphs(run.config, run.graphs, share) for share in ("train", "validation")
+    )
+    with RunFolder(run.folder.path / FITTED) as folder:
+        return _fit(load_model(run.model), budget, calibration, validation, folder)
+
+
+def fit_model(model: Model, budget: Budget, folder: RunFolder) -> dict[str, Any]:
+    """Like `fit_run`, for a finished model. Simulated events set and judge the widths."""
+    budget.check_before_training(model.design)
+    if model.design.method != "tracklets":
+        raise InputError(
+            "Only PANDA's simulator is true enough to judge widths on. Give the model's config instead."
+        )
+    calibration, validation = (
+        model.graphs(
+            model.detector.simulated(Config(simulation=Simulation(events=SIMULATED_EVENTS), seed=seed))
+        )
+        for seed in (101, 102)
+    )
+    with RunFolder(folder.path / FITTED) as fitted:
+        return _fit(model, budget, calibration, validation, fitted)
+
+
+def _fit(
+    model: Model,
+    budget: Budget,
+    calibration: Mapping[int, Graphs],
+    validation: Mapping[int, Graphs],
+    folder: RunFolder,
+) -> dict[str, Any]:
+    chosen = {
+        n: _fewest_bits(own, calibration[n], validation[n], budget.auc_loss)
+        for n, own in model.segments.items()
+    }
+    model = replace(model, segments={number: segment for number, (segment, _) in chosen.items()})
+    most_lanes, estimated_luts = MOST_LANES, float(budget.allows(model.design, "lut"))
+    while True:
+        fitted = _most_lanes(model, budget, most_lanes, estimated_luts)
+        lanes, expected = fitted.design.hardware.lanes, estimate(fitted)["lut"]
+        log.info(f"{lanes} lanes take about {expected:,} LUTs by the cost model. Confirming with Yosys.")
+        synth = read_json(Firmware.on_simulated_events(folder, fitted).synth / "synth.json")
+        excess = max(synth[resource] / budget.allows(model.design, resource) for resource in ("lut", "ff"))
+        if excess <= 1:
+            break
+        if lanes == 1:
+            raise budget.refusal(
+                model.design, f"{synth['lut']:,} LUTs and {synth['ff']:,} flip-flops by Yosys"
+            )
+        most_lanes, estimated_luts = lanes - 1, expected / excess
+    result = {
+        "budget": budget._asdict(),
+        "lanes": lanes,
+        "estimated_lut": expected,
+        "segments": {number: figures for number, (_, figures) in chosen.items()},
+        "synth": {key: value for key, value in synth.items() if key not in ("cores", "sources")},
+    }
+    stored = {"design": fitted.design, "segments": [own.integers for own in fitted.segments.values()]}
+    folder.stage("model", fitted.save, settings=stored)
+    folder.stage("fit", lambda out: write_json(out / "fit.json", result), settings=result)
+    return result
+
+
+def _fewest_bits(
+    segment: Segment, calibration: Graphs, validation: Graphs, allowed: float
+) -> tuple[Segment, dict[str, Any]]:
+    def auc(scores: np.ndarray) -> float:
+        return edge_figures(validation.labels, scores, 0.5)["auc"]
+
+    floating = auc(segment.network.scores(validation, segment.scaling))
+    search = WidthSearch(segment.network, segment.scaling, calibration)
+    for tolerance in TOLERANCES.tolist():
+        fixed = search.cheapest(tolerance)
+        loss = floating - auc(fixed.to_scores(fixed.logits(validation)))
+        if loss <= allowed:
+            return replace(segment, integers=fixed), {
+                "tolerance": tolerance,
+                "auc_loss": loss,
+                "types": fixed.types,
+            }
+    raise InputError(f"Even the widest formats lose {loss:.2g} of AUC. Allow at least that.")
+
+
+def _most_lanes(model: Model, budget: Budget, most: int, luts: float) -> Model:
+    """Of the designs that fit, return the smallest with the shortest interval."""
+    designs = [
+        model.with_settings({"hardware.lanes": n, "hardware.node_lanes": None}) for n in range(1, most + 1)
+    ]
+    costs = []
+    for design in designs:
+        cost = estimate(design)
+        if cost["lut"] > luts:
+            break
+        costs.append((cost["interval_cycles"], cost["lut"]))
+    if not costs:
+        raise budget.refusal(model.design, f"about {cost['lut']:,} LUTs with one lane")
+    return designs[costs.index(min(costs))]
