@@ -10,8 +10,8 @@ import pandas as pd
 
 from trackfpga import load_model, simulate_hits
 from trackfpga.config import Simulation
-from trackfpga.methods.trigger import rtl as trigger
 from trackfpga.methods.trigger.graphs import read_out
+from trackfpga.methods.trigger.rtl import project as trigger
 from trackfpga.methods.trigger.rtl.project import READOUT, crowded_event
 
 

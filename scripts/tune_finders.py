@@ -15,7 +15,7 @@ from trackfpga.methods.kalman.finder import find_tracks
 from trackfpga.methods.kalman.metrics import track_figures
 from trackfpga.methods.kalman.seeds import classical_seeds, network_seeds
 from trackfpga.methods.kalman.straws import Straws
-from trackfpga.methods.scoring import score_graphs
+from trackfpga.methods.method import score_graphs
 
 SAMPLES = [
     Simulation(events=1000, momentum=(0.6, 10)),

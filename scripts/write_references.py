@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from trackfpga.cli import main
 from trackfpga.config import Config
-from trackfpga.nn.model import ADJUSTABLE
+from trackfpga.config.methods import built_in_methods
 
 DOCS = Path(__file__).parents[1] / "docs"
 INTRODUCTION = """\
@@ -69,7 +69,8 @@ def commands() -> Iterator[str]:
 
 
 def pages() -> dict[Path, str]:
-    introduction = INTRODUCTION.format(adjustable=", ".join(f"`{key}`" for key in ADJUSTABLE))
+    adjustable = dict.fromkeys(key for spec in built_in_methods().values() for key in spec.adjustable)
+    introduction = INTRODUCTION.format(adjustable=", ".join(f"`{key}`" for key in (*adjustable, "hardware")))
     return {
         DOCS / "config.md": "\n".join([introduction, *tables(Config)]),
         DOCS / "commands.md": "\n".join(commands()),

@@ -15,7 +15,7 @@ from trackfpga import (
     write_project,
 )
 from trackfpga.config import Aware, Quantization, Simulation, Training
-from trackfpga.methods.scoring import mean_auc
+from trackfpga.methods.method import mean_auc
 from trackfpga.nn.aware import trainable
 
 

@@ -24,7 +24,6 @@ from trackfpga import (
 from trackfpga.config import Network, Quantization
 from trackfpga.hardware import rtl
 from trackfpga.hardware.core import cores_of
-from trackfpga.hardware.cycles import time_core
 from trackfpga.methods.interaction.network import InteractionNetwork
 from trackfpga.methods.interaction.opencl import host
 from trackfpga.methods.interaction.wiring import Wiring
@@ -95,7 +94,9 @@ def test_several_rounds_stay_exact_and_the_cost_model_knows_their_cycles(hits, t
     for backend in ("hls", "rtl"):
         write_project(model, backend, tmp_path / backend, hits)
         assert verify(tmp_path / backend)["compared"] > 400
-    timed = time_core(cores_of(model)[0], rtl.build(tmp_path / "rtl", "segment0", "cxxrtl"))
+    timed = cores_of(model)[0].timing(
+        rtl.build(tmp_path / "rtl", "segment0", "cxxrtl"), tmp_path / "rtl/bench/segment0"
+    )
     assert all(timed[key] == estimate(model)[key] for key in ("latency_cycles", "interval_cycles"))
     core = tmp_path / "rtl/src/segment0_core.v"
     core.write_text(core.read_text().replace("held1 <= edges1_features", "held1 <= 0"))

@@ -178,7 +178,7 @@ def test_a_damaged_program_in_the_cache_is_built_again(run, tmp_path):
 
 
 def test_damaged_compiled_loops_are_compiled_again(tmp_path):
-    code = "from trackfpga.graphs.triplets import _log; assert _log(255) == 64"
+    code = "from trackfpga.methods.triplets.graphs import _log; assert _log(255) == 64"
     for _ in range(2):
         subprocess.run(
             [sys.executable, "-c", code], check=True, env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
@@ -188,7 +188,7 @@ def test_damaged_compiled_loops_are_compiled_again(tmp_path):
 
 def test_a_second_process_is_kept_out_until_the_first_has_died(config, run):
     code = (
-        "import sys, trackfpga.pipeline.folder as f\nwith f.RunFolder(sys.argv[1]): "
+        "import sys, trackfpga.workflow.folder as f\nwith f.RunFolder(sys.argv[1]): "
         "print(flush=True); input()"
     )
     with subprocess.Popen(

@@ -12,7 +12,6 @@ from trackfpga.core.graphs import Capacity
 from trackfpga.methods.interaction import calibration
 from trackfpga.methods.interaction.vectors import corner_graphs
 from trackfpga.nn.formats import Format
-from trackfpga.nn.stored import STORED
 
 formats = st.builds(
     Format,
@@ -124,5 +123,5 @@ def test_scores_rise_with_every_logit_and_the_cut_agrees(segment):
 
 
 def test_a_stored_model_gives_the_same_integers(segment, graphs):
-    back = STORED.validate_json(segment.integers.model_dump_json())
+    back = type(segment.integers).model_validate_json(segment.integers.model_dump_json())
     np.testing.assert_array_equal(back.logits(graphs), segment.integers.logits(graphs))

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from trackfpga import InputError, verify, write_project
-from trackfpga.hardware import hls
 from trackfpga.hardware.core import cores_of
+from trackfpga.methods.interaction.hls import project as hls
 
 # Top directive, reuse factor, rows of the 20 edges at once, partition of the sums, clock.
 TABLE = {

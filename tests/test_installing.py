@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -65,7 +66,9 @@ def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch, extra,
     monkeypatch.chdir(tmp_path)
     cli("init")
     for name in [
-        name for name in sys.modules if name.startswith((f"trackfpga.convert.{extra}", "trackfpga.studies"))
+        name
+        for name in sys.modules
+        if re.match(rf"trackfpga\.(methods\.\w+\.{extra}|workflow\.studies)", name)
     ]:
         parent, _, last = name.rpartition(".")
         monkeypatch.delattr(sys.modules.get(parent), last, raising=False)
@@ -76,8 +79,8 @@ def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch, extra,
 
 def test_the_core_imports_no_extra():
     code = (
-        "import sys, trackfpga.pipeline, trackfpga.methods.transformer, "
-        "trackfpga.studies.scanning; print(*sys.modules)"
+        "import sys, trackfpga.workflow, trackfpga.methods.transformer.method, "
+        "trackfpga.workflow.studies.scanning; print(*sys.modules)"
     )
     loaded = subprocess.run(
         [sys.executable, "-c", code], check=True, capture_output=True, text=True

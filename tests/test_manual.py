@@ -26,7 +26,8 @@ from trackfpga import config
 from trackfpga.config import Simulation, loading
 from trackfpga.detectors import registry
 from trackfpga.detectors.panda.simulator import simulate_to_root
-from trackfpga.detectors.trackml.simulator import toy_trackml, toy_velo
+from trackfpga.detectors.trackml.simulator import toy_trackml
+from trackfpga.detectors.velo.simulator import toy_velo
 from trackfpga.hardware import figures
 from trackfpga.nn import model
 from trackfpga.workflow.studies import budget

@@ -20,7 +20,7 @@ from trackfpga.core.graphs import Capacity
 from trackfpga.detectors.panda.simulator import simulate_to_root
 from trackfpga.methods.interaction.network import InteractionNetwork
 from trackfpga.methods.interaction.wiring import Wiring
-from trackfpga.methods.scoring import score_graphs
+from trackfpga.methods.method import score_graphs
 from trackfpga.nn.model import Segment
 from trackfpga.workflow.inference import executor, streaming
 

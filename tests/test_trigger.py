@@ -11,7 +11,7 @@ from support import cli, disguised, groups, score_fts
 from trackfpga import estimate, evaluate, load_model, read_hits, track, verify, write_project
 from trackfpga.config import Frames
 from trackfpga.methods.trigger import graphs as frames
-from trackfpga.methods.trigger.tracklets import find_chains
+from trackfpga.methods.trigger.tracklets import link_tracklets
 
 TINY = """
 method: trigger
@@ -56,7 +56,7 @@ def test_repeats_and_overflow_follow_the_stated_rule(tubes, drifts, settings, sl
 
 
 def test_angles_follow_the_geometry_and_the_nearest_hits_get_edges(hits):
-    graphs = frames.build_frame_graphs(hits, Frames())
+    graphs = frames.build_trigger_graphs(hits, Frames())
     nodes = pd.DataFrame({"event_id": graphs.event_id[graphs.node_graph], "hit_id": graphs.hit_id}).merge(
         hits
     )
@@ -74,11 +74,11 @@ def test_angles_follow_the_geometry_and_the_nearest_hits_get_edges(hits):
 
 
 def test_chains_take_each_sender_once_and_follow_clear_scores(hits):
-    graphs = frames.build_frame_graphs(hits, Frames())
-    link, heads = find_chains(graphs, np.random.default_rng(0).random(len(graphs.edges)), 0.2, ((1, 8),))
+    graphs = frames.build_trigger_graphs(hits, Frames())
+    link, heads = link_tracklets(graphs, np.random.default_rng(0).random(len(graphs.edges)), 0.2, ((1, 8),))
     senders = graphs.edge_index[0, link[link >= 0]]
     assert len(set(senders)) == len(senders) > 4000
-    link, heads = find_chains(graphs, graphs.labels, 0.5, ((1, 8),))
+    link, heads = link_tracklets(graphs, graphs.labels, 0.5, ((1, 8),))
     np.testing.assert_array_equal(np.sort(link[link >= 0]), np.flatnonzero(graphs.labels))
     on_tracklet = heads[0] >= 0
     np.testing.assert_array_equal(graphs.particle_id[heads[0][on_tracklet]], graphs.particle_id[on_tracklet])

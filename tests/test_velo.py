@@ -16,11 +16,12 @@ from support import cli, disguised, groups, simulated
 from trackfpga import InputError, evaluate, load_model, predict, read_hits, track
 from trackfpga.config import Search, Stitching
 from trackfpga.detectors.reading import describe
-from trackfpga.detectors.trackml.simulator import toy_velo
 from trackfpga.detectors.velo.reader import owners
+from trackfpga.detectors.velo.simulator import toy_velo
 from trackfpga.methods.triplets import graphs as triplets
 from trackfpga.methods.triplets.graphs import Planes, build_triplets
 from trackfpga.methods.triplets.stitching import stitch
+from trackfpga.nn.model import builder_of
 
 EVENT = {
     "x": [-10, -9, -11, -12],
@@ -171,7 +172,9 @@ def test_the_true_triplets_of_an_exhaustive_search_are_counted_without_running_i
     for name, kept in evaluate(model, hits)["true_kept"].items():
         gaps = {"triplets.search.gaps": [[2, 2]]} if name == "neighbours_alone" else {}
         every = model.with_settings({"triplets.search.mode": "exhaustive"} | gaps)
-        assert 0 < kept == every.detector.efficiency(hits, every.design, 0, every.graphs(hits)[0]) < 1
+        assert (
+            0 < kept == builder_of(every.design).efficiency(hits, every.design, 0, every.graphs(hits)[0]) < 1
+        )
 
 
 def test_the_shipped_model_meets_its_targets_and_our_metrics_equal_the_scorer(model, shared, tmp_path):
@@ -193,7 +196,7 @@ def test_the_shipped_model_meets_its_targets_and_our_metrics_equal_the_scorer(mo
     for figures in (scored, ours["fixed"]["tracks"]):
         assert figures["efficiency"] >= 0.96 and figures["long_efficiency"] >= 0.985
         assert max(figures["ghost_rate"], figures["clone_rate"]) <= 0.03
-    assert model.detector.efficiency(hits, model.design, 0, model.graphs(hits)[0]) >= 0.99
+    assert builder_of(model.design).efficiency(hits, model.design, 0, model.graphs(hits)[0]) >= 0.99
     assert min(ours["times_fewer"].values()) >= 50
 
 

@@ -1,44 +1,46 @@
 """From detector hits to track-finding firmware.
 
 `PUBLIC` lists the names that keep working from release to release. Each is imported on first use,
-so that the command line starts without torch.
+so that the command line starts without torch. `__init__.pyi` gives an editor their types.
 """
 
-from importlib import import_module
-from typing import Any
+from trackfpga.core.lazy import forwarding
 
 PUBLIC = {
-    "errors": ["TrackfpgaError", "CheckError", "InputError", "MissingToolError"],
+    "core.errors": ["TrackfpgaError", "CheckError", "InputError", "MissingToolError"],
+    "core.graphs": ["Graphs", "Scaling"],
     "config": ["Config", "load_config"],
-    "simulate.panda": ["simulate_hits"],
-    "inputs": ["read_hits", "iter_hits"],
-    "filtering": ["filter_hits"],
-    "graphs": ["Graphs", "Scaling", "build_graphs"],
+    "config.methods": ["MethodSpec", "register_method"],
     "detectors": ["Detector", "register_detector"],
-    "models.importing": ["export_checkpoint"],
-    "training": ["split_events", "train_network", "train_integers"],
-    "quantize": ["FixedModel", "quantize_network"],
-    "tracking": ["find_tracklets"],
-    "model": ["Model", "load_model"],
-    "applying": [
+    "detectors.reading": ["read_hits", "iter_hits"],
+    "detectors.panda.filters": ["filter_hits"],
+    "detectors.panda.simulator": ["simulate_hits"],
+    "nn.fixed": ["FixedModel"],
+    "nn.model": ["Model", "load_model"],
+    "nn.training": ["split_events", "train_integers"],
+    "hardware.core": ["Core"],
+    "hardware.cost_model": ["estimate"],
+    "hardware.figures": ["synthesize"],
+    "hardware.projects": ["write_project", "verify"],
+    "hardware.vendor.reports": ["read_report"],
+    "methods.method": ["Method"],
+    "methods.interaction.calibration": ["quantize_network"],
+    "methods.interaction.components": ["find_tracklets"],
+    "methods.interaction.graphs": ["build_graphs"],
+    "methods.interaction.importing": ["export_checkpoint"],
+    "methods.interaction.method": ["train_network"],
+    "workflow": ["Run", "RunFolder"],
+    "workflow.inference": [
         *("predict", "track", "fit_tracks", "track_with_kernel", "evaluate"),
         *("predict_files", "track_files", "executor"),
     ],
-    "convert": ["write_project", "verify"],
-    "synth": ["synthesize", "estimate", "read_report"],
-    "pipeline": ["Run", "RunFolder"],
-    "studies.tuning": ["tune"],
-    "studies.scanning": ["scan"],
-    "studies.budget": ["Budget", "fit_run", "fit_model"],
+    "workflow.studies.tuning": ["tune"],
+    "workflow.studies.scanning": ["scan"],
+    "workflow.studies.budget": ["Budget", "fit_run", "fit_model"],
 }
 _MODULE_OF = {name: module for module, names in PUBLIC.items() for name in names}
 __all__ = list(_MODULE_OF)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'trackfpga' has no attribute {name!r}")
-    return getattr(import_module(f"trackfpga.{_MODULE_OF[name]}"), name)
+__getattr__ = forwarding(__name__, _MODULE_OF)
 
 
 def __dir__() -> list[str]:

@@ -82,13 +82,13 @@ def overrides_such_as(example: str) -> Callable:
 @click.option("-o", "--output", "prefix", required=True, type=options.FILE, metavar="PREFIX")
 def simulate(detector: str, events: int, seed: int, overrides: Sequence[str], prefix: Path) -> None:
     """Simulate events: for PANDA into PREFIX_sim.root and PREFIX_digi.root, and else into PREFIX.csv."""
-    from trackfpga.detectors import find_detector
+    from trackfpga.detectors.registry import find_detector, methods_for
 
     chosen = find_detector(detector)
     config = _config(
         overrides,
         chosen.simulator_keys,
-        {"simulation.events": events, "seed": seed, "method": chosen.methods[0]},
+        {"simulation.events": events, "seed": seed, "method": methods_for(chosen)[0]},
     )
     for path in chosen.write_simulated(config, prefix):
         click.echo(path)
@@ -117,7 +117,7 @@ def ingest(inputs: Sequence[Path], overrides: Sequence[str], output: Path) -> No
 
 def _config(overrides: Sequence[str], allowed: Sequence[str], given: dict[str, Any]) -> Any:
     from trackfpga.config import Config, override, parse_overrides
-    from trackfpga.config.loading import is_under
+    from trackfpga.config.section import is_under
 
     changes = parse_overrides(overrides)
     for key in changes:

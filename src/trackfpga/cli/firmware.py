@@ -55,8 +55,8 @@ def opened_source(
 def convert(backend: str | None, **arguments: Any) -> None:
     """Write firmware sources, and check them against the model."""
     with opened_source(**arguments) as source:
-        from trackfpga.hardware.core import require_backend
-        from trackfpga.hardware.figures import measured_backend
+        from trackfpga.hardware.backends import require_backend
+        from trackfpga.hardware.core import measured_backend
 
         design = _design(source)
         for name in [backend] if backend else design.backends or [measured_backend(design)]:
@@ -75,11 +75,11 @@ def synth(backend: str | None, tool: str, **arguments: Any) -> None:
     """
     with opened_source(**arguments) as source:
         from trackfpga.core.files import read_json
-        from trackfpga.hardware.core import require_backend
-        from trackfpga.hardware.vendor.flows import backend_of
+        from trackfpga.hardware.backends import require_backend
+        from trackfpga.hardware.vendor.flows import backend_read_by
         from trackfpga.report import cores_table
 
-        read = backend_of(tool, _design(source))
+        read = backend_read_by(tool, _design(source))
         require_backend(_design(source), backend or read)
         if backend not in (None, read):
             others = "vivado-hls or vitis-hls" if backend == "hls" else "yosys or vivado"
@@ -95,17 +95,20 @@ def synth(backend: str | None, tool: str, **arguments: Any) -> None:
 @click.option("--simulator", type=click.Choice(["cxxrtl", "verilator"]), default="cxxrtl", show_default=True)
 def verify(folder: Path, simulator: str) -> None:
     """Check the converted sources in FOLDER, as they are now, against their test vectors."""
-    from trackfpga import hardware as convert
+    from trackfpga.hardware import projects
     from trackfpga.workflow.firmware import is_of_another_model
 
-    for project in convert.find_projects(folder):
+    for project in projects.find_projects(folder):
         if is_of_another_model(project):
             click.echo(f"Warning: {project} is not of the model beside it. Run `convert` again.", err=True)
-        click.echo(_verified(project, convert.verify(project, simulator)))
+        click.echo(_verified(project, projects.verify(project, simulator)))
 
 
 def _verified(project: Path, result: dict[str, Any]) -> str:
-    reference = "torch's, beyond rounding" if result["backend"] in ("opencl", "onnx") else "the integer model"
+    from trackfpga.hardware.projects import open_project
+
+    _, backend = open_project(project)
+    reference = "the integer model" if backend.exact else "torch's, beyond rounding"
     return f"{project}: {result['mismatches']} of {result['compared']} results differ from {reference}."
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from trackfpga.core.errors import InputError, TrackfpgaError
+from trackfpga.core.plugins import PLUGINS
 
 
 class _Failure(click.ClickException):
@@ -58,7 +59,7 @@ class _ToStderr(logging.Handler):
     "plugins",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, resolve_path=True),
-    help="Run a Python file that registers your own detector.",
+    help="Run a Python file that registers your own detector or method.",
 )
 def main(plugins: tuple[str, ...]) -> None:
     """From detector hits to track-finding firmware, checked bit for bit.
@@ -70,7 +71,7 @@ def main(plugins: tuple[str, ...]) -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     if plugins:
-        os.environ["TRACKFPGA_PLUGINS"] = os.pathsep.join(plugins)
+        os.environ[PLUGINS] = os.pathsep.join(plugins)
     log = logging.getLogger("trackfpga")
     log.handlers, log.propagate = [_ToStderr()], False
     log.setLevel(logging.INFO)

@@ -91,11 +91,6 @@ def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
     return changes
 
 
-def is_under(key: str, sections: Iterable[str]) -> bool:
-    """Whether a dotted key is one of `sections`, or lies below one."""
-    return any(f"{key}.".startswith(f"{section}.") for section in sections)
-
-
 def override(settings: Settings, changes: Mapping[str, Any], source: str = "--set") -> Settings:
     """Return `settings` with new values at dotted keys."""
     content = settings.model_dump()

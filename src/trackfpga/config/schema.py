@@ -1,5 +1,6 @@
 """The whole config. Every key has a unit and a default, and unknown keys are errors."""
 
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -8,10 +9,11 @@ from pydantic import Field, PositiveInt, model_validator
 
 from trackfpga.config.hardware import Hardware
 from trackfpga.config.learning import Network, Quantization, Training
+from trackfpga.config.methods import MethodSpec, built_in_methods, find_method
 from trackfpga.config.panda import Filters, GraphRules, Simulation
 from trackfpga.config.pixels import PixelGraph
 from trackfpga.config.redvid import Redvid
-from trackfpga.config.section import ONE_OR_MORE, Section
+from trackfpga.config.section import ONE_OR_MORE, Section, is_under
 from trackfpga.config.studies import Scan, Tune
 from trackfpga.config.targets import Targets
 from trackfpga.config.tracks import Tracks
@@ -21,35 +23,6 @@ from trackfpga.config.triplets import Triplets
 from trackfpga.core.files import FORMAT_VERSION
 
 Paths = Annotated[tuple[Path, ...], ONE_OR_MORE]
-MethodName = Literal["tracklets", "kalman", "trigger", "edges", "triplets", "transformer"]
-
-_GRAPH_CORE = [
-    f"hardware.{key}" for key in ("max_nodes", "max_edges", "size_rule", "node_lanes", "timed_graph")
-]
-_CALIBRATION = ["quantization.tolerance", "quantization.precision"]
-_EDGE_FIRMWARE = [*_GRAPH_CORE, "hardware.lanes", "hardware.hls", *_CALIBRATION]
-_INTERACTION = ["network", "quantization.bits", "quantization.aware", "hardware.opencl"]
-READS: dict[str, list[str]] = {
-    "tracklets": ["filters", "graphs", "tracking", *_INTERACTION, *_EDGE_FIRMWARE],
-    "kalman": ["tracks", *_INTERACTION],
-    "trigger": ["trigger", "quantization.aware"],
-    "edges": ["pixels", "options", "tracking", *_INTERACTION, *_EDGE_FIRMWARE],
-    "triplets": [
-        *("triplets", "quantization.bits", "quantization.aware"),
-        *("hardware.lanes", "hardware.hls", "hardware.sycl"),
-    ],
-    "transformer": ["transformer", "quantization.bits", "hardware.kernel"],
-}
-"""The keys that only some methods read."""
-ABLE: dict[str, tuple[str, ...]] = {
-    "tracklets": ("hls", "rtl", "opencl"),
-    "kalman": ("opencl",),
-    "trigger": ("rtl",),
-    "edges": ("hls", "rtl", "opencl"),
-    "triplets": ("hls", "rtl", "sycl"),
-    "transformer": ("hls", "onnx"),
-}
-"""The back ends that can build each method's network."""
 
 
 class Data(Section):
@@ -83,6 +56,18 @@ class Tracking(Section):
     """Fewest hits on one."""
 
 
+@cache
+def _keys_of_others(own: tuple[str, ...]) -> list[str]:
+    """Return what other methods declare: a whole section if `own` has none of it, unless all share it."""
+    declared = (key for spec in built_in_methods().values() for key in spec.keys)
+    keys = (key if is_under(key, ("hardware", "quantization")) else key.split(".")[0] for key in declared)
+    return [
+        key
+        for key in dict.fromkeys(keys)
+        if not is_under(key, own) and not any(is_under(part, [key]) for part in own)
+    ]
+
+
 class Design(Section):
     """The keys that travel with a trained model."""
 
@@ -90,12 +75,12 @@ class Design(Section):
     """A label for tables and reports."""
     detector: str = "panda-fts"
     """Where the hits come from: `panda-fts`, `trackml`, `velo`, `redvid`, `graph-files`, or your own."""
-    method: MethodName = "tracklets"
+    method: str = "tracklets"
     """For PANDA, `tracklets` is the thesis's route, `kalman` finds whole tracks on the host, and `trigger`
     goes from hits to tracklets on the chip. `edges` scores any detector's graphs, `triplets` is for the
-    VELO, and `transformer` takes all hits of an event at once."""
+    VELO, and `transformer` takes all hits of an event at once. A plug-in can add your own."""
     options: dict[str, float] = Field({})
-    """Numbers for the graphs of your own detector."""
+    """Numbers for your own detector or method."""
     filters: Filters = Filters()
     graphs: GraphRules = GraphRules()
     pixels: PixelGraph = PixelGraph()
@@ -107,14 +92,19 @@ class Design(Section):
     hardware: Hardware = Hardware()
 
     @property
-    def _unread(self) -> list[str]:
-        keys = dict.fromkeys(key for keys in READS.values() for key in keys)
-        return [key for key in keys if key not in READS[self.method] and hasattr(self, key.split(".")[0])]
+    def spec(self) -> MethodSpec:
+        """What its method declares."""
+        return find_method(self.method)
+
+    @property
+    def unread_keys(self) -> list[str]:
+        """Those that only other methods read."""
+        return [key for key in _keys_of_others(self.spec.keys) if hasattr(self, key.split(".")[0])]
 
     @model_validator(mode="after")
     def _keys_are_read(self) -> Self:
         defaults = type(self).model_construct()
-        for key in self._unread:
+        for key in self.unread_keys:
             if attrgetter(key)(self) != attrgetter(key)(defaults):
                 raise ValueError(f"`{key}` has no effect with `method: {self.method}`")
         return self
@@ -122,14 +112,14 @@ class Design(Section):
     def in_effect(self) -> dict[str, Any]:
         """Return the keys that are read. Only those are stored, so the other defaults may change."""
         content = self.model_dump(mode="json")
-        for *sections, last in (key.split(".") for key in self._unread):
+        for *sections, last in (key.split(".") for key in self.unread_keys):
             (content[sections[0]] if sections else content).pop(last)
         return content
 
     @property
     def backends(self) -> list[str]:
         """Those of `hardware.backends` that can build this design."""
-        return [backend for backend in self.hardware.backends if backend in ABLE[self.method]]
+        return [backend for backend in self.hardware.backends if backend in self.spec.backends]
 
 
 class Config(Design):
@@ -159,7 +149,8 @@ class Config(Design):
 
     @property
     def has_integers(self) -> bool:
-        return not self.quantization.skip and (self.method != "kalman" or bool(self.quantization.bits))
+        wanted = self.spec.fixed_point != "with bits" or bool(self.quantization.bits)
+        return wanted and not self.quantization.skip
 
     @model_validator(mode="after")
     def _network_suits_its_job(self) -> Self:
@@ -168,16 +159,13 @@ class Config(Design):
         if exact and (network.both_ways or quantization.skip):
             key = "network.both_ways" if network.both_ways else "quantization.skip"
             raise ValueError(f"`{key}` rules out hls and rtl, so take them from `hardware.backends`")
-        if quantization.skip and self.method in ("tracklets", "trigger"):
+        if quantization.skip and self.spec.fixed_point == "required":
             raise ValueError(f"`method: {self.method}` is judged in integers, so they cannot be skipped")
         if quantization.aware.epochs and not self.has_integers:
             raise ValueError("quantization.aware needs an integer model, so give quantization.bits")
         if network.rounds > 1 and self.has_integers and not (quantization.bits or quantization.precision):
             raise ValueError("several rounds need quantization.bits or quantization.precision")
-        if network.scaling == "thesis" and self.method != "tracklets":
-            raise ValueError("the thesis's scaling needs `method: tracklets`")
         if network.checkpoint and network.scaling == "fitted":
             raise ValueError("a checkpoint needs the network.scaling of its training: thesis or identity")
-        if self.method == "transformer" and (quantization.bits or 8) > 8:
-            raise ValueError("a transformer's kernel holds bytes, so quantization.bits must be 8 or fewer")
+        self.spec.check(self)
         return self

@@ -1,5 +1,6 @@
 """What all sections of the config share."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
@@ -21,3 +22,8 @@ def _listed(value: Any) -> Any:
 
 ONE_OR_MORE = BeforeValidator(_listed)
 """Lets a list of one be written without its brackets."""
+
+
+def is_under(key: str, sections: Iterable[str]) -> bool:
+    """Whether a dotted key is one of `sections`, or lies below one."""
+    return any(f"{key}.".startswith(f"{section}.") for section in sections)

@@ -1,6 +1,5 @@
 """The one way in which hot loops are compiled."""
 
-import hashlib
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -11,7 +10,7 @@ from numba.core import config
 from numba.core.caching import FunctionCache
 from platformdirs import user_cache_path
 
-COMPILED_FROM = ("geometry", "graphs", "tracking")
+from trackfpga.core.sources import digest, with_imports
 
 
 class _Cache(FunctionCache):
@@ -33,7 +32,7 @@ class _Cache(FunctionCache):
 def compiled(function: Any) -> Any:
     """Compile on first use and keep the result in the user's cache. The code lets other threads run."""
     usual = config.CACHE_DIR  # type: ignore[attr-defined]
-    config.CACHE_DIR = _cache_folder()  # type: ignore[attr-defined]
+    config.CACHE_DIR = _cache_folder(Path(function.__code__.co_filename))  # type: ignore[attr-defined]
     try:
         dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
         dispatcher._cache = _Cache(function)
@@ -43,8 +42,6 @@ def compiled(function: Any) -> Any:
 
 
 @cache
-def _cache_folder() -> str:
+def _cache_folder(module: Path) -> str:
     """numba notices a change in a function's own file, but not in the functions and constants it uses."""
-    sources = sorted(path for name in COMPILED_FROM for path in Path(__file__).with_name(name).rglob("*.py"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-    return str(user_cache_path("trackfpga") / f"numba-{digest.hexdigest()[:16]}")
+    return str(user_cache_path("trackfpga") / f"numba-{digest(with_imports(module))}")

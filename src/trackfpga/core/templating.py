@@ -5,14 +5,17 @@ from typing import Any
 
 import jinja2
 
+_HARDWARE = Path(__file__).parents[1] / "hardware"
+SHARED = [_HARDWARE, _HARDWARE / "rtl/templates"]
+
 
 def render(template: Path, **values: Any) -> str:
     """Fill in a template file. In `.html.j2` templates, values are escaped.
 
-    It can include those beside it, and those of a sibling back end by their path.
+    It can include those beside it, and those that all cores share.
     """
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([template.parent, *template.parents[2:3]]),
+        loader=jinja2.FileSystemLoader([template.parent, *SHARED]),
         undefined=jinja2.StrictUndefined,
         autoescape=jinja2.select_autoescape(["html.j2"]),
         trim_blocks=True,

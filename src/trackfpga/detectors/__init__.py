@@ -1,4 +1,4 @@
-"""One module for each detector. It says how its hits are read, checked, simulated and joined into graphs."""
+"""One folder for each detector, with its geometry, its readers and its simulator."""
 
 from trackfpga.detectors.detector import Detector
 from trackfpga.detectors.registry import detector_of, find_detector, known_detectors, register_detector

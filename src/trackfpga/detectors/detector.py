@@ -19,7 +19,26 @@ Chunk = tuple[Sequence[int], pd.DataFrame]
 """Event ids, with those of empty events, and their hits."""
 
 
-class Detector:
+class GraphBuilder:
+    """What joins hits into graphs: the detector for the `methods` that it lists, and else the method."""
+
+    def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
+        """Return the graphs of each segment, which gets a network of its own. With just one, it is 0."""
+        raise NotImplementedError
+
+    def segments(self, design: Design) -> list[int]:
+        return [0]
+
+    def efficiency(self, hits: pd.DataFrame, design: Design, segment: int, graphs: Graphs) -> float:
+        """Return the share of the true edges that the graphs hold."""
+        return math.nan
+
+    def feature_names(self, design: Design) -> tuple[Sequence[str], Sequence[str]] | None:
+        """Name the node and the edge features, for the firmware's README."""
+        return None
+
+
+class Detector(GraphBuilder):
     """Subclass it with a `name`, `columns` and `graphs`, and pass an instance to `register_detector`.
 
     The rest is optional.
@@ -46,10 +65,6 @@ class Detector:
     file_kind = "table"
     """What `info` calls the files that it `owns`."""
 
-    def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
-        """Return the graphs of each segment, which gets a network of its own. With just one, it is 0."""
-        raise NotImplementedError
-
     def complete(self, hits: pd.DataFrame, require: Require) -> pd.DataFrame:
         """Check a table's hits against the geometry, with `require(good_rows, column, complaint)`."""
         return hits
@@ -61,17 +76,6 @@ class Detector:
     def views(self, hits: pd.DataFrame) -> list[dict[str, np.ndarray]]:
         """Return the event displays: for each, the labels and values of its two axes."""
         return []
-
-    def feature_names(self, design: Design) -> tuple[Sequence[str], Sequence[str]] | None:
-        """Name the node and the edge features, for the firmware's README."""
-        return None
-
-    def efficiency(self, hits: pd.DataFrame, design: Design, segment: int, graphs: Graphs) -> float:
-        """Return the share of the true edges that the graphs hold."""
-        return math.nan
-
-    def segments(self, design: Design) -> list[int]:
-        return [0]
 
     def has_truth(self, hits: pd.DataFrame) -> bool:
         return "particle_id" in hits

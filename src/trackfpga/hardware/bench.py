@@ -11,10 +11,6 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.core.errors import CheckError, InputError
-from trackfpga.core.graphs import Graphs
-from trackfpga.methods.interaction.fixed import FixedInteraction
-from trackfpga.methods.interaction.vectors import write_rows, write_vectors
-from trackfpga.methods.triplets.fixed import FixedTrackNN
 
 STALL_PERCENT = 40
 
@@ -50,26 +46,3 @@ def run_bench(program: Path, vectors: Path, label: str, *, stall_percent: int = 
             )
         compared = int(re.findall(r"compared (\d+)", done.stdout)[-1])
         return Outcome(compared, {path.name: path.read_text() for path in Path(results).iterdir()})
-
-
-def run_rows(
-    program: Path,
-    fixed: FixedTrackNN,
-    features: np.ndarray,
-    label: str,
-    *,
-    stall_percent: int = STALL_PERCENT,
-) -> Outcome:
-    """Run the features of triplets, against what `fixed` makes of them."""
-    with tempfile.TemporaryDirectory(prefix="trackfpga-") as vectors:
-        write_rows(fixed, features, Path(vectors))
-        return run_bench(program, Path(vectors), label, stall_percent=stall_percent)
-
-
-def run_graphs(
-    program: Path, fixed: FixedInteraction, graphs: Graphs, label: str, *, stall_percent: int = STALL_PERCENT
-) -> Outcome:
-    """Run integer `graphs`, against what `fixed` makes of them."""
-    with tempfile.TemporaryDirectory(prefix="trackfpga-") as vectors:
-        write_vectors(fixed, graphs, Path(vectors))
-        return run_bench(program, Path(vectors), label, stall_percent=stall_percent)

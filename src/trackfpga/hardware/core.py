@@ -1,52 +1,90 @@
-"""What every back end is generated from."""
+"""A core: the firmware of one segment's network."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import pandas as pd
 
 from trackfpga.config import Design, Hardware
-from trackfpga.config.schema import ABLE
 from trackfpga.core import limits
 from trackfpga.core.errors import InputError
-from trackfpga.core.graphs import Capacity
-from trackfpga.methods.interaction.fixed import FixedInteraction
+from trackfpga.core.lazy import resolved
 from trackfpga.nn.model import Model
 
-TRIGGER, TRIPLETS, ENCODER = "trigger", "triplets", "encoder"
-IN_FLOATS = ("torch", "opencl", "onnx")
-ONLY_CORE = {"trigger": TRIGGER, "triplets": TRIPLETS, "transformer": ENCODER}
-"""By method. The others have a core for each segment."""
+if TYPE_CHECKING:
+    from trackfpga.hardware.vendor.flows import Flow
 
 
 @dataclass(frozen=True)
-class Named:
-    """All that a synthesis tool needs to know of a core."""
+class Core:
+    """It owns its sources, its test vectors, its timing and its estimate.
 
-    name: str
-    hardware: Hardware
+    Subclass it, and name the subclass in a `MethodSpec`. Only the back ends that the method lists are called.
+    """
 
+    model: Model
+    segment: int = 0
 
-@dataclass(frozen=True)
-class Core(Named):
-    """The firmware that scores one segment's edges."""
-
-    fixed: FixedInteraction
-    threshold: float
-    features: tuple[Sequence[str], Sequence[str]]
-    """The names of a node's and of an edge's."""
-    capacity: Capacity
+    measured_backend: ClassVar[str] = "rtl"
+    """What `synth` reads by default. Yosys cannot read `hls`, so there the estimate stands in."""
 
     @property
-    def timed_graph(self) -> Capacity:
-        return Capacity(*map(min, self.hardware.timed_graph, self.capacity))
+    def name(self) -> str:
+        """Its top module in Verilog is `<name>_core`."""
+        return f"segment{self.segment}"
+
+    @property
+    def hardware(self) -> Hardware:
+        return self.model.design.hardware
+
+    @classmethod
+    def write_rtl(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
+        """Write the Verilog and bench of a model's cores, with `hits` and corner cases as test vectors."""
+        raise NotImplementedError
+
+    @classmethod
+    def write_hls(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
+        """Likewise their C++."""
+        raise NotImplementedError
+
+    def timing(self, program: Path, vectors: Path) -> dict[str, Any]:
+        """Return `latency_cycles` and `interval_cycles`, from the compiled bench of the Verilog.
+
+        A key `timed_...` may say what was streamed. `vectors` is the folder of the core's test vectors.
+        """
+        raise NotImplementedError
+
+    def estimate(self, hits: pd.DataFrame | None) -> dict[str, Any]:
+        """Return its entry in `synth.json` by the cost model, as `estimated` lays it out."""
+        raise NotImplementedError
+
+    @classmethod
+    def top_level(cls, cores: Sequence[dict[str, Any]], project: Path) -> dict[str, Any]:
+        """Return the keys of `synth.json` that a module around all the cores sets, if there is one."""
+        return {}
+
+    @classmethod
+    def vendor_flow(cls, tool: str, hardware: Hardware) -> "Flow | None":
+        """Return its own way through a vendor's tool, if the usual one does not do."""
+        return None
+
+    def require_hls_size(self) -> None:
+        """Refuse a core on which an HLS tool would take hours to give up."""
 
 
-def require_backend(design: Design, backend: str) -> None:
-    """Refuse a back end that cannot build the design."""
-    if backend not in (able := ABLE[design.method]):
-        raise InputError(
-            f"{design.name}, with `method: {design.method}`, has no firmware for `{backend}`. "
-            f"Use the back end {' or '.join(able)}."
-        )
+def core_kind(design: Design) -> type[Core]:
+    return resolved(design.spec.core)
+
+
+def cores_of(model: Model) -> dict[int, Core]:
+    """Return the core of each segment."""
+    return {number: core_kind(model.design)(model, number) for number in model.segments}
+
+
+def measured_backend(design: Design) -> str:
+    return core_kind(design).measured_backend
 
 
 def require_circuit_size(weights: int) -> None:
@@ -56,39 +94,3 @@ def require_circuit_size(weights: int) -> None:
             f"and hls and rtl write out at most {limits.LANE_WEIGHTS:,}. "
             "Use a smaller network, or another back end."
         )
-
-
-def named_cores(model: Model) -> list[Named]:
-    only = ONLY_CORE.get(model.design.method)
-    return [
-        Named(name, model.design.hardware)
-        for name in ([only] if only else map("segment{}".format, model.segments))
-    ]
-
-
-def cores_of(model: Model) -> dict[int, Core]:
-    require_backend(model.design, "rtl")
-    if model.capacity.nodes > limits.CORE_NODES or model.capacity.edges > limits.CORE_EDGES:
-        raise InputError(
-            "The graphs need {:,} nodes and {:,} edges, and a core holds at most {:,} and {:,}. "
-            "Cut them in sectors, "
-            "or use the back end opencl.".format(*model.capacity, limits.CORE_NODES, limits.CORE_EDGES)
-        )
-    cores = {}
-    for number, segment in model.segments.items():
-        fixed = segment.fixed(FixedInteraction)
-        if fixed.wiring.both_ways:
-            raise InputError(
-                "hls and rtl cannot sum both ways. Use opencl, or train without `network.both_ways`."
-            )
-        require_circuit_size(sum(map(fixed.products, fixed.blocks)))
-        nodes, edges = ([f"feature{place}" for place in range(count)] for count in fixed.scaling.sizes)
-        cores[number] = Core(
-            name=f"segment{number}",
-            fixed=fixed,
-            threshold=model.threshold(number),
-            features=model.detector.feature_names(model.design) or (nodes, edges),
-            capacity=model.capacity,
-            hardware=model.design.hardware,
-        )
-    return cores

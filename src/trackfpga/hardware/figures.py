@@ -1,20 +1,16 @@
 """The content of `synth.json`."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from trackfpga.config import Design
 from trackfpga.config.parts import PARTS
 from trackfpga.core.tools import side_by_side
 from trackfpga.hardware import rtl
-from trackfpga.hardware.core import ENCODER, ONLY_CORE, TRIGGER, TRIPLETS, cores_of
-from trackfpga.hardware.cycles import time_core, time_trigger, time_triplets
+from trackfpga.hardware.core import Core, core_kind, cores_of, measured_backend
 from trackfpga.hardware.projects import verify
-from trackfpga.hardware.rtl.project import TOP, sources
+from trackfpga.hardware.rtl.project import sources
 from trackfpga.hardware.yosys import map_core
-from trackfpga.methods.transformer.hls import memory
 from trackfpga.nn.model import Model
 
 SUMMED = ("lut", "ff", "dsp", "bram", "compared", "mismatches")
@@ -34,31 +30,15 @@ def synthesize(model: Model, project: str | Path, verified: dict[str, Any] | Non
     project, hardware = Path(project), model.design.hardware
     verified = verified or verify(project, hardware.simulator)
     if measured_backend(model.design) == "hls":
-        return kernel_figures(model, verified["compared"])
+        return joined([_estimated_and_checked(core, verified) for core in cores_of(model).values()])
     family = PARTS[hardware.part].family
     return rtl_figures(model, project, verified, lambda core: map_core(project, core, family), EVIDENCE)
 
 
-def kernel_figures(model: Model, compared: int | None = None) -> dict[str, Any]:
-    shape, hardware = model.segments[0].network.shape, model.design.hardware
-    layers = memory.layers_on_chip(shape, hardware)
-    whole, one = (memory.memory_figures(shape, count, hardware) for count in (len(layers), 1))
-    core = dict.fromkeys(FIGURES) | {
-        "part": hardware.part,
-        "top": ENCODER,
-        "sources": [],
-        "bram": whole["bram"],
-    }
-    evidence = {"bram": "model"}
-    if compared:
-        core |= {"compared": compared, "mismatches": 0}
-        evidence |= dict.fromkeys(("compared", "mismatches"), "c-simulation")
-    kernel = {"chip_layers": [layers.start + 1, layers.stop], "memory": whole, "memory_of_one_layer": one}
-    return (
-        {key: core[key] for key in ("part", "top", "sources")}
-        | {"kernel": kernel}
-        | combine([core | {"evidence": evidence}])
-    )
+def _estimated_and_checked(core: Core, verified: dict[str, Any]) -> dict[str, Any]:
+    figures = core.estimate(None)
+    checked = verified["cores"][core.name]
+    return figures | checked | {"evidence": figures["evidence"] | dict.fromkeys(checked, "c-simulation")}
 
 
 def rtl_figures(
@@ -69,37 +49,33 @@ def rtl_figures(
     evidence: dict[str, str],
 ) -> dict[str, Any]:
     """Time the cores by simulation. `mapped` gives the area and delay for a core's name."""
-    hardware = model.design.hardware
 
-    def figures(name: str, timing: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
+    def figures(core: Core) -> dict[str, Any]:
+        program = rtl.build(project, core.name, core.hardware.simulator)
         return {
-            "part": hardware.part,
-            "top": f"{name}_core",
-            "sources": [f"{project.name}/{source}" for source in sources(name)],
-            **timing(rtl.build(project, name, hardware.simulator)),
-            **mapped(name),
-            **verified["cores"][name],
+            "part": core.hardware.part,
+            "top": f"{core.name}_core",
+            "sources": [f"{project.name}/{source}" for source in sources(core.name)],
+            **core.timing(program, rtl.vectors_folder(project, core.name)),
+            **mapped(core.name),
+            **verified["cores"][core.name],
             "evidence": evidence,
         }
 
-    if only := ONLY_CORE.get(model.design.method):
-        timers = {
-            TRIGGER: partial(time_trigger, model, rtl.vectors_folder(project, only)),
-            TRIPLETS: partial(time_triplets, model),
-        }
-        core = figures(only, timers[only])
-        return {
-            key: core[key] for key in core if key.startswith(("part", "top", "sources", "timed"))
-        } | combine([core])
-    cores = side_by_side(
-        lambda core: figures(core.name, partial(time_core, core)), cores_of(model).values(), "synthesising"
-    )
-    files = [
-        *dict.fromkeys(name for core in cores for name in core["sources"]),
-        f"{project.name}/src/{TOP}.v",
-    ]
-    size = {key: cores[0]["timed_graph"][key] for key in ("nodes", "edges")}
-    return {"part": hardware.part, "top": TOP, "sources": files, "timed_graph": size} | combine(cores)
+    cores = side_by_side(figures, cores_of(model).values(), "synthesising")
+    return joined(cores) | core_kind(model.design).top_level(cores, project)
+
+
+def joined(cores: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Return the figures of a whole design from those of its cores, which were all measured alike."""
+    first = cores[0]
+    return {
+        "part": first["part"],
+        "top": first["top"] if len(cores) == 1 else None,
+        "sources": list(dict.fromkeys(name for core in cores for name in core["sources"])),
+        **{key: first[key] for key in first if key.startswith(("timed_", "kernel"))},
+        **combine(cores),
+    }
 
 
 def combine(cores: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -109,8 +85,3 @@ def combine(cores: Sequence[dict[str, Any]]) -> dict[str, Any]:
         values = [core[key] for core in cores]
         figures[key] = None if None in values else sum(values) if key in SUMMED else max(values)
     return figures | {"evidence": cores[0]["evidence"], "cores": list(cores)}
-
-
-def measured_backend(design: Design) -> str:
-    """Return the back end that `synth` measures by default."""
-    return "hls" if design.method == "transformer" else "rtl"

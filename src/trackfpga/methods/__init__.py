@@ -1,14 +1,4 @@
-"""One module for each way to find tracks. It says how to train, quantise, apply and judge its network."""
+"""One folder for each way to find tracks.
 
-from pkgutil import resolve_name
-
-from trackfpga.config import Design
-from trackfpga.methods.method import Method, Output
-
-
-def method_of(design: Design) -> Method:
-    """Only the module that is needed is imported, as some take seconds."""
-    return resolve_name(f"{__name__}.{design.method}:{design.method.title()}")()
-
-
-__all__ = ["Method", "Output", "method_of"]
+A folder's `__init__.py` holds its `MethodSpec`. Loading a config imports it, so it must stay light.
+"""

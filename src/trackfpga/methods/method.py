@@ -1,26 +1,26 @@
-"""All that the stages need to know of a way to find tracks. The defaults suit an interaction network."""
+"""All that the stages need to know of a way to find tracks."""
 
-import logging
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from trackfpga.config import Config
+from trackfpga.config import Config, Design
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
-from trackfpga.core.ratios import ratio
-from trackfpga.methods.interaction.calibration import quantize_network
-from trackfpga.methods.scoring import all_lost, mean_auc, score_graphs
-from trackfpga.nn.fixed import FixedModel
+from trackfpga.core.lazy import resolved
+from trackfpga.hardware.backends import require_backend
+from trackfpga.methods.tables import edge_table
+from trackfpga.nn.fixed import FixedClassifier, FixedModel
 from trackfpga.nn.metrics import balanced_threshold, edge_figures
-from trackfpga.nn.model import Model, Segment
-from trackfpga.nn.training import Trained, Watch, train_network
+from trackfpga.nn.model import Model, ModelRules, Segment
+from trackfpga.nn.training import Trained, Watch
 
 History = list[dict[str, float]]
-log = logging.getLogger(__name__)
+ON_THE_HOST = ("torch", "fixed")
+"""The back ends that need no generated sources."""
 
 
 class Output(NamedTuple):
@@ -29,7 +29,29 @@ class Output(NamedTuple):
     """Counts of what lies beyond the firmware's capacity."""
 
 
-class Method:
+class Scores(NamedTuple):
+    values: np.ndarray
+    """The probability of each edge; NaN where it is beyond the firmware's capacity."""
+    lost: dict[str, int]
+    """The `graphs`, `hits` and `edges` beyond the capacity."""
+
+    @classmethod
+    def complete(cls, values: np.ndarray) -> Self:
+        """Return the scores of graphs that lost nothing."""
+        return cls(values, {"graphs": 0, "hits": 0, "edges": 0})
+
+
+class Method(ModelRules):
+    """How a method builds its graphs, and trains, quantizes, applies and evaluates its network.
+
+    Subclass it, and name the subclass in a `MethodSpec`. The defaults suit a network that scores edges.
+    """
+
+    fits_tracks = False
+    """Whether `track` gives a second table, with each track's parameters."""
+    takes_kernel = False
+    """Whether `track` takes a `kernel`, which runs part of the network on a board."""
+
     def train(
         self, config: Config, train: Graphs, validation: Graphs, watch: Watch
     ) -> tuple[Segment, History]:
@@ -43,25 +65,25 @@ class Method:
         return Segment(network, scaling, threshold), history
 
     def fit(self, config: Config, train: Graphs, validation: Graphs, watch: Watch) -> tuple[Scaling, Trained]:
-        shape, scaling = config.network, Scaling.fitted(train)
-        if shape.scaling != "fitted":
-            thesis = shape.scaling == "thesis"
-            scaling = (
-                Scaling.of_thesis(config.graphs.features) if thesis else Scaling.identity(*scaling.sizes)
-            )
-        if shape.checkpoint:
-            from trackfpga.methods.interaction.importing import load_checkpoint  # PyG is slow to import
-
-            return scaling, Trained(
-                load_checkpoint(shape.checkpoint, scaling.sizes, shape.checkpoint_blocks), []
-            )
-        settings, seed = config.training, config.seed
-        return scaling, train_network(
-            train, validation, scaling, shape=shape, settings=settings, seed=seed, watch=watch
-        )
+        """Return the input scaling, and the network with its history."""
+        raise NotImplementedError
 
     def quantize(self, config: Config, segment: Segment, train: Graphs) -> FixedModel:
-        return quantize_network(segment.network, segment.scaling, train, config.quantization)
+        """Return the fixed-point model of a trained segment, calibrated on `train`."""
+        raise NotImplementedError
+
+    def scores(self, model: Model, graphs: Mapping[int, Graphs], backend: str) -> dict[int, Scores]:
+        """Score the edges of each segment's graphs."""
+        if backend not in ON_THE_HOST:
+            raise InputError(f"{model.design.name} gives no scores on `{backend}`. Use the back end fixed.")
+
+        def score(segment: Segment, own: Graphs) -> np.ndarray:
+            if backend == "torch":
+                return segment.network.scores(own, segment.scaling)
+            fixed = segment.fixed(FixedClassifier)
+            return fixed.to_scores(fixed.logits(own))
+
+        return {n: Scores.complete(score(segment, graphs[n])) for n, segment in model.segments.items()}
 
     def predict(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
         """Return the network's own outputs."""
@@ -91,48 +113,33 @@ class Method:
     def filters_by_truth(self, model: Model) -> bool:
         return False
 
-    def tell(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
+    def log_caveats(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
         """Log what a user must know to read the tables."""
-        if lost:
-            log.warning(
-                f"{lost['graphs']} graphs are beyond the capacity of {model.capacity.nodes} nodes and "
-                f"{model.capacity.edges} edges: {lost['hits']} hits and {lost['edges']} edges get no score. "
-                "Raise `hardware.max_nodes` and `hardware.max_edges` to keep them."
-            )
+
+
+def method_of(design: Design) -> Method:
+    return resolved(design.spec.method)()
+
+
+def score_graphs(model: Model, graphs: Mapping[int, Graphs], backend: str = "torch") -> dict[int, Scores]:
+    """Score each segment's graphs. `fixed` cuts them to capacity wherever the firmware would."""
+    if backend not in ON_THE_HOST:
+        require_backend(model.design, backend)
+    return method_of(model.design).scores(model, graphs, backend)
+
+
+def all_lost(scores: Mapping[int, Scores]) -> Counter[str]:
+    return sum((Counter(segment.lost) for segment in scores.values()), Counter())
+
+
+def mean_auc(model: Model, graphs: Mapping[int, Graphs], backend: str) -> float:
+    """Return the mean of the segments' AUCs."""
+    scores = score_graphs(model, graphs, backend)
+    return float(
+        np.mean([edge_figures(graphs[n].labels, own.values, 0.5)["auc"] for n, own in scores.items()])
+    )
 
 
 def backends_of(model: Model) -> list[str]:
     """Those that a model is evaluated on."""
     return ["torch", "fixed"] if all(own.integers for own in model.segments.values()) else ["torch"]
-
-
-def edge_table(graphs: Mapping[int, Graphs], scores: Mapping[int, np.ndarray]) -> pd.DataFrame:
-    tables = []
-    for number, own in graphs.items():
-        tables.append(table := own.edge_hits().assign(score=scores[number]))
-        table.insert(1, "segment", number if own.sector is None else own.sector[own.edge_graph])
-    return pd.concat(tables).dropna().sort_values(list(table.columns[:-1]), ignore_index=True)
-
-
-def for_every_hit(wanted: pd.DataFrame, labelled: pd.DataFrame) -> pd.DataFrame:
-    """Give each row of `wanted` its `track_id`, or -1.
-
-    An event's tracks count from 0 in their labels' order.
-    """
-    table = wanted.merge(labelled[labelled.track_id >= 0], how="left")
-    track = table.groupby([name for name in table if name != "hit_id"]).ngroup()
-    return table.assign(
-        track_id=(track - track.groupby(table.event_id).transform("min")).fillna(-1).astype(int)
-    )
-
-
-def quantization_figures(labels: np.ndarray, floating: np.ndarray, fixed: np.ndarray) -> dict[str, float]:
-    """Compare integer scores with float ones, leaving out the edges beyond the capacity."""
-    scored = ~np.isnan(fixed)
-    float_auc, fixed_auc = (
-        edge_figures(labels[scored], own[scored], 0.5)["auc"] for own in (floating, fixed)
-    )
-    return {
-        "auc_loss": float_auc - fixed_auc,
-        "score_difference": ratio(np.abs(floating - fixed)[scored].sum(), scored.sum()),
-    }

@@ -1,41 +1,26 @@
-"""What the layouts of all methods share."""
+"""Rows and plots for the report of any method."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
-from trackfpga.methods.scoring import score_graphs
-from trackfpga.report.material import Material, Plot, Results, Row
-from trackfpga.report.plots import edges
+from trackfpga.methods.method import method_of, score_graphs
+from trackfpga.report.material import Material, Plot, Results, Row, held, listed
+from trackfpga.report.plots import displays, edges
+from trackfpga.report.section import ReportSection
 
-BACKENDS_NOTE = "Here torch is the float network, and fixed its integer form."
+OTHER_EVENTS = "The published figures come from other events."
 
 
-class Layout:
-    reference = ""
-    """The heading of the column that the run stands beside."""
-    results = "scores"
-    """What the firmware puts out."""
+class Headline(ReportSection):
+    """The section of a method that brings none of its own."""
 
     def rows(self, results: Results) -> Iterator[Row]:
-        raise NotImplementedError
+        for name, value in method_of(results.config).headline(results.config, results.metrics).items():
+            yield plain_row(name, [value], ".4f", "")
 
     def plots(self, material: Material) -> Iterator[Plot]:
-        raise NotImplementedError
-
-    def note(self, results: Results) -> str:
-        return BACKENDS_NOTE
-
-    def published_hardware(self, results: Results) -> Mapping[str, str]:
-        """Return the reference's figures for the rows `check, latency, interval, area, memory, minutes`."""
-        return {}
-
-    def selection(self, results: Results) -> str:
-        """Say how far truth chose the hits."""
-        data = results.config.data
-        ways = [f"pT above {data.truth_min_pt:g} GeV/c"] if data.truth_min_pt else []
-        ways += ["small events of {} to {} particles".format(*data.small_events)] if data.small_events else []
-        return f"selected by truth: {', '.join(ways)}" if ways else "unfiltered by truth"
+        yield from loss_plots(material)
 
 
 def loss_plots(material: Material) -> Iterator[Plot]:
@@ -69,3 +54,39 @@ def score_plots(material: Material, item: str = "edge") -> Iterator[Plot]:
         ("confusion", "Confusion matrix", f"Shares are of all {item}s.", edges.confusion_plot),
     ):
         yield Plot("Network", name, title, caption, plot(segments, item))
+
+
+def plain_row(name: str, values: list[float], spec: str, source: str) -> Row:
+    return Row(name, "", listed(values, spec), "", source)
+
+
+def auc_rows(results: Results, item: str, published: str) -> Iterator[Row]:
+    metrics, targets = results.metrics, results.config.targets
+    for backend, name in (("torch", "float"), ("fixed", "integer")):
+        if backend in metrics:
+            auc = [metrics[backend]["edges"]["auc"]]
+            yield Row(
+                f"{item} AUC, {name}", published, listed(auc, ".4f"), held(auc, targets.auc, ">"), backend
+            )
+    if gap := metrics.get("quantization"):
+        gaps = [gap["auc_loss"], gap["score_difference"]]
+        verdict = held(gaps, [targets.auc_loss, targets.score_difference], "<<")
+        yield Row("AUC lost in integers, mean score difference", "", listed(gaps, "z.4f"), verdict, "")
+
+
+def track_row(results: Results, name: str, published: str, key: str, side: str) -> Row:
+    backend = "fixed" if "fixed" in results.metrics else "torch"
+    ours = results.metrics[backend]["tracks"][key]
+    return Row(name, published, listed([ours], ".4f"), results.verdict(key, ours, side), backend)
+
+
+def track_displays(material: Material) -> Iterator[Plot]:
+    model = material.model
+    for event, hits in material.displayed_events:
+        if views := model.detector.views(hits):
+            track_id = (
+                method_of(model.design).track(model, hits, material.backend).tables[0].track_id.to_numpy()
+            )
+            caption = "Each line joins the hits of one track that was found."
+            figure = displays.hit_display(views, [track_id] * len(views))
+            yield Plot("Events", f"tracks_{event}", f"Event {event}: tracks", caption, figure)

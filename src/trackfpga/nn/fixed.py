@@ -4,6 +4,7 @@ Every back end is generated from one, and must equal it in every bit.
 """
 
 from bisect import bisect_left
+from typing import ClassVar
 
 import numpy as np
 from pydantic import BaseModel
@@ -29,6 +30,9 @@ class FixedModel(BaseModel, frozen=True):
 
 class FixedClassifier(FixedModel, frozen=True):
     """One that gives each edge or triplet a logit."""
+
+    aware_network: ClassVar[str]
+    """For quantization-aware training: `package.module:name` of its `AwareNetwork`."""
 
     __hash__ = FixedModel.__hash__
 

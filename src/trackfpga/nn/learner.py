@@ -15,7 +15,7 @@ from trackfpga.core.graphs import Graphs, Scaling
 class Learner(nn.Module):
     kind: str
     shape: Any
-    """A pydantic model, from which `models.build` makes the network again."""
+    """A pydantic model, from which `Method.load_network` makes the network again."""
 
     def batches(self, graphs: Graphs, scaling: Scaling, firsts: np.ndarray) -> Iterator[tuple[Any, ...]]:
         """Yield the arguments and then the truth, for the graphs from each of `firsts` to the next."""

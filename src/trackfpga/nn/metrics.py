@@ -78,3 +78,15 @@ def tracklet_figures(graphs: Graphs, track_id: np.ndarray) -> dict[str, float]:
         "fully_found": ratio(perfect, wanted),
         "fully_found_of_reconstructed": ratio(perfect, len(rows)),
     }
+
+
+def quantization_figures(labels: np.ndarray, floating: np.ndarray, fixed: np.ndarray) -> dict[str, float]:
+    """Compare integer scores with float ones, leaving out the edges beyond the capacity."""
+    scored = ~np.isnan(fixed)
+    float_auc, fixed_auc = (
+        edge_figures(labels[scored], own[scored], 0.5)["auc"] for own in (floating, fixed)
+    )
+    return {
+        "auc_loss": float_auc - fixed_auc,
+        "score_difference": ratio(np.abs(floating - fixed)[scored].sum(), scored.sum()),
+    }

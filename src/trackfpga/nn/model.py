@@ -11,23 +11,20 @@ import pandas as pd
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
-from trackfpga import nn as models
 from trackfpga.config import Design, override
-from trackfpga.config.loading import is_under
+from trackfpga.config.section import is_under
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import read_json, to_json, write_json
 from trackfpga.core.graphs import Capacity, Graphs, Scaling
+from trackfpga.core.lazy import resolved
 from trackfpga.detectors import Detector, detector_of
+from trackfpga.detectors.detector import GraphBuilder
 from trackfpga.nn.fixed import FixedClassifier, FixedModel
-from trackfpga.nn.stored import STORED
+from trackfpga.nn.learner import Learner
 
 Fixed = TypeVar("Fixed", bound=FixedModel)
 
-SHIPPED = Path(__file__).parent / "models" / "shipped"
-ADJUSTABLE = (
-    *("filters", "pixels", "tracking", "tracks", "hardware"),
-    *("trigger.threshold", "triplets.search", "triplets.stitching", "transformer.clustering"),
-)
+SHIPPED = Path(__file__).parent / "shipped"
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Segment:
     """The network of one segment, in floats and in integers."""
 
     network: Any
-    """A `models.Learner`."""
+    """A `Learner`."""
     scaling: Scaling
     balanced_threshold: float = 0.5
     """The score at which purity equals efficiency on the validation events."""
@@ -65,13 +62,39 @@ class Segment:
         }
 
     @classmethod
-    def load(cls, folder: Path, number: int | str, stored: Mapping[str, Any]) -> Self:
-        path, network = folder / f"segment{int(number)}.safetensors", models.build(**stored["network"])
+    def load(cls, folder: Path, number: int | str, stored: Mapping[str, Any], method: "ModelRules") -> Self:
+        path = folder / f"segment{int(number)}.safetensors"
+        network = method.load_network(stored["network"]["shape"])
         if hashlib.sha256(weights := path.read_bytes()).hexdigest() != stored["weights_sha256"]:
             raise ValueError(f"{path.name} has changed")
         network.load_state_dict(load(weights))
-        integers = stored["fixed"] and STORED.validate_python(stored["fixed"])
+        integers = stored["fixed"] and method.fixed_kind.model_validate(stored["fixed"])
         return cls(network, Scaling.model_validate(stored["scaling"]), stored["balanced_threshold"], integers)
+
+
+class ModelRules(GraphBuilder):
+    """The part of a `Method` that a finished model relies on."""
+
+    fixed_kind: type[FixedModel]
+    """The class of its fixed-point model."""
+
+    def load_network(self, shape: Mapping[str, Any]) -> Learner:
+        """Return an untrained network of a stored shape."""
+        raise NotImplementedError
+
+    def threshold(self, design: Design, segment: Segment) -> float:
+        """Return the lowest score that passes."""
+        return design.tracking.threshold or segment.balanced_threshold
+
+
+def _rules_of(design: Design) -> ModelRules:
+    return resolved(design.spec.method)()
+
+
+def builder_of(design: Design) -> GraphBuilder:
+    """Return what builds a design's graphs."""
+    detector = detector_of(design)
+    return detector if design.method in detector.methods else _rules_of(design)
 
 
 @dataclass(frozen=True)
@@ -98,11 +121,7 @@ class Model:
 
     def threshold(self, segment: int) -> float:
         """Return the lowest score that passes."""
-        design = self.design
-        own = {"trigger": design.trigger.threshold, "triplets": design.triplets.stitching.threshold}
-        return (
-            own.get(design.method) or design.tracking.threshold or self.segments[segment].balanced_threshold
-        )
+        return _rules_of(self.design).threshold(self.design, self.segments[segment])
 
     def require_reachable(self) -> None:
         """Refuse a threshold that no integer logit reaches, since nothing would pass."""
@@ -118,15 +137,17 @@ class Model:
 
     def graphs(self, hits: pd.DataFrame) -> dict[int, Graphs]:
         """Build the graphs of `hits`, as in training."""
-        return self.detector.graphs(self.detector.labelled(hits), self.design)
+        return builder_of(self.design).graphs(self.detector.labelled(hits), self.design)
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         """Return the model with other settings that need no training, such as `hardware.lanes`."""
+        adjustable = (*self.design.spec.adjustable, "hardware")
         for key in changes:
-            if not is_under(key, ADJUSTABLE) or key == "hardware.size_rule":
+            # For a key that the method does not read, the config's own refusal says more.
+            if not is_under(key, (*adjustable, *self.design.unread_keys)) or key == "hardware.size_rule":
                 raise InputError(
                     f"`{key}` cannot be set on a trained model. Set it in a config and train again, "
-                    f"or set a key under one of: {', '.join(ADJUSTABLE)}."
+                    f"or set a key under one of: {', '.join(adjustable)}."
                 )
         return replace(self, design=override(self.design, changes))
 
@@ -162,10 +183,10 @@ def load_model(name: str | Path) -> Model:
     try:
         if stored.pop("sha256") != _digest(stored):
             raise ValueError("model.json has changed")
-        segments = {
-            int(number): Segment.load(folder, number, own) for number, own in stored["segments"].items()
-        }
-        return Model(Design.model_validate(stored["design"]), segments, Capacity(*stored["rule_capacity"]))
+        design = Design.model_validate(stored["design"])
+        rules = _rules_of(design)
+        segments = {int(n): Segment.load(folder, n, own, rules) for n, own in stored["segments"].items()}
+        return Model(design, segments, Capacity(*stored["rule_capacity"]))
     except (
         OSError,
         LookupError,

@@ -8,10 +8,10 @@ from pathlib import Path
 import yaml
 
 from trackfpga.core.templating import render
-from trackfpga.methods.layouts import LAYOUTS
 from trackfpga.report.material import Material, Plot
 from trackfpga.report.plots import firmware, studies
 from trackfpga.report.plots.canvas import save_figure
+from trackfpga.report.section import section_of
 from trackfpga.report.summary import describe_sample, summary_note, summary_rows
 from trackfpga.report.tables import core_rows, timed_on
 
@@ -20,7 +20,7 @@ def write_page(material: Material, folder: Path) -> None:
     """Write `report.html`, and each figure into `figures/`."""
     (folder / "figures").mkdir()
     sections: dict[str, list[dict[str, str]]] = {}
-    for plots in (LAYOUTS[material.model.design.method].plots, _firmware_plots, _study_plots):
+    for plots in (section_of(material.model.design).plots, _firmware_plots, _study_plots):
         for plot in plots(material):
             png = save_figure(plot.figure, folder / "figures" / plot.name).read_bytes()
             shown = {
@@ -52,8 +52,9 @@ def _firmware_plots(material: Material) -> Iterator[Plot]:
         caption = f"The number after a bar is the core's share of {synth['part']}."
         yield Plot("Firmware", "area", "Area by block", caption, firmware.area_plot(synth))
         core = max(synth["cores"], key=lambda core: core["latency_cycles"])
-        caption = f"The first few of a stream through {core['top']} with no stalls, {timed_on(synth)}."
-        yield Plot("Firmware", "timing", "Timing", caption, firmware.timing_plot(core))
+        if any(key.startswith("timed_") for key in core):
+            caption = f"The first few of a stream through {core['top']} with no stalls, {timed_on(synth)}."
+            yield Plot("Firmware", "timing", "Timing", caption, firmware.timing_plot(core))
 
 
 def _study_plots(material: Material) -> Iterator[Plot]:

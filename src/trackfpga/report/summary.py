@@ -6,17 +6,9 @@ from typing import Any
 from tabulate import tabulate
 
 from trackfpga.config.parts import PARTS
-from trackfpga.hardware.core import IN_FLOATS
-from trackfpga.methods.layouts import LAYOUTS
+from trackfpga.hardware.backends import backend_of
 from trackfpga.report.material import Results, Row, held, listed
-
-CHECKED_BY = {
-    "hls": "g++",
-    "rtl": "rtl-simulation",
-    "opencl": "within 1e-4",
-    "sycl": "icpx",
-    "onnx": "within 1e-3",
-}
+from trackfpga.report.section import section_of
 
 
 def summary_table(results: Results) -> str:
@@ -34,40 +26,41 @@ def describe_sample(results: Results) -> str:
     origin = ", ".join(path.name for path in config.data.evaluate) or share
     return (
         f"{graphs['events']:,} events with {graphs['hits']:,} hits from {origin}, "
-        f"{LAYOUTS[config.method].selection(results)}."
+        f"{section_of(config).selection(results)}."
     )
 
 
 def summary_note(results: Results) -> str:
-    return LAYOUTS[results.config.method].note(results)
+    return section_of(results.config).note(results)
 
 
 def summary_rows(results: Results) -> list[list[str]]:
     """Return the headers, and then the rows. A column with nothing in it is left out."""
-    layout = LAYOUTS[results.config.method]
-    rows = [*layout.rows(results), *_firmware_rows(results)]
-    headers = Row("", layout.reference, "this run", "target", "source")
+    section = section_of(results.config)
+    rows = [*section.rows(results), *_firmware_rows(results)]
+    headers = Row("", section.reference, "this run", "target", "source")
     shown = [place for place in range(len(headers)) if any(row[place] for row in rows)]
     return [[row[place] for place in shown] for row in (headers, *rows)]
 
 
 def _firmware_rows(results: Results) -> Iterator[Row]:
-    layout, targets, synth = LAYOUTS[results.config.method], results.config.targets, results.synth
+    section, targets, synth = section_of(results.config), results.config.targets, results.synth
     published = {"check": "", "latency": "", "interval": "", "area": "", "minutes": ""} | dict(
-        layout.published_hardware(results)
+        section.published_hardware(results)
     )
-    for backend, checked in results.verified.items():
-        floats = backend in IN_FLOATS
+    for name, checked in results.verified.items():
+        backend = backend_of(results.config.spec, name)
+        floats = not backend.exact
         found = (
-            f"{checked['mismatches']} of {checked['compared']:,} {'results' if floats else layout.results} "
+            f"{checked['mismatches']} of {checked['compared']:,} {'results' if floats else section.results} "
             "differ"
         )
         yield Row(
-            f"{'torch' if floats else 'fixed'} against {backend}",
+            f"{'torch' if floats else 'fixed'} against {name}",
             published["check"],
             found,
             "",
-            CHECKED_BY[backend],
+            backend.checked_by,
         )
     if not synth:
         return
@@ -130,4 +123,6 @@ def _timing_labels(synth: dict[str, Any]) -> tuple[str, str]:
         return f"latency at {timed['slots']} hits a layer", "interval over those events"
     if timed := synth.get("timed_words"):
         return "latency of a triplet", f"interval between words of {timed['lanes']}"
-    return "latency at {nodes} nodes, {edges} edges".format(**synth["timed_graph"]), "interval"
+    if timed := synth.get("timed_graph"):
+        return "latency at {nodes} nodes, {edges} edges".format(**timed), "interval"
+    return "latency", "interval"

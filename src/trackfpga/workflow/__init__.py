@@ -1,4 +1,4 @@
-"""Run folders: the order of the stages, and their caching."""
+"""Run folders and their caching, studies, and inference over files."""
 
 from trackfpga.workflow.firmware import Firmware
 from trackfpga.workflow.folder import RunFolder

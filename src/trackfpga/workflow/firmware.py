@@ -13,24 +13,14 @@ from trackfpga.config import Config, Simulation
 from trackfpga.core.errors import InputError, MissingToolError
 from trackfpga.core.files import read_json, whole_file, write_json
 from trackfpga.hardware import cost_model
-from trackfpga.hardware.core import require_backend
-from trackfpga.hardware.figures import measured_backend, synthesize
+from trackfpga.hardware.backends import backend_of, require_backend
+from trackfpga.hardware.core import measured_backend
+from trackfpga.hardware.figures import synthesize
 from trackfpga.hardware.projects import vector_events, verify, write_project
 from trackfpga.hardware.vendor import flows as vendor
-from trackfpga.hardware.vendor.figures import HLS_STEPS
 from trackfpga.nn.model import Model, load_model, shipped_models
 from trackfpga.workflow.folder import RESUME, RunFolder, is_whole, settings_of, value_hash
 from trackfpga.workflow.steps import HITS
-
-READS: dict[str, dict[str, Any]] = {
-    "hls": dict.fromkeys(("part", "clock_ns", "hls", "kernel"), True) | {"vendor": {*HLS_STEPS, "implement"}},
-    "rtl": dict.fromkeys(("part", "clock_ns", "lanes", "node_lanes", "timed_graph", "simulator"), True)
-    | {"vendor": {"implement"}},
-    "opencl": {"opencl": True},
-    "sycl": {"sycl": True},
-    "onnx": {"part": True, "kernel": True},
-}
-"""The `hardware` keys that shape each back end's project."""
 
 
 def withdraw_synth(folder: RunFolder) -> bool:
@@ -106,7 +96,9 @@ class Firmware:
                 "vectors": None
                 if self.hits is None
                 else value_hash(vector_events(self.model, self.hits).to_csv(index=False)),
-                "hardware": hardware.model_dump(include=READS[backend]),
+                "hardware": hardware.model_dump(
+                    include=backend_of(self.model.design.spec, backend).hardware_keys
+                ),
             }
             self._projects[backend] = self.folder.stage(backend, convert, settings=settings)
         return self._projects[backend]

@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from trackfpga import inputs
 from trackfpga.core.files import read_json
+from trackfpga.detectors import reading
 from trackfpga.hardware.vendor.reports import REPORT_ENDINGS, read_report
-from trackfpga.methods.scoring import HAVE_CAPACITY
 from trackfpga.nn.learner import EdgeClassifier
 from trackfpga.nn.model import Model, load_model, shipped_models
 from trackfpga.workflow.folder import MANIFEST, made_from
@@ -23,7 +22,7 @@ def describe(name: str | Path) -> dict[str, Any]:
         return {"kind": "stage", **{key: manifest.get(key) for key in ("stage", "seconds", "outputs")}}
     if path.suffix.lower() in REPORT_ENDINGS and not path.is_dir():
         return {"kind": "report", **read_report(path)}
-    return inputs.describe(path)
+    return reading.describe(path)
 
 
 def _describe_run(path: Path, manifests: list[Path]) -> dict[str, Any]:
@@ -51,5 +50,5 @@ def _describe_model(model: Model) -> dict[str, Any]:
             own |= {"balanced_threshold": segment.balanced_threshold, "threshold": model.threshold(number)}
         if segment.integers:
             own["types"] = segment.integers.types
-    capacity = model.capacity._asdict() if model.design.method in HAVE_CAPACITY else None
+    capacity = model.capacity._asdict() if model.design.spec.has_capacity else None
     return model.design.in_effect() | {"capacity": capacity, "segments": segments}

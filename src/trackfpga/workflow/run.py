@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from pydantic import BaseModel
 
-from trackfpga.config import Config, Design, Transformer
+from trackfpga.config import Config, Design
+from trackfpga.config.section import is_under
 from trackfpga.core.files import read_json, write_json
 from trackfpga.detectors import detector_of
 from trackfpga.detectors.paths import input_files
-from trackfpga.hardware.figures import measured_backend
+from trackfpga.hardware.core import measured_backend
 from trackfpga.nn.model import load_model
 from trackfpga.workflow import steps
 from trackfpga.workflow.firmware import Firmware, withdraw_synth
@@ -26,16 +27,7 @@ if TYPE_CHECKING:  # the report's plotting libraries are slow to import, and mos
 
 RECIPES = {"hits": 1, "graphs": 1, "train": 1, "quantize": 1}
 """An upgrade keeps these stages' results. Raise a number when a correction changes what its stage gives."""
-GRAPH_KEYS = [
-    *("detector", "method", "options", "filters", "graphs", "pixels", "tracks.graph", "trigger.frames"),
-    *("triplets.search", "transformer.features", "transformer.parameters"),
-]
-NETWORK_KEYS = [
-    *("network", "trigger.network", "trigger.frames", "triplets.hidden"),
-    *(f"transformer.{key}" for key in Transformer.model_fields if key != "clustering"),
-]
 SELECTION_KEYS = ["data.truth_min_pt", "data.small_events", "seed"]
-ROUNDING_KEYS = ["frames", "network", "activation_bits", "weight_fraction"]
 
 
 class Run:
@@ -60,6 +52,10 @@ class Run:
         settings |= {"recipe": RECIPES[name]} if name in RECIPES else {}
         return self.folder.stage(name, work, settings=settings, inputs=inputs)
 
+    @property
+    def _graph_keys(self) -> list[str]:
+        return ["detector", "method", *self.config.spec.graph_keys]
+
     @cached_property
     def hits(self) -> Path:
         files = self.config.data.train
@@ -79,7 +75,7 @@ class Run:
         return self._stage(
             "graphs",
             lambda out: steps.split_graphs(self.config, self.hits, out),
-            keys=[*GRAPH_KEYS, "training.split", "training.event_ranges", "seed"],
+            keys=[*self._graph_keys, "training.split", "training.event_ranges", "seed"],
             inputs=[self.hits],
         )
 
@@ -91,7 +87,7 @@ class Run:
         return self._stage(
             "holdout",
             lambda out: steps.gather_holdout(self.config, test_share, out),
-            keys=[*GRAPH_KEYS, *SELECTION_KEYS],
+            keys=[*self._graph_keys, *SELECTION_KEYS],
             inputs=[test_share] if test_share else input_files(files),
         )
 
@@ -105,16 +101,17 @@ class Run:
         return self._stage(
             "train",
             lambda out: steps.train_networks(self.config, self.graphs, out, self.after_epoch),
-            keys=[*NETWORK_KEYS, "training", "seed"],
+            keys=[*self.config.spec.network_keys, "training", "seed"],
             inputs=[self.graphs, *self.config.checkpoints],
         )
 
     @cached_property
     def quantize(self) -> Path:
+        own = [key for key in self.config.spec.quantization_keys if not is_under(key, ["quantization"])]
         return self._stage(
             "quantize",
             lambda out: steps.quantize_networks(self.config, self.graphs, self.train, out),
-            keys=["quantization", "training", "seed", *(f"trigger.{key}" for key in ROUNDING_KEYS)],
+            keys=["quantization", "training", "seed", *own],
             inputs=[self.train, self.graphs],
         )
 

@@ -18,9 +18,8 @@ from trackfpga.core.progress import progress
 from trackfpga.detectors import detector_of
 from trackfpga.detectors.reading import read_hits
 from trackfpga.detectors.selection import select_by_truth
-from trackfpga.methods import method_of
-from trackfpga.nn.model import Model, Segment
-from trackfpga.nn.stored import STORED
+from trackfpga.methods.method import method_of
+from trackfpga.nn.model import Model, Segment, builder_of
 from trackfpga.nn.training import Watch, split_by_ranges, split_events, train_integers
 from trackfpga.workflow.folder import resume_folder
 
@@ -77,7 +76,7 @@ def train_networks(config: Config, graphs_stage: Path, out: Path, after_epoch: A
 def quantize_networks(config: Config, graphs_stage: Path, train_stage: Path, out: Path) -> None:
     train, validation = (load_graphs(config, graphs_stage, share) for share in ("train", "validation"))
     fixed, aware = {}, config.quantization.aware
-    for number, own in progress(_segments(train_stage).items(), "quantising", unit="segment"):
+    for number, own in progress(_segments(config, train_stage).items(), "quantising", unit="segment"):
         integers: Any = method_of(config).quantize(config, own, train[number])
         if aware.epochs:
             chosen, watch = (
@@ -94,11 +93,12 @@ def quantize_networks(config: Config, graphs_stage: Path, train_stage: Path, out
 def assemble_model(
     config: Config, graphs_stage: Path, train_stage: Path, quantize_stage: Path | None
 ) -> Model:
-    segments = _segments(train_stage)
+    segments = _segments(config, train_stage)
     if quantize_stage:
         fixed = read_json(quantize_stage / "fixed.json")["segments"]
         segments = {
-            n: replace(own, integers=STORED.validate_python(fixed[str(n)])) for n, own in segments.items()
+            n: replace(own, integers=method_of(config).fixed_kind.model_validate(fixed[str(n)]))
+            for n, own in segments.items()
         }
     capacity = size_rule(load_graphs(config, graphs_stage, "train").values(), config.hardware.size_rule)
     return Model(config.design, segments, capacity)
@@ -106,7 +106,7 @@ def assemble_model(
 
 def load_graphs(config: Config, stage: Path, share: str) -> dict[int, Graphs]:
     return {
-        number: Graphs.load(stage / f"{share}{number}.npz") for number in detector_of(config).segments(config)
+        number: Graphs.load(stage / f"{share}{number}.npz") for number in builder_of(config).segments(config)
     }
 
 
@@ -114,17 +114,21 @@ def _first(config: Config, train: Graphs) -> Graphs:
     return train.head(config.training.max_events) if config.training.max_events else train
 
 
-def _segments(train_stage: Path) -> dict[int, Segment]:
+def _segments(config: Config, train_stage: Path) -> dict[int, Segment]:
     stored = read_json(train_stage / TRAINING)["segments"]
-    return {int(number): Segment.load(train_stage, number, own) for number, own in stored.items()}
+    return {
+        int(number): Segment.load(train_stage, number, own, method_of(config))
+        for number, own in stored.items()
+    }
 
 
 def counted_graphs(design: Design, hits: pd.DataFrame) -> tuple[dict[int, Graphs], dict[str, Any]]:
     """Return the graphs of hits with truth, and the content of `graphs.json`."""
-    detector = detector_of(design)
-    graphs = detector.graphs(hits := detector.labelled(hits), design)
+    builder = builder_of(design)
+    hits = detector_of(design).labelled(hits)
+    graphs = builder.graphs(hits, design)
     segments = {
-        str(n): graph_figures(own, detector.efficiency(hits, design, n, own)) for n, own in graphs.items()
+        str(n): graph_figures(own, builder.efficiency(hits, design, n, own)) for n, own in graphs.items()
     }
     return graphs, {"events": hits.event_id.nunique(), "hits": len(hits), "segments": segments}
 

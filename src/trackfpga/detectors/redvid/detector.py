@@ -3,12 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from trackfpga.config import Config, Design
-from trackfpga.core.graphs import Graphs
+from trackfpga.config import Config
 from trackfpga.detectors.checks import Require
 from trackfpga.detectors.detector import Detector, side_and_end_views
 from trackfpga.detectors.redvid.simulator import simulate_redvid
-from trackfpga.methods.transformer.graphs import build_sets
 
 CYLINDRICAL = ("hit_r", "hit_theta", "hit_z")
 DIRECTION = ("r_d", "theta_d", "z_d")
@@ -21,15 +19,12 @@ class Redvid(Detector):
     name = "redvid"
     columns, whole = ("x", "y", "z"), ("track_id",)
     optional = ("track_id", *DIRECTION, "px", "py", "pz", "radial_coeff", "pitch_coeff", "azimuthal_coeff")
-    methods = ("transformer",)
+    methods = ()
     simulator_keys = ("simulation.events", "redvid")
 
     @property
     def layouts(self) -> list[tuple[str, ...]]:
         return [*super().layouts, ("event_id", *CYLINDRICAL)]
-
-    def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
-        return {0: build_sets(hits, design.transformer)}
 
     def complete(self, hits: pd.DataFrame, require: Require) -> pd.DataFrame:
         """REDVID's own tables are cylindrical, and call the particle `track_id`."""

@@ -16,7 +16,6 @@ from trackfpga.detectors.trackml import geometry as trackml
 from trackfpga.detectors.trackml import pixels
 from trackfpga.detectors.trackml import reader as trackml_files
 from trackfpga.detectors.trackml.simulator import toy_trackml
-from trackfpga.methods.transformer.graphs import build_sets
 
 EVENT_FILE = re.compile(r"event(\d{1,18})-([\w-]+)\.(csv|csv\.gz|tsv|parquet)", re.IGNORECASE)
 MAX_OFFSET = 10.0
@@ -27,15 +26,12 @@ class TrackMl(Detector):
     name = "trackml"
     columns, whole = ("x", "y", "z", "volume_id", "layer_id"), ("volume_id", "layer_id")
     optional = ("weight", "px", "py", "pz", "q", "pt")
-    methods = ("edges", "transformer")
     noise = trackml_files.NOISE
     truth_remedy = "Put the event's -truth file beside its -hits file, or add the column particle_id."
     toy_simulator = True
     file_kind = "trackml"
 
     def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
-        if design.method == "transformer":
-            return {0: build_sets(hits, design.transformer)}
         return {0: pixels.build_pixel_graphs(hits, design.pixels)}
 
     def complete(self, hits: pd.DataFrame, require: Require) -> pd.DataFrame:
@@ -64,8 +60,6 @@ class TrackMl(Detector):
         return pixels.NODE_FEATURES, pixels.EDGE_FEATURES
 
     def efficiency(self, hits: pd.DataFrame, design: Design, segment: int, graphs: Graphs) -> float:
-        if design.method == "transformer":
-            return super().efficiency(hits, design, segment, graphs)
         layer = trackml.pixel_layer(hits.volume_id.to_numpy(), hits.layer_id.to_numpy())
         # A track leaves the barrel for the disks, and never returns.
         crossings = hits.assign(layer=layer, along=layer)[(layer >= 0) & (hits.particle_id >= 0)]

@@ -1,5 +1,5 @@
-"""Back end `hls`: hls4ml projects."""
+"""Back end `hls`: C++ for the vendor's HLS tools, mostly through hls4ml."""
 
-from trackfpga.hardware.hls.project import build, check, script, unrolled_products, vectors_folder, write
+from trackfpga.hardware.hls.project import HLS_STEPS, build, check, script, vectors_folder
 
-__all__ = ["build", "check", "script", "unrolled_products", "vectors_folder", "write"]
+__all__ = ["HLS_STEPS", "build", "check", "script", "vectors_folder"]

@@ -1,32 +1,15 @@
-"""Writes the Verilog of a model's cores, with their bench."""
+"""What every Verilog project has: its library, its clock and Vivado's scripts."""
 
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from trackfpga.config import Hardware
 from trackfpga.core.templating import render
-from trackfpga.hardware.core import TRIGGER, TRIPLETS, Core
-from trackfpga.methods.interaction.rtl.layout import Layout
-from trackfpga.methods.interaction.vectors import VECTORS_HEADER
 
 HERE = Path(__file__).parent
-TOP = "trackfpga_top"
-
-
-def write(cores: Sequence[Core], folder: Path) -> None:
-    layouts = [Layout(core) for core in cores]
-    files = {
-        f"src/{TOP}.v": render(HERE / "templates/top.v.j2", cores=layouts),
-        "README.md": render(HERE / "templates/README.md.j2", cores=layouts),
-    }
-    for layout in layouts:
-        files[f"src/{layout.name}_core.v"] = render(HERE / "templates/core.v.j2", c=layout)
-        files[f"src/{layout.name}_lanes.v"] = "\n".join(lane.verilog for lane in layout.lane_modules.values())
-        files[f"bench/{layout.name}/device.h"] = render(HERE / "templates/device.h.j2", c=layout)
-    write_files(folder, files, [core.name for core in cores], cores[0].hardware)
-    for path in (HERE / "bench.cpp", VECTORS_HEADER):
-        shutil.copyfile(path, folder / "bench" / path.name)
+TRIGGER = "trigger"
+TRIPLETS = "triplets"
+"""The cores that take other modules than the whole library."""
 
 
 def write_files(folder: Path, generated: Mapping[str, str], cores: Sequence[str], hardware: Hardware) -> None:
@@ -46,7 +29,10 @@ def write_files(folder: Path, generated: Mapping[str, str], cores: Sequence[str]
 
 def _library(core: str) -> list[Path]:
     shared = [HERE / f"verilog/trackfpga_{name}.v" for name in ("delay", "queue")]
-    own = {TRIGGER: shared + sorted(HERE.parent.glob("trigger/verilog/*.v")), TRIPLETS: shared}
+    own = {
+        TRIGGER: shared + sorted(HERE.parents[1].glob("methods/trigger/rtl/verilog/*.v")),
+        TRIPLETS: shared,
+    }
     return own.get(core, sorted(HERE.glob("verilog/*.v")))
 
 

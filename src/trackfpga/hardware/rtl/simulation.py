@@ -5,8 +5,7 @@ from pathlib import Path
 from trackfpga.core.tools import find_tool, run_tool, run_yosys, yosys_folder
 from trackfpga.hardware.bench import run_bench
 from trackfpga.hardware.building import cached_program, compile_cpp
-from trackfpga.hardware.core import TRIGGER
-from trackfpga.hardware.rtl.project import sources, vectors_folder
+from trackfpga.hardware.rtl.project import TRIGGER, sources, vectors_folder
 
 
 def build(folder: Path, core: str, simulator: str) -> Path:

@@ -1,1 +1,45 @@
-"""The method interaction."""
+"""An interaction network scores edges: `tracklets` as in the thesis, and `edges` on any detector's graphs."""
+
+from dataclasses import replace
+
+from trackfpga.config import Config
+from trackfpga.config.methods import MethodSpec
+
+OPENCL = f"{__name__}.opencl:OPENCL"
+CORE_KEYS = ("max_nodes", "max_edges", "size_rule", "lanes", "node_lanes", "timed_graph", "hls", "opencl")
+
+
+def refuse_thesis_scaling(config: Config) -> None:
+    if config.network.scaling == "thesis":
+        raise ValueError("the thesis's scaling needs `method: tracklets`")
+
+
+TRACKLETS = MethodSpec(
+    name="tracklets",
+    method=f"{__name__}.tracklets:Tracklets",
+    detectors=("panda-fts",),
+    core=f"{__name__}.core:GraphCore",
+    backends={
+        "hls": "trackfpga.hardware.backends:HLS",
+        "rtl": "trackfpga.hardware.backends:RTL",
+        "opencl": OPENCL,
+    },
+    report=f"{__name__}.report:TrackletsSection",
+    graph_keys=("filters", "graphs"),
+    network_keys=("network",),
+    quantization_keys=tuple(f"quantization.{key}" for key in ("bits", "aware", "tolerance", "precision")),
+    hardware_keys=tuple(f"hardware.{key}" for key in CORE_KEYS),
+    adjustable=("filters", "tracking"),
+    fixed_point="required",
+)
+EDGES = replace(
+    TRACKLETS,
+    name="edges",
+    method=f"{__name__}.edges:Edges",
+    detectors=(),
+    report=f"{__name__}.report:EdgesSection",
+    graph_keys=("options", "pixels"),
+    adjustable=("pixels", "tracking"),
+    fixed_point="by default",
+    check=refuse_thesis_scaling,
+)

@@ -16,6 +16,7 @@ from trackfpga.methods.interaction.ranges import by_ranges
 from trackfpga.nn.dense import Dense
 from trackfpga.nn.formats import Format
 from trackfpga.nn.learner import Learner
+from trackfpga.nn.rounding import round_weights
 
 CALIBRATION_GRAPHS, CALIBRATION_EDGES = 400, 200_000
 HARM_GRAPHS, HARM_EDGES = 100, 20_000  # each of some 300 roundings is tried on these
@@ -67,23 +68,6 @@ def _uniform(network: FloatNetwork, sample: Graphs, settings: Quantization) -> F
         )
 
     return network.assemble(dense, nodes=plain, edges=plain, sums=plain)
-
-
-def round_weights(matrix: np.ndarray, inputs: np.ndarray, fraction: int) -> np.ndarray:
-    """Round a layer's weights column by column; later columns and the bias make up for each error.
-
-    This is the update of Optimal Brain Quantization. It gains much here, as the two ends of an edge are
-    nearly the same numbers. The bias, in the last column, stays a float.
-    """
-    rows = np.column_stack([inputs, np.ones(len(inputs))])
-    moments = rows.T @ rows / len(rows)
-    spread = np.linalg.cholesky(np.linalg.inv(moments + 1e-6 * np.eye(len(moments)))).T
-    matrix = matrix.copy()
-    for column in range(inputs.shape[1]):
-        rounded = np.ldexp(np.rint(np.ldexp(matrix[:, column], fraction)), -fraction)
-        matrix -= np.outer(matrix[:, column] - rounded, spread[column] / spread[column, column])
-        matrix[:, column] = rounded
-    return matrix
 
 
 class WidthSearch:

@@ -1,58 +1,163 @@
-"""What `hls` and `rtl` share for an interaction network: its vectors, and scoring through the bench."""
+"""The core that scores one segment's edges, in HLS and in Verilog."""
 
 import tempfile
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from trackfpga.core.graphs import Graphs, truncate
+from trackfpga.core import limits
+from trackfpga.core.errors import InputError
+from trackfpga.core.graphs import Capacity, Graphs
+from trackfpga.core.graphs.sizing import truncate
 from trackfpga.core.tools import side_by_side
 from trackfpga.hardware import hls, rtl
-from trackfpga.hardware.bench import run_graphs
-from trackfpga.hardware.core import cores_of
-from trackfpga.methods.interaction.vectors import corner_graphs, encoded, random_graphs, write_vectors
-from trackfpga.nn.model import Model
+from trackfpga.hardware.core import Core, require_circuit_size
+from trackfpga.hardware.cost_model import estimated
+from trackfpga.hardware.cycles import STREAMED_ITEMS, initiation_interval, timeline
+from trackfpga.hardware.figures import joined
+from trackfpga.methods.interaction.fixed import FixedInteraction
+from trackfpga.methods.interaction.hls import project as hls_project
+from trackfpga.methods.interaction.rtl import project as rtl_project
+from trackfpga.methods.interaction.rtl.cost_model import memory_and_control_luts
+from trackfpga.methods.interaction.rtl.layout import Layout
+from trackfpga.methods.interaction.vectors import (
+    corner_graphs,
+    encoded,
+    random_graphs,
+    run_graphs,
+    write_vectors,
+)
+from trackfpga.nn.model import Model, builder_of
 
 
-@dataclass(frozen=True)
-class GraphCores:
-    name: str
-    backend: ModuleType
+class GraphCore(Core):
+    @cached_property
+    def fixed(self) -> FixedInteraction:
+        """Its fixed-point model, if a core can hold that."""
+        if self.capacity.nodes > limits.CORE_NODES or self.capacity.edges > limits.CORE_EDGES:
+            raise InputError(
+                f"The graphs need {self.capacity.nodes:,} nodes and {self.capacity.edges:,} edges, "
+                f"and a core holds at most {limits.CORE_NODES:,} and {limits.CORE_EDGES:,}. "
+                "Cut them in sectors, or use the back end opencl."
+            )
+        fixed = self.model.segments[self.segment].fixed(FixedInteraction)
+        if fixed.wiring.both_ways:
+            raise InputError(
+                "hls and rtl cannot sum both ways. Use opencl, or train without `network.both_ways`."
+            )
+        require_circuit_size(sum(map(fixed.products, fixed.blocks)))
+        return fixed
 
-    def write(self, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
-        cores, graphs = cores_of(model), None if hits is None else model.graphs(hits)
-        self.backend.write(list(cores.values()), folder)
-        for number, core in cores.items():
-            most = core.hardware.test_graphs
-            if graphs is None:
-                usual = random_graphs(core.fixed, [core.timed_graph] * most)
-            else:
-                usual = encoded(core.fixed, truncate(graphs[number].head(most), core.capacity).graphs)
-            vectors = Graphs.concatenate([usual, corner_graphs(core.fixed, core.capacity)])
-            write_vectors(core.fixed, vectors, self.backend.vectors_folder(folder, core.name))
+    @property
+    def threshold(self) -> float:
+        return self.model.threshold(self.segment)
 
-    def check(self, folder: Path, core: str, simulator: str) -> int:
-        return self.backend.check(folder, core, simulator)
+    @property
+    def capacity(self) -> Capacity:
+        return self.model.capacity
 
-    def logits(self, model: Model, graphs: Mapping[int, Graphs]) -> dict[int, np.ndarray]:
-        """Return the integer logits that the compiled sources give `graphs`, which must fit the capacity."""
-        cores = cores_of(model)
-        with tempfile.TemporaryDirectory(prefix="trackfpga-") as folder:
-            self.backend.write(list(cores.values()), Path(folder))
+    @property
+    def timed_graph(self) -> Capacity:
+        return Capacity(*map(min, self.hardware.timed_graph, self.capacity))
 
-            def logits(number: int) -> np.ndarray:
-                core = cores[number]
-                if not len(graphs[number].edges):
-                    return np.empty(0, np.int64)
-                program = self.backend.build(Path(folder), core.name, core.hardware.simulator)
-                label = f"{self.name}, {core.name}"
-                return run_graphs(program, core.fixed, encoded(core.fixed, graphs[number]), label).logits
+    @property
+    def features(self) -> tuple[Sequence[str], Sequence[str]]:
+        """The names of a node's and of an edge's."""
+        nodes, edges = ([f"feature{place}" for place in range(count)] for count in self.fixed.scaling.sizes)
+        return builder_of(self.model.design).feature_names(self.model.design) or (nodes, edges)
 
-            return dict(zip(cores, side_by_side(logits, cores, f"running {self.name}"), strict=True))
+    @classmethod
+    def write_rtl(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
+        rtl_project.write(cores := graph_cores(model), folder)
+        for core in cores:
+            write_vectors(core.fixed, core.vectors(hits), rtl.vectors_folder(folder, core.name))
+
+    @classmethod
+    def write_hls(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
+        hls_project.write(cores := graph_cores(model), folder)
+        for core in cores:
+            write_vectors(core.fixed, core.vectors(hits), hls.vectors_folder(folder, core.name))
+
+    def vectors(self, hits: pd.DataFrame | None) -> Graphs:
+        """Return the graphs of `hits`, or else random ones, and then the corner cases."""
+        most = self.hardware.test_graphs
+        if hits is None:
+            usual = random_graphs(self.fixed, [self.timed_graph] * most)
+        else:
+            graphs = self.model.graphs(hits)[self.segment].head(most)
+            usual = encoded(self.fixed, truncate(graphs, self.capacity).graphs)
+        return Graphs.concatenate([usual, corner_graphs(self.fixed, self.capacity)])
+
+    def timing(self, program: Path, vectors: Path) -> dict[str, Any]:
+        timed = self._cycles(program, self.timed_graph)
+        headline = {key: timed[key] for key in ("latency_cycles", "interval_cycles")}
+        return headline | {"timed_graph": timed, "at_capacity": self._cycles(program, self.capacity)}
+
+    def _cycles(self, program: Path, size: Capacity) -> dict[str, Any]:
+        """Stream different graphs of one size back to back, with no stalls.
+
+        The latency is the first graph's, from its first word in to its last word out: later ones may queue.
+        """
+        graphs = random_graphs(self.fixed, [size] * STREAMED_ITEMS)
+        cycles = run_graphs(program, self.fixed, graphs, self.name, stall_percent=0).cycles
+        return size._asdict() | {
+            "latency_cycles": int(cycles.scores_last[0] - cycles.nodes_first[0]),
+            "interval_cycles": initiation_interval(cycles.scores_last),
+            "timeline": timeline(cycles),
+        }
+
+    def estimate(self, hits: pd.DataFrame | None) -> dict[str, Any]:
+        c = Layout(self)
+        nodes, edges = c.words(c.timed_graph)
+        lanes = {"nodes": c.node_lanes, "edges": c.lanes}
+        blocks = {
+            c.lane_name(name).removeprefix(f"{c.name}_"): lanes[step.rows] * c.lane_modules[name].luts
+            for name, step in c.fixed.wiring.steps.items()
+        }
+        blocks["memory_and_control"] = memory_and_control_luts(c)
+        # Each phase waits for the last result of the one before, and all of them overlap.
+        rounds = sum(edges + own.to_sum + nodes + own.to_updated for own in c.rounds)
+        latency = c.to_first_round + rounds + edges + c.to_logit + 1
+        return estimated(self, latency, max(nodes, edges), blocks) | {"timed_graph": c.timed_graph._asdict()}
+
+    @classmethod
+    def top_level(cls, cores: Sequence[dict[str, Any]], project: Path) -> dict[str, Any]:
+        return {
+            "top": rtl_project.TOP,
+            "sources": [*joined(cores)["sources"], f"{project.name}/src/{rtl_project.TOP}.v"],
+            "timed_graph": {key: cores[0]["timed_graph"][key] for key in ("nodes", "edges")},
+        }
+
+    def require_hls_size(self) -> None:
+        limit = self.hardware.vendor.max_unrolled_products
+        if (products := hls_project.unrolled_products(self)) > limit:
+            raise InputError(
+                f"{self.name} unrolls to {products:,} multiplications at {self.capacity.nodes} nodes and "
+                f"{self.capacity.edges} edges, and `hardware.vendor.max_unrolled_products` is {limit:,}.\n"
+                "Lower `hardware.max_nodes` and `max_edges`, use `dataflow` with few `parallel_rows`, "
+                "or raise the limit and expect hours."
+            )
 
 
-HLS, RTL = GraphCores("hls", hls), GraphCores("rtl", rtl)
+def graph_cores(model: Model) -> list[GraphCore]:
+    return [GraphCore(model, number) for number in model.segments]
+
+
+def simulated_logits(model: Model, graphs: Mapping[int, Graphs], backend: str) -> dict[int, np.ndarray]:
+    """Return the integer logits that `hls` or `rtl` gives `graphs`, which must fit the capacity."""
+    write, build = (rtl_project.write, rtl.build) if backend == "rtl" else (hls_project.write, hls.build)
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as folder:
+        write(cores := graph_cores(model), Path(folder))
+
+        def logits(core: GraphCore) -> np.ndarray:
+            own = graphs[core.segment]
+            if not len(own.edges):
+                return np.empty(0, np.int64)
+            program = build(Path(folder), core.name, core.hardware.simulator)
+            return run_graphs(program, core.fixed, encoded(core.fixed, own), f"{backend}, {core.name}").logits
+
+        return dict(zip(model.segments, side_by_side(logits, cores, f"running {backend}"), strict=True))

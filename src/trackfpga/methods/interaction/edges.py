@@ -7,16 +7,17 @@ import pandas as pd
 
 from trackfpga.core.graphs import Graphs
 from trackfpga.methods.interaction.components import components
+from trackfpga.methods.interaction.method import Interaction
 from trackfpga.methods.majority import majority_figures
-from trackfpga.methods.method import Method, Output, backends_of, for_every_hit, quantization_figures
-from trackfpga.methods.scoring import all_lost, score_graphs
-from trackfpga.nn.metrics import edge_figures
+from trackfpga.methods.method import Output, all_lost, backends_of, score_graphs
+from trackfpga.methods.tables import for_every_hit
+from trackfpga.nn.metrics import edge_figures, quantization_figures
 from trackfpga.nn.model import Model
 
 HIT = ["event_id", "hit_id"]
 
 
-class Edges(Method):
+class Edges(Interaction):
     def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
         graphs = model.graphs(hits)
         scores = score_graphs(model, graphs, backend)

@@ -18,6 +18,8 @@ class FixedInteraction(FixedClassifier, frozen=True):
     The blocks of later rounds end in the first round's formats, and their additions obey its overflow rule.
     """
 
+    aware_network = f"{__package__}.aware:AwareInteraction"
+
     kind: Literal["interaction"] = "interaction"
     wiring: Wiring
     scaling: Scaling

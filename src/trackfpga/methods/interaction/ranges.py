@@ -1,15 +1,10 @@
 """One number of bits for every tensor, with the point placed by its range. It suits any depth of network."""
 
-import numpy as np
-
 from trackfpga.core.graphs import Graphs
 from trackfpga.methods.interaction.fixed import FixedInteraction
 from trackfpga.methods.interaction.floating import FloatNetwork
-from trackfpga.nn.dense import Dense
 from trackfpga.nn.formats import Format
-
-KEPT_SHARE = 0.9995
-"""Of a tensor's values. The rarer, larger ones saturate."""
+from trackfpga.nn.rounding import KEPT_SHARE, spanning_dense
 
 
 def by_ranges(network: FloatNetwork, sample: Graphs, bits: int) -> FixedInteraction:
@@ -26,9 +21,3 @@ def by_ranges(network: FloatNetwork, sample: Graphs, bits: int) -> FixedInteract
         lambda name: spanning_dense(network.layers[name], bits, formats[name], relu=network.has_relu(name)),
         *(formats[name] for name in ("nodes", "edges", "sums")),
     )
-
-
-def spanning_dense(matrix: np.ndarray, bits: int, output: Format, *, relu: bool) -> Dense:
-    """Round a layer, whose last column is the bias, to weights of about `bits` bits."""
-    fractions = Format.spanning(matrix[:, :-1], bits).fraction, output.fraction + 1
-    return Dense.rounded(matrix[:, :-1], matrix[:, -1], *fractions, output, relu=relu)

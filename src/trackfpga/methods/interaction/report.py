@@ -1,12 +1,13 @@
-"""The reports of PANDA's three methods, beside the thesis."""
+"""The sections of the report for `tracklets`, beside the thesis, and for `edges`."""
 
 from collections.abc import Iterator, Mapping
 
-from trackfpga.methods.kalman.method import tracks_of
-from trackfpga.methods.scoring import score_graphs
-from trackfpga.methods.sections import BACKENDS_NOTE, Layout, score_plots
+from trackfpga.config import Design
+from trackfpga.methods.method import score_graphs
+from trackfpga.methods.sections import auc_rows, plain_row, score_plots, track_displays, track_row
 from trackfpga.report.material import Material, Plot, Results, Row, held, known, listed
 from trackfpga.report.plots import displays, tracks
+from trackfpga.report.section import BACKENDS_NOTE, ReportSection
 
 THESIS_HARDWARE = {
     "check": "not checked",
@@ -17,7 +18,7 @@ THESIS_HARDWARE = {
 }
 
 
-class Tracklets(Layout):
+class TrackletsSection(ReportSection):
     reference = "the thesis"
 
     def rows(self, results: Results) -> Iterator[Row]:
@@ -77,17 +78,19 @@ class Tracklets(Layout):
         yield Row("fixed against torch: AUC, mean score", "", listed(gaps, ".4f"), verdict, "worst segment")
 
     def plots(self, material: Material) -> Iterator[Plot]:
-        yield from _edge_displays(material)
+        yield from edge_displays(material)
         caption = (
             "Purity is the share of a tracklet's hits from its main particle, and coverage the share of that "
             "particle's hits on it. Both are 1 for a fully found one. A ghost is under 80% pure."
         )
-        design, segments = material.model.design, material.results.metrics["fixed"]["segments"]
-        figure = tracks.tracklet_plot(
-            segments, "on the chip" if design.method == "trigger" else design.tracking.method
-        )
+        segments = material.results.metrics["fixed"]["segments"]
+        figure = tracks.tracklet_plot(segments, self.linking(material.model.design))
         yield Plot("Tracklets", "tracklets", "Tracklet quality", caption, figure)
         yield from score_plots(material)
+
+    def linking(self, design: Design) -> str:
+        """Name the way from edges to tracklets."""
+        return design.tracking.method
 
     def note(self, results: Results) -> str:
         hardware = " Its hardware figures are HLS estimates at a 2 ns clock, which is faster than ours."
@@ -105,86 +108,39 @@ class Tracklets(Layout):
         )
 
 
-class Trigger(Tracklets):
-    results = "hits"
+class EdgesSection(ReportSection):
+    reference = "the slides"
 
     def rows(self, results: Results) -> Iterator[Row]:
-        metrics = results.metrics
-        for backend, name in (("torch", "float"), ("fixed", "integer")):
-            yield Row(f"edge AUC, {name}", "", listed([metrics[backend]["edges"]["auc"]], ".4f"), "", backend)
-        means = metrics["fixed"]["mean"]["tracklets"]
-        for name, key, thesis, side in (
-            ("tracklet purity", "purity", "0.855", ">"),
-            ("tracklet coverage", "coverage", "0.845", ">"),
-            ("fully found, of the tracklets found", "fully_found_of_reconstructed", "0.632", ""),
-            ("fully found, of the true tracklets", "fully_found", "", ">"),
-            ("ghosts", "ghost_rate", "0.23", "<"),
-        ):
-            yield Row(
-                name, thesis, listed([means[key]], ".3f"), results.verdict(key, means[key], side), "fixed"
-            )
-        yield Row(
-            "events, hits cut by overflow", "", listed(list(metrics["overflow"].values()), "d"), "", "fixed"
+        (graph,), on_trackml = results.graphs["segments"].values(), results.config.detector == "trackml"
+        yield plain_row(
+            "graphs, nodes, edges", [graph[key] for key in ("graphs", "nodes", "edges")], ",d", "graphs"
         )
-
-    def published_hardware(self, results: Results) -> Mapping[str, str]:
-        return THESIS_HARDWARE | {"latency": "345 cycles, scores only"}
-
-    def selection(self, results: Results) -> str:
-        return "unfiltered by truth; tracklets are judged on the hits that the thesis's filters keep"
-
-
-class Kalman(Layout):
-    reference = "classical baseline"
-
-    def rows(self, results: Results) -> Iterator[Row]:
-        metrics, (graph,) = results.metrics, results.graphs["segments"].values()
-        yield Row("edges, true edges", "", listed([graph["edges"], graph["true_edges"]], "d"), "", "")
-        auc = [metrics["edges"]["auc"]]
-        yield Row("edge AUC", "", listed(auc, ".4f"), held(auc, results.config.targets.auc, ">"), "")
-        for name, key, spec, side in (
-            ("particles to find", "particles", "d", ""),
-            ("tracks found", "tracks", "d", ""),
-            ("efficiency", "efficiency", ".4f", ">"),
-            ("found with no hit wrong or missing", "perfect", ".4f", ""),
-            ("ghosts", "ghost_rate", ".4f", "<"),
-            ("clones", "clone_rate", ".4f", "<"),
-            ("median momentum error above 1 GeV/c", "momentum_error", ".4f", "<"),
-        ):
-            baseline, ours = (metrics[finder][key] for finder in ("classical", "network"))
-            yield Row(
-                name, listed([baseline], spec), listed([ours], spec), results.verdict(key, ours, side), ""
+        yield plain_row("graph purity, efficiency", [graph["purity"], graph["efficiency"]], ".3f", "graphs")
+        yield plain_row(
+            "true edges for each hit", [graph["true_edges"] / results.graphs["hits"]], ".3f", "graphs"
+        )
+        yield from auc_rows(results, "edge", "0.983" * on_trackml)
+        if fixed := results.metrics.get("fixed"):
+            yield plain_row(
+                "graphs, hits, edges beyond capacity", list(fixed["beyond_capacity"].values()), "d", "fixed"
             )
-        if fixed := metrics.get("fixed"):
-            yield Row(
-                "in integers: edge AUC, efficiency",
-                "",
-                listed([fixed["edges"]["auc"], fixed["network"]["efficiency"]], ".4f"),
-                "",
-                "",
-            )
+        yield track_row(results, "double-majority efficiency", "", "efficiency", ">")
+        yield track_row(results, "tracks with no double majority", "", "ghost_rate", "<")
+        yield track_row(results, "TrackML score", "", "trackml_score", ">")
 
     def plots(self, material: Material) -> Iterator[Plot]:
-        for event, hits in material.displayed_events:
-            caption = "Each colour is one fitted track, with its momentum and the sign of its charge."
-            figure = displays.track_display(hits, tracks_of(material.model, hits))
-            yield Plot("Events", f"tracks_{event}", f"Event {event}: tracks", caption, figure)
-        yield from _edge_displays(material)
-        caption = (
-            "A particle is found if one track holds 80% of its hits and is 80% pure. Bars span one sigma."
-        )
-        figure = tracks.efficiency_plot(material.results.metrics)
-        yield Plot("Tracks", "efficiency", "Efficiency and momentum resolution", caption, figure)
+        yield from track_displays(material)
         yield from score_plots(material)
 
     def note(self, results: Results) -> str:
-        return (
-            "The thesis finds no whole tracks. The baseline follows single hits from the target, "
-            "with no network. A particle to find has a mean pz of 0.5 GeV/c or more, and hits in 24 layers."
-        )
+        return f"{BACKENDS_NOTE} Tracks are judged on the hits that are nodes of a graph."
+
+    def published_hardware(self, results: Results) -> Mapping[str, str]:
+        return {"latency": "under 200 cycles of 5 ns"} if results.config.detector == "trackml" else {}
 
 
-def _edge_displays(material: Material) -> Iterator[Plot]:
+def edge_displays(material: Material) -> Iterator[Plot]:
     model = material.model
     for event, hits in material.displayed_events:
         graphs = model.graphs(hits)

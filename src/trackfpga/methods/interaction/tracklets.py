@@ -2,26 +2,42 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from trackfpga.config import Config
+from trackfpga.config import Config, Design
 from trackfpga.core.graphs import Graphs
+from trackfpga.core.graphs.figures import pair_efficiency
+from trackfpga.detectors.panda.filters import filter_hits
 from trackfpga.detectors.panda.geometry import VERTICAL_LAYERS
 from trackfpga.methods.interaction.components import find_tracklets
-from trackfpga.methods.method import Method, Output, for_every_hit, quantization_figures
-from trackfpga.methods.scoring import Scores, all_lost, score_graphs
-from trackfpga.nn.metrics import edge_figures, tracklet_figures
+from trackfpga.methods.interaction.graphs import build_graphs
+from trackfpga.methods.interaction.method import Interaction
+from trackfpga.methods.method import Output, Scores, all_lost, score_graphs
+from trackfpga.methods.tables import for_every_hit
+from trackfpga.nn.metrics import edge_figures, quantization_figures, tracklet_figures
 from trackfpga.nn.model import Model
 
 TRACKLET_RATIOS = ["purity", "coverage", "ghost_rate", "fully_found", "fully_found_of_reconstructed"]
 log = logging.getLogger(__name__)
 
 
-class Tracklets(Method):
+class Tracklets(Interaction):
+    def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
+        return build_graphs(filter_hits(hits, design.filters), design.graphs)
+
+    def segments(self, design: Design) -> list[int]:
+        return list(design.graphs.spans)
+
+    def efficiency(self, hits: pd.DataFrame, design: Design, segment: int, graphs: Graphs) -> float:
+        return pair_efficiency(filter_hits(hits, design.filters), graphs, design.graphs.spans[segment])
+
+    def feature_names(self, design: Design) -> tuple[Sequence[str], Sequence[str]]:
+        return design.graphs.features, [f"d{name}" for name in design.graphs.features]
+
     def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
         graphs = model.graphs(hits)
         scores = score_graphs(model, graphs, backend)
@@ -44,19 +60,12 @@ class Tracklets(Method):
         return figures
 
     def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
-        """Figures of several segments are their means."""
-        figures, tracklets = {}, metrics["fixed"]["mean"]["tracklets"]
-        for backend in ("torch", "fixed"):
-            scored = (
-                [metrics[backend]] if "edges" in metrics[backend] else metrics[backend]["segments"].values()
-            )
-            figures[f"auc_{backend}"] = pd.Series([own["edges"]["auc"] for own in scored], dtype=float).mean()
-        return figures | {name: tracklets[name] for name in TRACKLET_RATIOS[:-1]}
+        return tracklet_headline(metrics)
 
     def filters_by_truth(self, model: Model) -> bool:
         return model.design.filters.use_truth
 
-    def tell(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
+    def log_caveats(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
         if self.filters_by_truth(model):
             log.info(
                 "The thesis's filters use the truth in these hits, "
@@ -64,7 +73,16 @@ class Tracklets(Method):
                 if had_truth
                 else "The hits have no truth, so the thesis's truth filters are skipped."
             )
-        super().tell(model, lost, had_truth)
+        super().log_caveats(model, lost, had_truth)
+
+
+def tracklet_headline(metrics: Mapping[str, Any]) -> dict[str, float]:
+    """Figures of several segments are their means."""
+    figures, tracklets = {}, metrics["fixed"]["mean"]["tracklets"]
+    for backend in ("torch", "fixed"):
+        scored = [metrics[backend]] if "edges" in metrics[backend] else metrics[backend]["segments"].values()
+        figures[f"auc_{backend}"] = pd.Series([own["edges"]["auc"] for own in scored], dtype=float).mean()
+    return figures | {name: tracklets[name] for name in TRACKLET_RATIOS[:-1]}
 
 
 def spanned(hits: pd.DataFrame, spans: Mapping[int, tuple[int, int]]) -> pd.DataFrame:

@@ -1,5 +1,6 @@
-"""Test vectors: graphs or triplets in integers, with the logits that `FixedModel` gives them."""
+"""Test vectors: graphs in integers, with the logits that the fixed-point model gives them."""
 
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,13 +9,9 @@ import pandas as pd
 
 from trackfpga.core.graphs import Capacity, Graphs
 from trackfpga.core.graphs.columns import offsets_of
-from trackfpga.core.table_writing import write_table
+from trackfpga.hardware.bench import STALL_PERCENT, Outcome, run_bench
+from trackfpga.hardware.vectors import extreme_features
 from trackfpga.methods.interaction.fixed import FixedInteraction
-from trackfpga.methods.triplets.fixed import FixedTrackNN
-from trackfpga.methods.triplets.graphs import FEATURES
-from trackfpga.nn.formats import Format
-
-VECTORS_HEADER = Path(__file__).with_name("vectors.h")
 
 
 def encoded(fixed: FixedInteraction, graphs: Graphs) -> Graphs:
@@ -38,11 +35,6 @@ def random_structure(sizes: list[Capacity], rng: np.random.Generator) -> Graphs:
         edges=np.empty((len(graph), 0)),
         edge_index=np.stack([sender, np.sort(receiver)]),
     )
-
-
-def extreme_features(number: Format, rows: int, columns: int, rng: np.random.Generator) -> np.ndarray:
-    """Drawing from twice the range puts half of the values at its ends."""
-    return rng.integers(2 * number.low, 2 * number.high + 1, (rows, columns)).clip(number.low, number.high)
 
 
 def random_graphs(
@@ -93,10 +85,10 @@ def write_vectors(fixed: FixedInteraction, graphs: Graphs, folder: Path) -> None
         pd.DataFrame(columns).to_csv(folder / f"{name}.csv", index=False)
 
 
-def extreme_rows(fixed: FixedTrackNN, rows: int) -> np.ndarray:
-    return extreme_features(fixed.layers[0][1][0], rows, len(FEATURES), np.random.default_rng(0))
-
-
-def write_rows(fixed: FixedTrackNN, features: np.ndarray, folder: Path) -> None:
-    table = pd.DataFrame(features, columns=FEATURES).assign(logit=fixed.logits_of(features))
-    write_table(table, folder / "rows.csv")
+def run_graphs(
+    program: Path, fixed: FixedInteraction, graphs: Graphs, label: str, *, stall_percent: int = STALL_PERCENT
+) -> Outcome:
+    """Run integer `graphs`, against what `fixed` makes of them."""
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as vectors:
+        write_vectors(fixed, graphs, Path(vectors))
+        return run_bench(program, Path(vectors), label, stall_percent=stall_percent)

@@ -1,16 +1,22 @@
-"""Whole tracks: seeds, a Kalman filter that follows them through the dipole, and arbitration."""
+"""PANDA's whole tracks: seeds, a Kalman filter that follows them through the dipole, and arbitration."""
 
-from trackfpga.methods.kalman.finder import Found, find_tracks, trajectory
-from trackfpga.methods.kalman.metrics import track_figures
-from trackfpga.methods.kalman.seeds import classical_seeds, network_seeds
-from trackfpga.methods.kalman.straws import Straws
+from trackfpga.config.methods import MethodSpec
+from trackfpga.core.lazy import forwarding
+from trackfpga.methods.interaction import OPENCL, refuse_thesis_scaling
 
-__all__ = [
-    "Found",
-    "Straws",
-    "classical_seeds",
-    "find_tracks",
-    "network_seeds",
-    "track_figures",
-    "trajectory",
-]
+KALMAN = MethodSpec(
+    name="kalman",
+    method=f"{__name__}.method:Kalman",
+    detectors=("panda-fts",),
+    backends={"opencl": OPENCL},
+    report=f"{__name__}.report:KalmanSection",
+    graph_keys=("tracks.graph",),
+    network_keys=("network",),
+    quantization_keys=("quantization.bits", "quantization.aware"),
+    hardware_keys=("hardware.opencl",),
+    adjustable=("tracks",),
+    fixed_point="with bits",
+    check=refuse_thesis_scaling,
+)
+
+__getattr__ = forwarding(__name__, {"tracks_of": "methods.kalman.method"})

@@ -7,21 +7,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trackfpga.config import Config
+from trackfpga.config import Config, Design
 from trackfpga.core.errors import InputError
+from trackfpga.core.graphs import Graphs
+from trackfpga.core.graphs.figures import pair_efficiency
+from trackfpga.detectors.panda.geometry import LAYERS
+from trackfpga.methods.interaction.method import Interaction
 from trackfpga.methods.kalman.finder import Found, find_tracks
 from trackfpga.methods.kalman.metrics import track_figures
 from trackfpga.methods.kalman.seeds import classical_seeds, network_seeds
+from trackfpga.methods.kalman.stereo import build_stereo_graphs
 from trackfpga.methods.kalman.straws import Straws
-from trackfpga.methods.method import Method, Output
-from trackfpga.methods.scoring import score_graphs
+from trackfpga.methods.method import Output, score_graphs
 from trackfpga.nn.metrics import edge_figures
 from trackfpga.nn.model import Model
 
 FINDERS = ("network", "classical")
 
 
-class Kalman(Method):
+class Kalman(Interaction):
+    fits_tracks = True
+
+    def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
+        return {0: build_stereo_graphs(hits, design.tracks.graph)}
+
+    def efficiency(self, hits: pd.DataFrame, design: Design, segment: int, graphs: Graphs) -> float:
+        every = hits.assign(layer=hits.layer_id)
+        return pair_efficiency(every, graphs, (1, LAYERS), design.tracks.graph.max_skip)
+
     def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
         """The second table has a row for each fitted track."""
         found = tracks_of(model, hits, backend)

@@ -12,7 +12,6 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 from trackfpga.core.graphs import Graphs, Scaling
-from trackfpga.methods.interaction.calibration import round_weights
 from trackfpga.methods.transformer.fixed import (
     CARRY_FRACTION,
     EXPONENT_FRACTION,
@@ -25,6 +24,7 @@ from trackfpga.methods.transformer.fixed import (
 from trackfpga.nn.dense import Dense, applied
 from trackfpga.nn.formats import Format
 from trackfpga.nn.learner import Learner
+from trackfpga.nn.rounding import round_weights
 
 CALIBRATION_EVENTS = 60
 KEPT_SHARE = 0.9999

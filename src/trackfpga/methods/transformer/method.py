@@ -1,4 +1,4 @@
-"""EncReg and EncCla: a transformer sees all hits of an event, and says where each one's track points."""
+"""How a transformer is trained, applied and evaluated."""
 
 import logging
 from collections import Counter
@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trackfpga.config import Config
+from trackfpga.config import Config, Design
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
-from trackfpga.hardware.projects import target
 from trackfpga.methods.majority import majority_figures
-from trackfpga.methods.method import History, Method, Output, backends_of, for_every_hit
-from trackfpga.methods.transformer import hls as encoder
+from trackfpga.methods.method import History, Method, Output, backends_of
+from trackfpga.methods.tables import for_every_hit
 from trackfpga.methods.transformer.calibration import quantize_encoder
 from trackfpga.methods.transformer.clusters import by_event, classify, cluster
 from trackfpga.methods.transformer.fixed import FixedEncoder
-from trackfpga.methods.transformer.graphs import described, require_targets
+from trackfpga.methods.transformer.graphs import build_sets, described, require_targets
+from trackfpga.methods.transformer.hls import project as hls
 from trackfpga.methods.transformer.hls.project import Kernel
 from trackfpga.methods.transformer.network import Encoder, EncoderShape
 from trackfpga.nn.model import Model, Segment
@@ -32,6 +32,15 @@ log = logging.getLogger(__name__)
 
 
 class Transformer(Method):
+    fixed_kind = FixedEncoder
+    takes_kernel = True
+
+    def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
+        return {0: build_sets(hits, design.transformer)}
+
+    def load_network(self, shape: Mapping[str, Any]) -> Encoder:
+        return Encoder(EncoderShape.model_validate(shape))
+
     def train(
         self, config: Config, train: Graphs, validation: Graphs, watch: Watch
     ) -> tuple[Segment, History]:
@@ -106,7 +115,7 @@ class Transformer(Method):
     def merit(self, model: Model, validation: Mapping[int, Graphs]) -> float:
         return fit_accuracy(model, validation[0], outputs_of(model, validation[0], backends_of(model)[-1])[0])
 
-    def tell(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
+    def log_caveats(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
         if lost:
             log.warning(
                 f"{lost['events']} events are beyond the kernel's capacity of "
@@ -125,14 +134,14 @@ def outputs_of(
     if backend == "torch":
         return segment.network.outputs(sets, segment.scaling), Counter()
     if backend == "onnx":
-        return target("transformer", backend).outputs(segment, sets), Counter()
+        from trackfpga.methods.transformer import onnx  # it needs an extra
+
+        return onnx.outputs(segment, sets), Counter()
     fixed, fits = model.fixed(FixedEncoder), sets.node_counts <= model.design.hardware.kernel.max_hits
     outputs, kept = np.full((len(sets.nodes), fixed.shape.outputs), np.nan), fits[sets.node_graph]
     if fits.any():
         fitting = sets.take(np.flatnonzero(fits))
-        outputs[kept] = (
-            fixed.outputs(fitting) if backend == "fixed" else encoder.outputs(model, fitting, kernel)
-        )
+        outputs[kept] = fixed.outputs(fitting) if backend == "fixed" else hls.outputs(model, fitting, kernel)
     return outputs, +Counter(events=int((~fits).sum()), hits=int((~kept).sum()))
 
 

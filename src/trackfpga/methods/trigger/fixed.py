@@ -1,4 +1,4 @@
-"""`FixedLayered`: the trigger's network in integers."""
+"""`FixedTrigger`: the trigger's network in integers."""
 
 from typing import Literal, Self
 
@@ -6,21 +6,25 @@ import numpy as np
 
 from trackfpga.config import Frames, Layered, Trigger
 from trackfpga.core.graphs import Graphs
-from trackfpga.methods.trigger import network as layered
+from trackfpga.methods.trigger import network as trigger_network
 from trackfpga.methods.trigger.graphs import ANGLE_BITS, ISO_BITS, OFFSET_BITS
-from trackfpga.methods.trigger.network import LayeredNetwork, edges_by_side
+from trackfpga.methods.trigger.network import TriggerNetwork, edges_by_side
 from trackfpga.nn.dense import Dense, run_mlp, with_inputs
 from trackfpga.nn.fixed import FixedClassifier
 from trackfpga.nn.formats import Format
 
-OFFSET = Format(bits=OFFSET_BITS, fraction=layered.OFFSET_FRACTION)
-COARSE_ANGLE = Format(bits=ANGLE_BITS - layered.COARSE_ANGLE_SHIFT, fraction=layered.ANGLE_FRACTION)
-ISO = Format(bits=ISO_BITS, fraction=layered.ISO_FRACTION, signed=False)
+OFFSET = Format(bits=OFFSET_BITS, fraction=trigger_network.OFFSET_FRACTION)
+COARSE_ANGLE = Format(
+    bits=ANGLE_BITS - trigger_network.COARSE_ANGLE_SHIFT, fraction=trigger_network.ANGLE_FRACTION
+)
+ISO = Format(bits=ISO_BITS, fraction=trigger_network.ISO_FRACTION, signed=False)
 LOGIT = Format(bits=7, fraction=3)
 
 
-class FixedLayered(FixedClassifier, frozen=True):
-    """It follows `LayeredNetwork`. The sums of messages are exact."""
+class FixedTrigger(FixedClassifier, frozen=True):
+    """It follows `TriggerNetwork`. The sums of messages are exact."""
+
+    aware_network = f"{__package__}.aware:AwareTrigger"
 
     kind: Literal["layered"] = "layered"
     frames: Frames
@@ -29,7 +33,7 @@ class FixedLayered(FixedClassifier, frozen=True):
     """Each block's layers, for each detector layer."""
 
     @classmethod
-    def rounded(cls, network: LayeredNetwork, settings: Trigger) -> Self:
+    def rounded(cls, network: TriggerNetwork, settings: Trigger) -> Self:
         """Round a trained network. Its activations are bounded already, so nothing needs calibrating."""
         blocks = {}
         for name, block in network.blocks.items():
@@ -37,7 +41,7 @@ class FixedLayered(FixedClassifier, frozen=True):
             for weights, biases, (low, high) in zip(block.weights, block.biases, block.ranges, strict=True):
                 fraction = settings.activation_bits - int(np.log2(high - low))
                 output = Format(bits=settings.activation_bits, fraction=fraction, signed=low < 0)
-                output = LOGIT if high == layered.LOGIT_LIMIT else output
+                output = LOGIT if high == trigger_network.LOGIT_LIMIT else output
                 copies = zip(weights.detach().mT.numpy(), biases.detach()[:, 0].numpy(), strict=True)
                 fractions = settings.weight_fraction, output.fraction + 1
                 layers.append([Dense.rounded(*copy, *fractions, output, relu=low == 0) for copy in copies])
@@ -77,7 +81,7 @@ class FixedLayered(FixedClassifier, frozen=True):
     def logits(self, graphs: Graphs) -> np.ndarray:
         """Return the integer logit of every edge of `graphs`."""
         layer, _, _, angle, iso = graphs.nodes.astype(np.int64).T
-        angle, edges = angle >> layered.COARSE_ANGLE_SHIFT, edges_by_side(graphs, self.frames)
+        angle, edges = angle >> trigger_network.COARSE_ANGLE_SHIFT, edges_by_side(graphs, self.frames)
 
         def apply(block: str, at: np.ndarray, *columns: np.ndarray) -> np.ndarray:
             rows = np.column_stack(columns)

@@ -87,7 +87,7 @@ def lanes_of(frames: Frames, layer: int, heading: int) -> int:
     return frames.near if is_near(layer, heading) else frames.far
 
 
-def build_frame_graphs(hits: pd.DataFrame, frames: Frames) -> Graphs:
+def build_trigger_graphs(hits: pd.DataFrame, frames: Frames) -> Graphs:
     """Return a graph an event: the kept hits with `NODE_COLUMNS`, and the edges that the chip scores."""
     return graphs_of_readout(with_slots(read_out(with_counted_truth(hits), frames), frames), frames)
 

@@ -1,26 +1,34 @@
-"""PANDA's trigger: from raw hits to tracklets on the chip."""
+"""How the trigger is trained, applied and evaluated."""
 
 import logging
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from trackfpga.config import Config, Filters, Frames, GraphRules
+from trackfpga.config import Config, Design, Filters, Frames, GraphRules
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
+from trackfpga.core.graphs.figures import pair_efficiency
 from trackfpga.detectors.panda.filters import filter_hits
-from trackfpga.hardware.projects import target
 from trackfpga.methods.interaction.graphs import build_graphs
-from trackfpga.methods.interaction.tracklets import Tracklets, segment_means, spanned
-from trackfpga.methods.method import Output, edge_table, for_every_hit
-from trackfpga.methods.scoring import score_graphs
-from trackfpga.methods.trigger.fixed import FixedLayered
-from trackfpga.methods.trigger.graphs import graphs_of_readout, read_out, with_counted_truth, with_slots
-from trackfpga.methods.trigger.network import LayeredNetwork, LayeredShape
+from trackfpga.methods.interaction.tracklets import segment_means, spanned, tracklet_headline
+from trackfpga.methods.method import Method, Output, score_graphs
+from trackfpga.methods.tables import edge_table, for_every_hit
+from trackfpga.methods.trigger.fixed import FixedTrigger
+from trackfpga.methods.trigger.graphs import (
+    build_trigger_graphs,
+    graphs_of_readout,
+    read_out,
+    with_counted_truth,
+    with_slots,
+)
+from trackfpga.methods.trigger.network import TriggerNetwork, TriggerShape
+from trackfpga.methods.trigger.rtl.project import run_events, simulator
 from trackfpga.methods.trigger.rtl.words import Stream, unpack
-from trackfpga.methods.trigger.tracklets import find_chains
+from trackfpga.methods.trigger.tracklets import link_tracklets
 from trackfpga.nn.metrics import edge_figures, tracklet_figures
 from trackfpga.nn.model import Model, Segment
 from trackfpga.nn.training import Trained, Watch, fit
@@ -28,18 +36,33 @@ from trackfpga.nn.training import Trained, Watch, fit
 log = logging.getLogger(__name__)
 
 
-class Trigger(Tracklets):
+class Trigger(Method):
+    fixed_kind = FixedTrigger
+
+    def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
+        return {0: build_trigger_graphs(hits, design.trigger.frames)}
+
+    def efficiency(self, hits: pd.DataFrame, design: Design, segment: int, graphs: Graphs) -> float:
+        layers = design.trigger.frames.layers
+        return pair_efficiency(filter_hits(hits, Filters()), graphs, (layers[0], layers[-1]))
+
+    def load_network(self, shape: Mapping[str, Any]) -> TriggerNetwork:
+        return TriggerNetwork(TriggerShape.model_validate(shape))
+
+    def threshold(self, design: Design, segment: Segment) -> float:
+        return design.trigger.threshold
+
     def fit(self, config: Config, train: Graphs, validation: Graphs, watch: Watch) -> tuple[Scaling, Trained]:
         shape, scaling = (
-            LayeredShape(frames=config.trigger.frames, network=config.trigger.network),
+            TriggerShape(frames=config.trigger.frames, network=config.trigger.network),
             Scaling.none(),
         )
         return scaling, fit(
-            lambda: LayeredNetwork(shape), train, validation, scaling, config.training, config.seed, watch
+            lambda: TriggerNetwork(shape), train, validation, scaling, config.training, config.seed, watch
         )
 
-    def quantize(self, config: Config, segment: Segment, train: Graphs) -> FixedLayered:
-        return FixedLayered.rounded(segment.network, config.trigger)
+    def quantize(self, config: Config, segment: Segment, train: Graphs) -> FixedTrigger:
+        return FixedTrigger.rounded(segment.network, config.trigger)
 
     def predict(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
         if backend == "rtl":
@@ -56,9 +79,8 @@ class Trigger(Tracklets):
         frames, events = model.design.trigger.frames, np.unique(hits.event_id)
         graphs, lost = _graphs(readout := read_out(hits, frames), frames)
         if backend == "rtl":
-            firmware = target("trigger", backend)
-            with firmware.simulator(model) as program:
-                words = firmware.run_events(program, model, readout, events).files["labels.hex"]
+            with simulator(model) as program:
+                words = run_events(program, model, readout, events).files["labels.hex"]
             labelled = unpack(Stream.of_labels(words), readout, events, frames)
         else:
             labelled = _labelled(model, graphs, score_graphs(model, {0: graphs}, backend)[0].values)
@@ -86,7 +108,10 @@ class Trigger(Tracklets):
             figures[backend] = {"edges": edges, "segments": segments, "mean": segment_means(segments)}
         return figures | {"overflow": dict(lost)}
 
-    def tell(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
+    def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
+        return tracklet_headline(metrics)
+
+    def log_caveats(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
         if lost:
             log.warning(
                 f"{lost['events']} events overflow the {model.design.trigger.frames.slots} slots of a layer, "
@@ -103,7 +128,7 @@ def _graphs(readout: pd.DataFrame, frames: Frames) -> tuple[Graphs, Counter[str]
 
 def _labelled(model: Model, graphs: Graphs, scores: np.ndarray) -> pd.DataFrame:
     nodes = graphs.node_hits()
-    heads = find_chains(graphs, scores, model.threshold(0), model.design.trigger.frames.segments).heads
+    heads = link_tracklets(graphs, scores, model.threshold(0), model.design.trigger.frames.segments).heads
     return pd.concat(
         nodes.assign(segment=n, track_id=head)[head >= 0] for n, head in enumerate(heads, start=1)
     )

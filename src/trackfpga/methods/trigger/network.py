@@ -85,15 +85,15 @@ class Blocks(nn.Module):
         return tiles
 
 
-class LayeredShape(BaseModel, frozen=True):
+class TriggerShape(BaseModel, frozen=True):
     frames: Frames
     network: Layered
 
 
-class LayeredNetwork(EdgeClassifier):
+class TriggerNetwork(EdgeClassifier):
     kind, edges_at_once = "layered", 32768
 
-    def __init__(self, shape: LayeredShape) -> None:
+    def __init__(self, shape: TriggerShape) -> None:
         super().__init__()
         self.shape, self.frames = shape, shape.frames
         ranges = {

@@ -8,16 +8,16 @@ from trackfpga.core.compiling import compiled
 from trackfpga.core.graphs import Graphs
 
 
-class Chains(NamedTuple):
+class Links(NamedTuple):
     link: np.ndarray
     """The edge that each node takes, or -1."""
     heads: list[np.ndarray]
     """For each segment, the first node of each node's tracklet; -1 outside it, and for a lone hit."""
 
 
-def find_chains(
+def link_tracklets(
     graphs: Graphs, merit: np.ndarray, least: float, segments: tuple[tuple[int, int], ...]
-) -> Chains:
+) -> Links:
     """Edges below `least` are never taken. Of equal edges, the first is.
 
     An edge gives way to the next hit's edge to the same sender, if that is the next hit's best and is better.
@@ -33,7 +33,7 @@ def find_chains(
         for _ in range((last - first).bit_length()):
             head = head[head]
         heads.append(np.where(np.bincount(head, minlength=len(head))[head] > 1, head, -1))
-    return Chains(link, heads)
+    return Links(link, heads)
 
 
 @compiled

@@ -1,1 +1,21 @@
-"""The method triplets."""
+"""Tracks in the VELO: TrackNN scores triplets, and the best are stitched together."""
+
+from trackfpga.config.methods import MethodSpec
+
+TRIPLETS = MethodSpec(
+    name="triplets",
+    method=f"{__name__}.method:Triplets",
+    detectors=("velo",),
+    core=f"{__name__}.core:TripletCore",
+    backends={
+        "hls": "trackfpga.hardware.backends:HLS",
+        "rtl": "trackfpga.hardware.backends:RTL",
+        "sycl": f"{__name__}.sycl:SYCL",
+    },
+    report=f"{__name__}.report:TripletsSection",
+    graph_keys=("triplets.search",),
+    network_keys=("triplets.hidden",),
+    quantization_keys=("quantization.bits", "quantization.aware"),
+    hardware_keys=("hardware.lanes", "hardware.hls", "hardware.sycl"),
+    adjustable=("triplets.search", "triplets.stitching"),
+)

@@ -5,14 +5,13 @@ from typing import Literal, Self
 import numpy as np
 
 from trackfpga.core.graphs import Graphs
-from trackfpga.methods.interaction.calibration import round_weights
-from trackfpga.methods.interaction.ranges import KEPT_SHARE, spanning_dense
 from trackfpga.methods.triplets.graphs import FEATURE_BITS, FEATURES
 from trackfpga.methods.triplets.network import FEATURE_FRACTION
 from trackfpga.nn.dense import Dense, applied, run_mlp, with_inputs
 from trackfpga.nn.fixed import FixedClassifier
 from trackfpga.nn.formats import Format
 from trackfpga.nn.learner import Learner, matrices
+from trackfpga.nn.rounding import KEPT_SHARE, round_weights, spanning_dense
 
 FEATURE = Format(bits=FEATURE_BITS, fraction=FEATURE_FRACTION)
 LOGIT = Format(bits=8, fraction=3)
@@ -20,6 +19,8 @@ CALIBRATION_TRIPLETS = 200_000
 
 
 class FixedTrackNN(FixedClassifier, frozen=True):
+    aware_network = f"{__package__}.aware:AwareTrackNN"
+
     kind: Literal["tracknn"] = "tracknn"
     dense: tuple[Dense, ...]
 

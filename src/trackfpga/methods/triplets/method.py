@@ -1,29 +1,31 @@
-"""Tracks in the VELO: TrackNN scores triplets, and the best are stitched together."""
+"""How TrackNN is trained, applied and evaluated."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from trackfpga.config import Config
+from trackfpga.config import Config, Design
 from trackfpga.core.graphs import Graphs, Scaling
-from trackfpga.core.graphs.figures import PARTICLE
+from trackfpga.core.graphs.figures import PARTICLE, step_efficiency
 from trackfpga.core.limits import require_edges
 from trackfpga.core.ratios import ratio
+from trackfpga.detectors.velo import reader
 from trackfpga.detectors.velo.geometry import NOT_SOUGHT
-from trackfpga.hardware.projects import target
 from trackfpga.methods.majority import velo_figures
-from trackfpga.methods.method import Method, Output, backends_of, quantization_figures
-from trackfpga.methods.scoring import score_graphs
+from trackfpga.methods.method import Method, Output, backends_of, score_graphs
+from trackfpga.methods.triplets import sycl
+from trackfpga.methods.triplets.core import simulated_network
 from trackfpga.methods.triplets.fixed import FixedTrackNN
-from trackfpga.methods.triplets.graphs import Planes, search_triplets
+from trackfpga.methods.triplets.graphs import Planes, build_triplets, search_triplets
 from trackfpga.methods.triplets.network import Layers, TrackNN
 from trackfpga.methods.triplets.stitching import stitch
-from trackfpga.nn.metrics import edge_figures
+from trackfpga.nn.metrics import edge_figures, quantization_figures
 from trackfpga.nn.model import Model, Segment
 from trackfpga.nn.training import Trained, Watch, fit
 
@@ -32,6 +34,25 @@ PAPERS_GAPS = ((2, 2),)
 
 
 class Triplets(Method):
+    fixed_kind = FixedTrackNN
+
+    def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
+        triplets = build_triplets(hits.assign(hit_id=np.arange(len(hits))), design.triplets.search)
+        rows = triplets.hit_id
+        truth = _share_a_particle(hits, rows[triplets.edge_index]) if "particle_id" in hits else None
+        return {0: replace(triplets, hit_id=hits.hit_id.to_numpy()[rows], edge_truth=truth)}
+
+    def efficiency(self, hits: pd.DataFrame, design: Design, segment: int, graphs: Graphs) -> float:
+        sought = reader.owners(hits).query(f"kind != {NOT_SOUGHT}")
+        hit_id, module = (hits[name].to_numpy()[sought.row] for name in ("hit_id", "module"))
+        return step_efficiency(sought.assign(hit_id=hit_id, layer=module, along=module), graphs)
+
+    def load_network(self, shape: Mapping[str, Any]) -> TrackNN:
+        return TrackNN(Layers.model_validate(shape))
+
+    def threshold(self, design: Design, segment: Segment) -> float:
+        return design.triplets.stitching.threshold
+
     def fit(self, config: Config, train: Graphs, validation: Graphs, watch: Watch) -> tuple[Scaling, Trained]:
         shape, scaling = Layers(hidden=config.triplets.hidden), Scaling.none()
         return scaling, fit(
@@ -94,7 +115,7 @@ def _true_kept(hits: pd.DataFrame, owners: pd.DataFrame, gaps: Collection[tuple[
 def _scored(model: Model, planes: Planes, backend: str, least: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the triplets that score `least` or more, and their scores."""
     if backend == "sycl":
-        return target("triplets", backend).scored(model, planes, least)
+        return sycl.scored(model, planes, least)
     kept, counts = [(np.empty((3, 0), np.int64), np.empty(0))], np.zeros(len(planes.event_id), np.int64)
     with _network(model, backend) as network:
         for index, features in search_triplets(planes, model.design.triplets.search):
@@ -114,7 +135,7 @@ def _network(model: Model, backend: str) -> Iterator[Callable[[np.ndarray], np.n
     if backend == "fixed":
         yield lambda features: fixed.to_scores(fixed.logits_of(features))
         return
-    with target("triplets", backend).network(model) as logits:
+    with simulated_network(model, backend) as logits:
         yield lambda features: fixed.to_scores(logits(features))
 
 
@@ -128,3 +149,17 @@ def _tracks(
     before = np.searchsorted(heads, offsets[:-1]).repeat(np.diff(offsets))
     track_id[planes.rows] = np.where(head >= 0, np.searchsorted(heads, head) - before, -1)
     return track_id
+
+
+def _share_a_particle(hits: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
+    """Return whether some particle has all three hits of each triplet."""
+    owned = reader.owners(hits)
+    place = owned.groupby("row").cumcount().to_numpy()
+    particles = np.full((len(hits), place.max(initial=0) + 1), -1)
+    particles[owned.row, place] = owned.particle_id
+    shared = np.zeros(rows.shape[1], bool)
+    for column in particles.T:
+        tried = np.flatnonzero(column[rows[0]] >= 0)
+        wanted = column[rows[0, tried], None]
+        shared[tried] |= np.all([(particles[row[tried]] == wanted).any(axis=1) for row in rows[1:]], axis=0)
+    return shared

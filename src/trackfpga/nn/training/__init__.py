@@ -1,7 +1,7 @@
 """Training, in floating point and in integers."""
 
 from trackfpga.nn.training.aware import train_integers
-from trackfpga.nn.training.loop import Trained, Watch, fit, train_network
+from trackfpga.nn.training.loop import Trained, Watch, fit
 from trackfpga.nn.training.split import Split, split_by_ranges, split_events
 
 __all__ = [
@@ -12,5 +12,4 @@ __all__ = [
     "split_by_ranges",
     "split_events",
     "train_integers",
-    "train_network",
 ]

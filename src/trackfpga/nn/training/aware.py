@@ -4,6 +4,7 @@ from typing import TypeVar, cast
 
 from trackfpga.config import Aware, Training
 from trackfpga.core.graphs import Graphs, Scaling
+from trackfpga.nn.aware import trainable
 from trackfpga.nn.fixed import FixedClassifier
 from trackfpga.nn.training.loop import UNWATCHED, Watch, fit
 
@@ -22,7 +23,6 @@ def train_integers(
     watch: Watch = UNWATCHED,
 ) -> Fixed:
     """Train an integer model on, with its formats fixed. `training` gives the batch size and the device."""
-    from trackfpga.nn.aware import trainable  # PyG is slow to import
 
     schedule = Training(
         epochs=settings.epochs,

@@ -8,12 +8,10 @@ from typing import Generic, NamedTuple
 import numpy as np
 import torch
 
-from trackfpga.config import Network, Training
+from trackfpga.config import Training
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.core.progress import progress
-from trackfpga.methods.interaction.wiring import Wiring
-from trackfpga.nn.learner import EdgeClassifier
 from trackfpga.nn.training.attempt import Attempt, Learning, restore, save
 
 
@@ -34,23 +32,6 @@ class Watch(NamedTuple):
 
 
 UNWATCHED = Watch()
-
-
-def train_network(
-    train: Graphs,
-    validation: Graphs,
-    scaling: Scaling,
-    *,
-    shape: Network,
-    settings: Training,
-    seed: int,
-    watch: Watch = UNWATCHED,
-) -> Trained[EdgeClassifier]:
-    """Train an interaction network."""
-    from trackfpga.methods.interaction.network import InteractionNetwork  # PyG is slow to import
-
-    wiring = Wiring.of(*scaling.sizes, shape)
-    return fit(lambda: InteractionNetwork(wiring), train, validation, scaling, settings, seed, watch)
 
 
 def fit(

@@ -8,8 +8,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from trackfpga.core.graphs import Graphs
-from trackfpga.detectors.panda.geometry import LAYER, LAYERS_PER_STATION
-from trackfpga.methods.kalman.finder import Found, trajectory
+from trackfpga.core.lazy import forwarding
+from trackfpga.detectors.panda.geometry import LAYER
 from trackfpga.report.plots.canvas import (
     COLOURS,
     FAINT,
@@ -65,26 +65,4 @@ def hit_display(views: Sequence[Mapping[str, np.ndarray]], track_ids: Sequence[n
     return figure
 
 
-def track_display(hits: pd.DataFrame, found: Found) -> Figure:
-    """Draw one event from above and from the side. A tube measures no y, so the side has only the fits."""
-    figure, (top, side) = panels(2, columns=1, height=3.3)
-    for first, last in LAYER.z.reshape(-1, LAYERS_PER_STATION)[:, [0, -1]]:
-        for one in (top, side):
-            one.axvspan(first, last, color="#eeeeee", label="station")
-    loose = hits[found.track_id < 0]
-    top.plot(loose.z, loose.x, "x", color="#777777", markersize=4, label="hit on no track")
-    for track in found.tracks.itertuples():
-        own, colour = hits[found.track_id == track.track_id], COLOURS[track.track_id % len(COLOURS)]
-        path = trajectory(track, own.z.max())
-        label = (
-            "momentum not measured"
-            if np.isnan(track.p)
-            else f"{np.copysign(track.p, track.q_over_p):+.1f} GeV/c"
-        )
-        top.plot(own.z, own.x, ".", color=colour, markersize=5)
-        top.plot(path.z, path.x, color=colour, linewidth=0.8)
-        side.plot(path.z, path.y, color=colour, label=label)
-    top.set(title="from above: tubes and fitted tracks", xlabel="z (cm)", ylabel="x (cm)")
-    side.set(title="from the side: fitted tracks", xlabel="z (cm)", ylabel="y (cm)", xlim=top.get_xlim())
-    legend_above(figure)
-    return figure
+__getattr__ = forwarding(__name__, {"track_display": "methods.kalman.report"})

@@ -8,15 +8,6 @@ from matplotlib.figure import Figure
 from trackfpga.config.parts import PARTS
 from trackfpga.report.plots.canvas import COLOURS, legend_above, panels
 
-STREAMS = {
-    "nodes": "nodes in",
-    "edges": "edges in",
-    "triplets": "triplets in",
-    "scores": "scores out",
-    "hits": "hits in",
-    "labels": "labels out",
-}
-
 
 def area_plot(synth: dict[str, Any]) -> Figure:
     cores = synth["cores"]
@@ -38,11 +29,11 @@ def area_plot(synth: dict[str, Any]) -> Figure:
 
 
 def timing_plot(core: dict[str, Any]) -> Figure:
-    """Draw the cycles in which each of the first graphs or events is on each stream."""
+    """Draw when each of the first graphs or events is on each stream. The last stream is the output."""
     figure, (axes,) = panels(1, height=2.9)
     key = next(key for key in core if key.startswith("timed_"))
     item, timeline = key.removeprefix("timed_").removesuffix("s"), core[key]["timeline"]
-    streams = [stream for stream in STREAMS if f"{stream}_first" in timeline]
+    streams = [name.removesuffix("_first") for name in timeline if name.endswith("_first")]
     start, rows = timeline[f"{streams[0]}_first"][0], len(streams)
     for row, stream in enumerate(streams):
         for place, (first, last) in enumerate(
@@ -57,7 +48,7 @@ def timing_plot(core: dict[str, Any]) -> Figure:
     )
     axes.annotate("", (0.5, rows - 0.35), (latency + 0.5, rows - 0.35), arrowprops=arrow)
     axes.text(latency / 2, rows - 0.4, f"{item} 1 takes {latency} cycles", ha="center", va="bottom")
-    axes.set_yticks(range(rows), [STREAMS[stream] for stream in streams])
+    axes.set_yticks(range(rows), [f"{name} in" for name in streams[:-1]] + [f"{streams[-1]} out"])
     axes.set(xlabel=f"clock cycle (source: {core['evidence']['latency_cycles']})", ylim=(rows - 0.1, -0.5))
     legend_above(figure)
     return figure

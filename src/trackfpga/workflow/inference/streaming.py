@@ -13,11 +13,10 @@ import pandas as pd
 from trackfpga.core.table_writing import table_writer
 from trackfpga.detectors.paths import Inputs, refuse_overwriting
 from trackfpga.detectors.reading import iter_hits
-from trackfpga.methods import method_of
-from trackfpga.methods.method import Output
+from trackfpga.methods.method import ON_THE_HOST, Output, method_of
 from trackfpga.nn.model import Model
 from trackfpga.workflow.inference.executors import Workers, executor
-from trackfpga.workflow.inference.tables import ON_THE_HOST, Job, apply, require_able, require_fit
+from trackfpga.workflow.inference.tables import Job, apply, require_fit, require_supported
 
 HITS_PER_CHUNK = 50_000
 
@@ -52,7 +51,7 @@ def track_files(
 def _stream(
     job: Job, model: Model, inputs: Inputs, outputs: Sequence[Path], backend: str, workers: Workers | None
 ) -> None:
-    require_able(model, backend)
+    require_supported(model, backend)
     refuse_overwriting(inputs, outputs)
     method, on_host, had_truth = method_of(model.design), backend in ON_THE_HOST, False
     lost: Counter[str] = Counter()
@@ -76,7 +75,7 @@ def _stream(
             had_truth |= model.detector.has_truth(hits)
             write_until(2 * workers.size - 1 if on_host else 0)
         write_until(0)
-    method.tell(model, +lost, had_truth)
+    method.log_caveats(model, +lost, had_truth)
 
 
 def _chunks(pieces: Iterator[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:

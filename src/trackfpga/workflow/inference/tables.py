@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.core.errors import InputError
-from trackfpga.hardware.core import IN_FLOATS, require_backend
-from trackfpga.methods import method_of
-from trackfpga.methods.method import Output
+from trackfpga.hardware.backends import backend_for
+from trackfpga.methods.method import ON_THE_HOST, Output, method_of
 from trackfpga.nn.model import Model
 
 Job = Literal["predict", "track"]
-ON_THE_HOST = ("torch", "fixed")
 
 
 def predict(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFrame:
@@ -21,7 +19,7 @@ def predict(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.Data
 
     A triplet also has `hit_c`. A transformer gives `event_id, hit_id` and the parameters of each hit's track.
     """
-    return _told("predict", model, hits, backend)[0]
+    return _run_job("predict", model, hits, backend)[0]
 
 
 def track(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFrame:
@@ -29,22 +27,22 @@ def track(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFr
 
     For tracklets there is also `segment`, and a row for each hit in each segment that spans its layer.
     """
-    return _told("track", model, hits, backend)[0]
+    return _run_job("track", model, hits, backend)[0]
 
 
 def track_with_kernel(
     model: Model, hits: pd.DataFrame, kernel: Callable[[np.ndarray], np.ndarray]
 ) -> pd.DataFrame:
     """Like `track`, but `kernel`, such as a board's driver, runs a transformer's layers on the chip."""
-    if model.design.method != "transformer":
+    if not method_of(model.design).takes_kernel:
         raise InputError(f"{model.design.name} has no encoder kernel. Use a model such as redvid-encreg.")
-    return _told("track", model, hits, "hls", kernel)[0]
+    return _run_job("track", model, hits, "hls", kernel)[0]
 
 
 def fit_tracks(model: Model, hits: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the table of `track`, and one with a row for each track: its position, slopes and momentum."""
     require_fit(model)
-    on_tracks, tracks = _told("track", model, hits, "torch")
+    on_tracks, tracks = _run_job("track", model, hits, "torch")
     return on_tracks, tracks
 
 
@@ -62,16 +60,16 @@ def evaluate(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
 
 
 def require_fit(model: Model) -> None:
-    if model.design.method != "kalman":
+    if not method_of(model.design).fits_tracks:
         raise InputError(
             f"{model.design.name} finds tracks or tracklets with no fit. Use a model such as panda-fts."
         )
 
 
-def require_able(model: Model, backend: str) -> None:
+def require_supported(model: Model, backend: str) -> None:
     if backend not in ON_THE_HOST:
-        require_backend(model.design, backend)
-    if backend not in IN_FLOATS:
+        backend_for(model, backend)
+    elif backend == "fixed":
         model.require_reachable()
 
 
@@ -79,11 +77,11 @@ def apply(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) 
     return getattr(method_of(model.design), job)(model, hits, backend, *more)
 
 
-def _told(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) -> list[pd.DataFrame]:
-    require_able(model, backend)
+def _run_job(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) -> list[pd.DataFrame]:
+    require_supported(model, backend)
     _require_columns(model, hits)
     output = apply(job, model, hits, backend, *more)
-    method_of(model.design).tell(model, output.lost, model.detector.has_truth(hits))
+    method_of(model.design).log_caveats(model, output.lost, model.detector.has_truth(hits))
     return output.tables
 
 

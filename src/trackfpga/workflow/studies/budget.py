@@ -12,12 +12,12 @@ from trackfpga.config.parts import PARTS
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import read_json, write_json
 from trackfpga.core.graphs import Graphs
-from trackfpga.detectors import detector_of
-from trackfpga.hardware.cost_model import LEAST_LUTS_A_CORE, estimate
+from trackfpga.detectors.panda.detector import Panda
+from trackfpga.hardware.cost_model import estimate
 from trackfpga.methods.interaction.calibration import WidthSearch
-from trackfpga.methods.scoring import HAVE_CAPACITY
+from trackfpga.methods.interaction.rtl.cost_model import LEAST_LUTS_A_CORE
 from trackfpga.nn.metrics import edge_figures
-from trackfpga.nn.model import Model, Segment, load_model
+from trackfpga.nn.model import Model, Segment, builder_of, load_model
 from trackfpga.workflow import Firmware, Run, RunFolder, steps
 
 TOLERANCES = np.geomspace(0.08, 0.0001, 20)
@@ -44,12 +44,12 @@ class Budget(NamedTuple):
         )
 
     def check_before_training(self, design: Design) -> None:
-        if design.method not in HAVE_CAPACITY:
+        if not design.spec.has_capacity:
             raise InputError(
                 "Only a design with `method: tracklets` or `edges` has lanes to choose. "
                 "Use `scan` for this one."
             )
-        if (least := LEAST_LUTS_A_CORE * len(detector_of(design).segments(design))) > self.allows(
+        if (least := LEAST_LUTS_A_CORE * len(builder_of(design).segments(design))) > self.allows(
             design, "lut"
         ):
             raise self.refusal(design, f"at least {least:,} LUTs whatever the network")
@@ -71,7 +71,7 @@ def fit_run(run: Run, budget: Budget) -> dict[str, Any]:
 def fit_model(model: Model, budget: Budget, folder: RunFolder) -> dict[str, Any]:
     """Like `fit_run`, for a finished model. Simulated events set and judge the widths."""
     budget.check_before_training(model.design)
-    if model.design.method != "tracklets":
+    if not isinstance(model.detector, Panda):
         raise InputError(
             "Only PANDA's simulator is true enough to judge widths on. Give the model's config instead."
         )

@@ -13,8 +13,9 @@ from trackfpga.core.errors import CheckError, InputError
 from trackfpga.core.files import read_json, write_json
 from trackfpga.core.table_writing import write_table
 from trackfpga.detectors.paths import input_files
+from trackfpga.hardware.core import measured_backend
 from trackfpga.hardware.cost_model import estimate
-from trackfpga.methods import method_of
+from trackfpga.methods.method import method_of
 from trackfpga.report import save_figure, scan_plot
 from trackfpga.workflow import Run, RunFolder
 from trackfpga.workflow.studies.trials import has_luts
@@ -92,7 +93,7 @@ def _measure(run: Run, tool: str) -> dict[str, Any]:
         "graph_efficiency": graphs.efficiency.mean(),
     }
     figures |= method_of(run.config).headline(run.config, metrics)
-    if not (has_luts(run.config) or run.config.method == "transformer"):
+    if not (has_luts(run.config) or measured_backend(run.config) == "hls"):
         return figures
     firmware = run.firmware
     hardware = (

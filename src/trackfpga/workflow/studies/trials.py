@@ -12,9 +12,8 @@ from typing import NamedTuple
 import torch
 
 from trackfpga.config import Config
-from trackfpga.config.schema import ABLE
 from trackfpga.hardware.cost_model import estimate
-from trackfpga.methods import method_of
+from trackfpga.methods.method import method_of
 from trackfpga.nn.model import load_model
 from trackfpga.workflow import Run, RunFolder, steps
 from trackfpga.workflow.studies.variants import SharedStages
@@ -64,7 +63,7 @@ def run_trial(config: Config, folder: Path, rivals: Sequence[Curve]) -> Result:
 
 def has_luts(config: Config) -> bool:
     """Whether the cost model can give the design's area."""
-    return "rtl" in ABLE[config.method] and config.has_integers and not config.network.both_ways
+    return "rtl" in config.spec.backends and config.has_integers and not config.network.both_ways
 
 
 def start_worker() -> None:

@@ -1,6 +1,5 @@
 """An interaction network as an hls4ml graph."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -8,17 +7,17 @@ from typing import Any
 import hls4ml
 from hls4ml.model import ModelGraph
 
-from trackfpga.hardware.core import Core
+from trackfpga.hardware.hls.types import accumulator, exact_format
+from trackfpga.methods.interaction.core import GraphCore
 from trackfpga.methods.interaction.hls.extension import BACKEND, GraphLayer, register
 from trackfpga.methods.interaction.wiring import OUTPUT, Step
-from trackfpga.nn.dense import Dense
-from trackfpga.nn.formats import Format, signed_bits
+from trackfpga.nn.formats import Format
 
 
-def model_graph(core: Core) -> ModelGraph:
+def model_graph(core: GraphCore) -> ModelGraph:
     register()
     fixed, directives = core.fixed, core.hardware.hls.directives
-    index = _exact(core.capacity.nodes.bit_length(), 0, signed=False)
+    index = exact_format(core.capacity.nodes.bit_length(), 0, signed=False)
     inputs = {
         "nodes": (fixed.nodes, [core.capacity.nodes, len(fixed.scaling.node_unit)]),
         "edge_index": (index, [core.capacity.edges, 2]),
@@ -58,7 +57,7 @@ def model_graph(core: Core) -> ModelGraph:
 class _Layers:
     """The calls that make up the network. Under DATAFLOW an array has one reader, so each gets a copy."""
 
-    def __init__(self, core: Core, index: Format) -> None:
+    def __init__(self, core: GraphCore, index: Format) -> None:
         self.fixed, self.capacity, self.directives = core.fixed, core.capacity, core.hardware.hls.directives
         wiring, (nodes, edges) = core.fixed.wiring, core.capacity
         self.layers: list[dict[str, Any]] = []
@@ -119,7 +118,7 @@ class _Layers:
             self.fixed.columns(step.name),
             self.fixed.format_of(messages),
         )
-        exact = _exact(
+        exact = exact_format(
             message.bits + (self.capacity.edges - 1).bit_length(), message.fraction, signed=message.signed
         )
         sums = self._call(
@@ -164,7 +163,7 @@ class _Layers:
         return name
 
 
-def _partition_arrays(graph: ModelGraph, core: Core, gathered: Sequence[str]) -> None:
+def _partition_arrays(graph: ModelGraph, core: GraphCore, gathered: Sequence[str]) -> None:
     """hls4ml makes every array registers. One walked in order needs only a bank for each number read."""
     directives = core.hardware.hls.directives
     for layer in graph.get_layers():
@@ -179,21 +178,9 @@ def _partition_arrays(graph: ModelGraph, core: Core, gathered: Sequence[str]) ->
                 array.pragma = ("partition", "cyclic", directives.rows_at_once(rows) * width)
 
 
-def _exact(bits: int, fraction: int, *, signed: bool = True) -> Format:
-    """A type that is wide enough never to round or overflow, and so needs no logic for either."""
-    return Format(bits=bits, fraction=fraction, signed=signed, rounds=False, saturates=False)
-
-
 def _common(columns: Sequence[Format]) -> Format:
     """The narrowest type that holds every column without loss."""
     fraction = max(column.fraction for column in columns)
-    return _exact(
+    return exact_format(
         max(column.bits + (not column.signed) - column.fraction for column in columns) + fraction, fraction
     )
-
-
-def accumulator(layer: Dense, columns: Sequence[Format]) -> Format:
-    """hls4ml casts each product to this type, so it must keep all of their bits."""
-    reach, fraction = math.ceil(layer.reach(columns) * (1 + 1e-12)), layer.exact_sum(columns)[2]
-    # ap_fixed rounds correctly only if the accumulator has a bit above the result's last.
-    return _exact(max(signed_bits(-reach, reach), fraction - layer.output.fraction + 2), fraction)

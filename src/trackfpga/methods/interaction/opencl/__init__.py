@@ -1,5 +1,8 @@
 """Back end `opencl`: any interaction network in floating point, on a coprocessor."""
 
+from trackfpga.hardware.backends import Backend
 from trackfpga.methods.interaction.opencl.project import check, scores, write
 
-__all__ = ["check", "scores", "write"]
+OPENCL = Backend(write, check, "within 1e-4", {"opencl": True}, exact=False)
+
+__all__ = ["OPENCL", "scores"]

@@ -1,14 +1,18 @@
 """Every width, depth and delay of a core, worked out once for the Verilog, the bench and the README."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from trackfpga.core.graphs import Capacity
-from trackfpga.hardware.core import Core
 from trackfpga.hardware.rtl.lane import lane_module
 from trackfpga.methods.interaction.wiring import OUTPUT
 from trackfpga.nn.formats import Format
+
+if TYPE_CHECKING:
+    from trackfpga.methods.interaction.core import GraphCore as Core
 
 SHALLOWEST_MEMORY_BITS = 5  # a LUT holds 32 words whether or not they are used
 

@@ -15,15 +15,18 @@ from trackfpga.core.table_writing import write_table
 from trackfpga.core.templating import render
 from trackfpga.hardware import hls
 from trackfpga.hardware.bench import run_bench
-from trackfpga.hardware.core import ENCODER, Named
+from trackfpga.hardware.core import cores_of
 from trackfpga.hardware.hls.project import write_bench
-from trackfpga.methods.interaction.vectors import extreme_features
+from trackfpga.hardware.vectors import extreme_features
 from trackfpga.methods.transformer import fixed as encoder
 from trackfpga.methods.transformer.fixed import FixedEncoder
 from trackfpga.methods.transformer.hls import memory
 from trackfpga.nn.model import Model
 
 HERE = Path(__file__).parent
+ENCODER = "encoder"
+OPTIMIZE = "-O2"
+"""Its bench runs for longer than it compiles."""
 BOARD_SCRIPT = Path("board/zcu102.tcl")
 REGISTERS = {"weight_data": 0x10, "constant_data": 0x20, "states_in": 0x30, "states_out": 0x40}
 REGISTERS |= {"hits": 0x50, "load": 0x58, "status": 0x60}
@@ -69,7 +72,9 @@ def outputs(model: Model, sets: Graphs, kernel: Kernel | None = None) -> np.ndar
                 sets.node_counts.tolist(),
                 vectors := hls.vectors_folder(folder, ENCODER),
             )
-            states = run_bench(hls.build(folder, ENCODER, ""), vectors, "hls").logits.reshape(states.shape)
+            states = run_bench(hls.build(folder, ENCODER, "", OPTIMIZE), vectors, "hls").logits.reshape(
+                states.shape
+            )
     return fixed.decode(fixed.through(range(layers.stop, len(fixed.layers)), states, sets.node_offsets))
 
 
@@ -109,7 +114,7 @@ def _write_sources(model: Model, folder: Path) -> range:
     for name, template in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(render(HERE / template, **values))
-    write_bench(folder, Named(ENCODER, hardware), (HERE / "bench.cpp").read_text())
+    write_bench(folder, cores_of(model)[0], (HERE / "bench.cpp").read_text())
     parameters = [_parameters(fixed, number) for number in layers]
     for name, parts in zip(("weights", "constants"), zip(*parameters, strict=True), strict=True):
         write_table(

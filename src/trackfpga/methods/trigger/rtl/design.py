@@ -4,10 +4,10 @@ A hit's neighbour may lie in any slot, so a phase that reads its neighbours' res
 after the one that writes them.
 """
 
-from trackfpga.hardware.core import TRIGGER
+from trackfpga.hardware.rtl.project import TRIGGER
 from trackfpga.methods.interaction.rtl.layout import Port
 from trackfpga.methods.trigger import graphs as frames
-from trackfpga.methods.trigger.fixed import FixedLayered
+from trackfpga.methods.trigger.fixed import FixedTrigger as FixedLayered
 from trackfpga.methods.trigger.rtl import graph, network, tracklets
 from trackfpga.methods.trigger.rtl.lanes import module_name
 from trackfpga.methods.trigger.rtl.wiring import Wiring

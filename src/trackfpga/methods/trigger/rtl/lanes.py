@@ -6,7 +6,7 @@ import numpy as np
 
 from trackfpga.hardware.rtl.circuit import Circuit, Module, Wire
 from trackfpga.hardware.rtl.lane import dense, total
-from trackfpga.methods.trigger.fixed import FixedLayered
+from trackfpga.methods.trigger.fixed import FixedTrigger as FixedLayered
 from trackfpga.methods.trigger.graphs import (
     ANGLE_BITS,
     GEOMETRY_FRACTION,

@@ -14,9 +14,8 @@ from trackfpga.core.templating import render
 from trackfpga.detectors.panda.geometry import LAYER, VERTICAL_LAYERS
 from trackfpga.hardware import rtl
 from trackfpga.hardware.bench import STALL_PERCENT, Outcome, run_bench
-from trackfpga.hardware.core import TRIGGER
-from trackfpga.hardware.rtl.project import write_files
-from trackfpga.methods.trigger.fixed import FixedLayered
+from trackfpga.hardware.rtl.project import TRIGGER, write_files
+from trackfpga.methods.trigger.fixed import FixedTrigger
 from trackfpga.methods.trigger.graphs import ISO_BITS, TUBE_BITS, WORD_BITS, read_out
 from trackfpga.methods.trigger.rtl.design import Design
 from trackfpga.methods.trigger.rtl.words import answer, pack
@@ -30,7 +29,7 @@ CORNERS = 40
 
 def write(model: Model, folder: Path, hits: pd.DataFrame | None = None) -> None:
     """Write the sources and the benches. With `hits`, their events and some corner cases are the vectors."""
-    design, hardware = Design(model.fixed(FixedLayered), model.threshold(0)), model.design.hardware
+    design, hardware = Design(model.fixed(FixedTrigger), model.threshold(0)), model.design.hardware
     vectors, lengths = rtl.vectors_folder(folder, TRIGGER), (1, 1)
     if hits is not None:
         lowest, corners = min(hits.event_id.min(), 0), corner_events(design.frames)
@@ -59,7 +58,7 @@ def write(model: Model, folder: Path, hits: pd.DataFrame | None = None) -> None:
 
 def write_vectors(model: Model, readout: pd.DataFrame, events: np.ndarray, folder: Path) -> tuple[int, int]:
     """Write the words of `events` and the integer model's answer, and return how many there are of each."""
-    fixed = model.fixed(FixedLayered)
+    fixed = model.fixed(FixedTrigger)
     readout = readout.sort_values(["event_id", "layer", "word"], ignore_index=True)
     streams = {
         "hits": pack(readout, events, fixed.frames),

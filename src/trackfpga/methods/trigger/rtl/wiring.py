@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from trackfpga.methods.trigger.fixed import FixedLayered
+from trackfpga.methods.trigger.fixed import FixedTrigger as FixedLayered
 from trackfpga.methods.trigger.rtl.lanes import lane_modules, module_name
 from trackfpga.methods.trigger.rtl.netlist import Netlist, Signal, packed
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from trackfpga.config import Frames
 from trackfpga.core.graphs.columns import offsets_of
-from trackfpga.methods.trigger.fixed import FixedLayered
+from trackfpga.methods.trigger.fixed import FixedTrigger as FixedLayered
 from trackfpga.methods.trigger.graphs import TUBE_BITS, WORD_BITS, graphs_of_readout, with_slots
-from trackfpga.methods.trigger.tracklets import find_chains
+from trackfpga.methods.trigger.tracklets import link_tracklets as find_chains
 
 HIT_RECORD, LABEL_RECORD = 16, 32
 VALID, OVERFLOW = 0x40, 0x80

@@ -7,28 +7,27 @@ import numpy as np
 
 from trackfpga.config import Hardware
 from trackfpga.core.templating import render
-from trackfpga.hardware.core import TRIPLETS, Named
-from trackfpga.hardware.hls.project import HERE, write_bench, write_graph
+from trackfpga.hardware.core import Core
+from trackfpga.hardware.hls.project import write_bench, write_graph
+from trackfpga.hardware.hls.types import accumulator
 from trackfpga.methods.triplets.fixed import FixedTrackNN
 from trackfpga.nn.formats import Format
-from trackfpga.nn.model import Model
+
+HERE = Path(__file__).parent
 
 
-def write(model: Model, folder: Path) -> None:
-    fixed, hardware = model.fixed(FixedTrackNN), model.design.hardware
-    write_graph(_model_graph(fixed, hardware, "Vivado"), folder / TRIPLETS)
-    bench = render(
-        HERE / "triplets_bench.cpp.j2", name=TRIPLETS, inputs=fixed.layers[0][1], logit=fixed.logit
-    )
-    write_bench(folder, Named(TRIPLETS, hardware), bench)
+def write(core: Core, folder: Path) -> None:
+    fixed = core.model.fixed(FixedTrackNN)
+    hardware = core.hardware
+    write_graph(_model_graph(core.name, fixed, hardware, "Vivado"), folder / core.name)
+    bench = render(HERE / "bench.cpp.j2", name=core.name, inputs=fixed.layers[0][1], logit=fixed.logit)
+    write_bench(folder, core, bench)
     if hardware.hls.oneapi:
-        write_graph(_model_graph(fixed, hardware, "oneAPI"), folder / "oneapi")
+        write_graph(_model_graph(core.name, fixed, hardware, "oneAPI"), folder / "oneapi")
 
 
-def _model_graph(fixed: FixedTrackNN, hardware: Hardware, backend: str) -> Any:
+def _model_graph(name: str, fixed: FixedTrackNN, hardware: Hardware, backend: str) -> Any:
     import hls4ml  # slow to import
-
-    from trackfpga.methods.interaction.hls.network import accumulator
 
     directives, inputs = hardware.hls.directives, fixed.layers[0][1]
     layers: list[dict[str, Any]] = [
@@ -51,7 +50,7 @@ def _model_graph(fixed: FixedTrackNN, hardware: Hardware, backend: str) -> Any:
     # The oneAPI project takes hls4ml's own choice of an Altera device.
     device = {"part": hardware.part, "write_weights_txt": False} if backend == "Vivado" else {}
     config = hls4ml.utils.config.create_config(
-        project_name=TRIPLETS,
+        project_name=name,
         backend=backend,
         clock_period=directives.clock_ns or hardware.clock_ns,
         **device,

@@ -4,14 +4,16 @@ import shutil
 from pathlib import Path
 
 from trackfpga.core.templating import render
-from trackfpga.hardware.core import TRIPLETS, require_circuit_size
+from trackfpga.hardware.core import require_circuit_size
 from trackfpga.hardware.rtl.lane import mlp_module
-from trackfpga.hardware.rtl.project import HERE, write_files
+from trackfpga.hardware.rtl.project import TRIPLETS, write_files
+from trackfpga.hardware.vectors import VECTORS_HEADER
 from trackfpga.methods.interaction.rtl.layout import address_bits, stream_ports
-from trackfpga.methods.interaction.vectors import VECTORS_HEADER
 from trackfpga.methods.triplets.fixed import FixedTrackNN
 from trackfpga.methods.triplets.graphs import FEATURE_BITS, FEATURES
 from trackfpga.nn.model import Model
+
+HERE = Path(__file__).parent
 
 
 class Layout:
@@ -37,13 +39,13 @@ class Layout:
 def write(model: Model, folder: Path) -> None:
     layout = Layout(model)
     templates = {
-        f"src/{TRIPLETS}_core.v": "triplets_core.v.j2",
-        f"bench/{TRIPLETS}/device.h": "triplets_device.h.j2",
-        "README.md": "triplets_README.md.j2",
+        f"src/{TRIPLETS}_core.v": "core.v.j2",
+        f"bench/{TRIPLETS}/device.h": "device.h.j2",
+        "README.md": "README.md.j2",
     }
     files = {name: render(HERE / "templates" / template, c=layout) for name, template in templates.items()}
     write_files(
         folder, files | {f"src/{TRIPLETS}_lanes.v": layout.lane.verilog}, [TRIPLETS], model.design.hardware
     )
-    shutil.copyfile(HERE / "triplets_bench.cpp", folder / "bench/bench.cpp")
+    shutil.copyfile(HERE / "bench.cpp", folder / "bench/bench.cpp")
     shutil.copyfile(VECTORS_HEADER, folder / "bench" / VECTORS_HEADER.name)

@@ -1,0 +1,24 @@
+"""Imports that wait until they are needed, as torch and its kin take seconds."""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from pkgutil import resolve_name
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def resolved(given: T | str) -> T:
+    """Return the object that `package.module:name` stands for, or the object that is given in its place."""
+    return resolve_name(given) if isinstance(given, str) else given
+
+
+def forwarding(module: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
+    """Return a `__getattr__` for `module`. `homes` gives each name's own module, below `trackfpga`."""
+
+    def find(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return getattr(import_module(f"trackfpga.{homes[name]}"), name)
+
+    return find

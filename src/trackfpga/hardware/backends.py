@@ -1,0 +1,72 @@
+"""A back end: one way to write a network out as sources, and to check them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from trackfpga.config import Design
+from trackfpga.config.methods import MethodSpec
+from trackfpga.core.errors import InputError
+from trackfpga.core.lazy import resolved
+from trackfpga.hardware import hls, rtl
+from trackfpga.hardware.core import core_kind
+from trackfpga.nn.model import Model
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A method lists its back ends in its `MethodSpec`. `RTL` and `HLS` serve any `Core`."""
+
+    write: Callable[[Model, Path, pd.DataFrame | None], None]
+    """Writes the sources and the bench into a folder, with the hits and corner cases as test vectors."""
+    check: Callable[[Path, str, str], int]
+    """Takes that folder, a core's name and a simulator, runs the vectors, and returns how many results
+    were compared. A difference is a `CheckError`."""
+    checked_by: str
+    """What the report names as the source of that count."""
+    hardware_keys: Mapping[str, Any] | None = None
+    """Those that shape its project, as pydantic's `include`. None stands for all."""
+    exact: bool = True
+    """Whether it equals the fixed-point model in every bit. If not, it follows torch, in floats."""
+
+
+RTL = Backend(
+    write=lambda model, folder, hits: core_kind(model.design).write_rtl(model, folder, hits),
+    check=rtl.check,
+    checked_by="rtl-simulation",
+    hardware_keys=dict.fromkeys(("part", "clock_ns", "lanes", "node_lanes", "timed_graph", "simulator"), True)
+    | {"vendor": {"implement"}},
+)
+HLS = Backend(
+    write=lambda model, folder, hits: core_kind(model.design).write_hls(model, folder, hits),
+    check=hls.check,
+    checked_by="g++",
+    hardware_keys=dict.fromkeys(("part", "clock_ns", "hls", "kernel"), True)
+    | {"vendor": {*hls.HLS_STEPS, "implement"}},
+)
+
+
+def require_backend(design: Design, name: str) -> None:
+    """Refuse a back end that cannot build the design."""
+    if name not in (supported := design.spec.backends):
+        raise InputError(
+            f"{design.name}, with `method: {design.method}`, has no firmware for `{name}`. "
+            f"Use the back end {' or '.join(supported or ['torch'])}."
+        )
+
+
+def backend_of(spec: MethodSpec, name: str) -> Backend:
+    """Import one of a method's back ends, which may need an extra."""
+    return resolved(spec.backends[name])
+
+
+def backend_for(model: Model, name: str) -> Backend:
+    """Return a back end, or say why it cannot run the model."""
+    require_backend(model.design, name)
+    backend = backend_of(model.design.spec, name)
+    if backend.exact:
+        model.require_reachable()
+    return backend

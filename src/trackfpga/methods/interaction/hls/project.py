@@ -1,0 +1,43 @@
+"""Writes an hls4ml project for each core."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trackfpga.core.templating import render
+from trackfpga.hardware.hls.project import write_bench, write_graph
+
+if TYPE_CHECKING:
+    from trackfpga.methods.interaction.core import GraphCore
+
+HERE = Path(__file__).parent
+
+
+def write(cores: Sequence[GraphCore], folder: Path) -> None:
+    from trackfpga.methods.interaction.hls.network import model_graph  # hls4ml is slow to import
+
+    for core in cores:
+        write_graph(model_graph(core), folder / core.name)
+        depths = sorted({len(layers) for layers in core.fixed.blocks.values()})
+        (folder / core.name / "firmware/nnet_utils/nnet_mlp.h").write_text(
+            render(HERE / "nnet_mlp.h.j2", depths=depths)
+        )
+        write_bench(
+            folder,
+            core,
+            render(HERE / "bench.cpp.j2", name=core.name, fixed=core.fixed, capacity=core.capacity),
+        )
+
+
+def unrolled_products(core: GraphCore) -> int:
+    """Return how many multiplications the HLS tool must schedule, once it has unrolled the loops.
+
+    The reuse factor does not lower this: it shares multipliers only after the unrolling.
+    """
+    at_once = core.hardware.hls.directives.rows_at_once
+    return sum(
+        at_once(getattr(core.capacity, step.rows)) * core.fixed.products(name)
+        for name, step in core.fixed.wiring.steps.items()
+    )

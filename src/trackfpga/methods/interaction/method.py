@@ -1,0 +1,105 @@
+"""What the methods that score edges with an interaction network share."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from trackfpga.config import Config, Network, Training
+from trackfpga.core.graphs import Graphs, Scaling
+from trackfpga.core.graphs.sizing import truncate
+from trackfpga.methods.interaction import opencl
+from trackfpga.methods.interaction.calibration import quantize_network
+from trackfpga.methods.interaction.core import simulated_logits
+from trackfpga.methods.interaction.fixed import FixedInteraction
+from trackfpga.methods.interaction.wiring import Wiring
+from trackfpga.methods.method import Method, Scores
+from trackfpga.nn.fixed import FixedModel
+from trackfpga.nn.learner import EdgeClassifier, Learner
+from trackfpga.nn.model import Model, Segment
+from trackfpga.nn.training import Trained, Watch, fit
+from trackfpga.nn.training.loop import UNWATCHED
+
+log = logging.getLogger(__name__)
+
+
+def train_network(
+    train: Graphs,
+    validation: Graphs,
+    scaling: Scaling,
+    *,
+    shape: Network,
+    settings: Training,
+    seed: int,
+    watch: Watch = UNWATCHED,
+) -> Trained[EdgeClassifier]:
+    """Train an interaction network."""
+    wiring = Wiring.of(*scaling.sizes, shape)
+    return fit(lambda: _network(wiring), train, validation, scaling, settings, seed, watch)
+
+
+def _network(wiring: Wiring) -> EdgeClassifier:
+    from trackfpga.methods.interaction.network import InteractionNetwork  # PyG is slow to import
+
+    return InteractionNetwork(wiring)
+
+
+class Interaction(Method):
+    fixed_kind = FixedInteraction
+
+    def load_network(self, shape: Mapping[str, Any]) -> Learner:
+        return _network(Wiring.model_validate(shape))
+
+    def fit(self, config: Config, train: Graphs, validation: Graphs, watch: Watch) -> tuple[Scaling, Trained]:
+        shape, scaling = config.network, Scaling.fitted(train)
+        if shape.scaling != "fitted":
+            thesis = shape.scaling == "thesis"
+            scaling = (
+                Scaling.of_thesis(config.graphs.features) if thesis else Scaling.identity(*scaling.sizes)
+            )
+        if shape.checkpoint:
+            from trackfpga.methods.interaction.importing import load_checkpoint  # PyG is slow to import
+
+            return scaling, Trained(
+                load_checkpoint(shape.checkpoint, scaling.sizes, shape.checkpoint_blocks), []
+            )
+        settings, seed = config.training, config.seed
+        return scaling, train_network(
+            train, validation, scaling, shape=shape, settings=settings, seed=seed, watch=watch
+        )
+
+    def quantize(self, config: Config, segment: Segment, train: Graphs) -> FixedModel:
+        return quantize_network(segment.network, segment.scaling, train, config.quantization)
+
+    def scores(self, model: Model, graphs: Mapping[int, Graphs], backend: str) -> dict[int, Scores]:
+        if backend == "opencl":
+            settings = model.design.hardware.opencl
+            return {
+                n: Scores.complete(opencl.scores(own, graphs[n], settings))
+                for n, own in model.segments.items()
+            }
+        if backend == "torch" or not model.design.spec.has_capacity:
+            return super().scores(model, graphs, backend)
+        integers = {n: segment.fixed(FixedInteraction) for n, segment in model.segments.items()}
+        cuts = {number: truncate(graphs[number], model.capacity) for number in model.segments}
+        fitting = {number: cut.graphs for number, cut in cuts.items()}
+        if backend == "fixed":
+            logits = {number: fixed.logits(fitting[number]) for number, fixed in integers.items()}
+        else:
+            logits = simulated_logits(model, fitting, backend)
+        scored = {}
+        for number, cut in cuts.items():
+            values = np.full(len(cut.kept_edges), np.nan)
+            values[cut.kept_edges] = integers[number].to_scores(logits[number])
+            scored[number] = Scores(values, cut.lost)
+        return scored
+
+    def log_caveats(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
+        if lost:
+            log.warning(
+                f"{lost['graphs']} graphs are beyond the capacity of {model.capacity.nodes} nodes and "
+                f"{model.capacity.edges} edges: {lost['hits']} hits and {lost['edges']} edges get no score. "
+                "Raise `hardware.max_nodes` and `hardware.max_edges` to keep them."
+            )

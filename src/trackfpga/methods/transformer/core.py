@@ -1,0 +1,79 @@
+"""The encoder kernel as a core: C++ for Vitis HLS, and a block design for the ZCU102."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from trackfpga.config import Hardware
+from trackfpga.core.errors import CheckError, InputError
+from trackfpga.hardware import hls
+from trackfpga.hardware.backends import HLS
+from trackfpga.hardware.core import Core
+from trackfpga.hardware.figures import FIGURES, combine
+from trackfpga.hardware.vendor.figures import IMPLEMENTED, implemented, read_vivado_core
+from trackfpga.hardware.vendor.flows import Flow
+from trackfpga.methods.transformer.hls import memory, project
+from trackfpga.nn.model import Model
+
+ZCU102 = "xczu9eg-ffvb1156-2-e"
+KERNEL_HLS = replace(HLS, check=partial(hls.check, optimize=project.OPTIMIZE))
+
+
+class EncoderCore(Core):
+    name = project.ENCODER
+    measured_backend = "hls"
+
+    @classmethod
+    def write_hls(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
+        project.write(model, folder, hits)
+
+    def estimate(self, hits: pd.DataFrame | None) -> dict[str, Any]:
+        """Only its memory can be counted without the vendor's tool."""
+        shape = self.model.segments[0].network.shape
+        layers = memory.layers_on_chip(shape, self.hardware)
+        whole, one = (memory.memory_figures(shape, count, self.hardware) for count in (len(layers), 1))
+        return dict.fromkeys(FIGURES) | {
+            "part": self.hardware.part,
+            "top": self.name,
+            "sources": [],
+            "bram": whole["bram"],
+            "kernel": {
+                "chip_layers": [layers.start + 1, layers.stop],
+                "memory": whole,
+                "memory_of_one_layer": one,
+            },
+            "evidence": {"bram": "model"},
+        }
+
+    @classmethod
+    def vendor_flow(cls, tool: str, hardware: Hardware) -> Flow | None:
+        if tool == "vivado-hls":
+            raise InputError(
+                "The encoder kernel uses directives that Vivado HLS lacks. Use --tool vitis-hls."
+            )
+        if tool != "vivado":
+            return None
+        if hardware.part != ZCU102:
+            raise InputError(f"The block design is for the ZCU102. Set `hardware.part={ZCU102}`.")
+        return Flow(
+            "hls", lambda _: project.BOARD_SCRIPT, "{core}", ("*",), _read_board, _of_board, needs_ip=True
+        )
+
+
+def _read_board(core: Core, outputs: Path) -> dict[str, Any]:
+    figures = read_vivado_core(core, outputs)
+    for name in (f"{core.name}.bit", f"{core.name}.hwh") if core.hardware.vendor.implement else ():
+        if not (outputs / name).exists():
+            raise CheckError(f"the tool ended without an error, but left no {name}.")
+    return figures
+
+
+def _of_board(model: Model, project: Path, found: Mapping[str, dict[str, Any]], _: str) -> dict[str, Any]:
+    """The figures are those of the whole block design, with its AXI interconnect."""
+    named: dict[str, Any] = {"part": model.design.hardware.part, "top": "system_wrapper", "sources": []}
+    cores = [dict.fromkeys(FIGURES) | named | own | {"evidence": IMPLEMENTED} for own in found.values()]
+    return implemented(model, found, named | combine(cores))

@@ -1,0 +1,42 @@
+"""What a method adds to the report."""
+
+from collections.abc import Iterator, Mapping
+
+from trackfpga.config import Design
+from trackfpga.core.lazy import resolved
+from trackfpga.report.material import Material, Plot, Results, Row
+
+BACKENDS_NOTE = "Here torch is the float network, and fixed its integer form."
+
+
+class ReportSection:
+    """A method's rows of the summary and its plots, and the published work that it stands beside."""
+
+    reference = ""
+    """The heading of the column that the run stands beside."""
+    results = "scores"
+    """What the firmware puts out."""
+
+    def rows(self, results: Results) -> Iterator[Row]:
+        raise NotImplementedError
+
+    def plots(self, material: Material) -> Iterator[Plot]:
+        raise NotImplementedError
+
+    def note(self, results: Results) -> str:
+        return BACKENDS_NOTE
+
+    def published_hardware(self, results: Results) -> Mapping[str, str]:
+        """Return the reference's figures for the rows `check, latency, interval, area, memory, minutes`."""
+        return {}
+
+    def selection(self, results: Results) -> str:
+        """Say how far truth chose the hits."""
+        data = results.config.data
+        ways = [f"pT above {data.truth_min_pt:g} GeV/c"] if data.truth_min_pt else []
+        ways += ["small events of {} to {} particles".format(*data.small_events)] if data.small_events else []
+        return f"selected by truth: {', '.join(ways)}" if ways else "unfiltered by truth"
+
+
+def section_of(design: Design) -> ReportSection:
+    return resolved(design.spec.report)()
