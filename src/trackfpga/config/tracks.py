@@ -49,7 +49,7 @@ class NetworkFinder(Following):
     threshold: float = Field(0.6, gt=0, lt=1)
     """Lowest score of an edge in a chain."""
     seed_hits: int = Field(10, ge=4)
-    """Links are cut into seeds of this many hits."""
+    """Chains are cut into seeds of this many hits."""
     max_covered: float = Field(0.8, ge=0, lt=1)
     """A seed is skipped if a larger share of its hits is on a candidate already."""
 
