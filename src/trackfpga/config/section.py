@@ -1,9 +1,13 @@
 """What all sections of the config share."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+
+_WATCHED: dict[int, tuple[str, Callable[[str], None]]] = {}
+"""By the id of a section: its dotted key, and who is told of what is read there."""
 
 
 class Section(BaseModel):
@@ -14,6 +18,31 @@ class Section(BaseModel):
     def _null_is_empty(cls, content: Any) -> Any:
         """A section whose keys are all commented out loads as null."""
         return {} if content is None else content
+
+    if not TYPE_CHECKING:  # it would let any attribute pass
+
+        def __getattribute__(self, name: str) -> Any:
+            value = object.__getattribute__(self, name)
+            if watched := _WATCHED.get(id(self)):
+                place, tell = watched
+                if name == "__dict__":  # pydantic dumps, copies or compares the whole section
+                    for field in value:
+                        tell(place + field)
+                elif name in type(self).model_fields and not isinstance(value, Section):
+                    tell(place + name)
+            return value
+
+
+@contextmanager
+def watching(section: Section, tell: Callable[[str], None], place: str = "") -> Iterator[None]:
+    """Call `tell` with the dotted key of everything that is read of `section`."""
+    with ExitStack() as stack:
+        for name, inner in section:
+            if isinstance(inner, Section):
+                stack.enter_context(watching(inner, tell, f"{place}{name}."))
+        _WATCHED[id(section)] = place, tell
+        stack.callback(_WATCHED.pop, id(section), None)
+        yield
 
 
 def _listed(value: Any) -> Any:

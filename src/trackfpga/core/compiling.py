@@ -10,7 +10,7 @@ from numba.core import config
 from numba.core.caching import FunctionCache
 from platformdirs import user_cache_path
 
-from trackfpga.core.sources import digest, with_imports
+from trackfpga.core.sources import module_digest
 
 
 class _Cache(FunctionCache):
@@ -44,4 +44,4 @@ def compiled(function: Any) -> Any:
 @cache
 def _cache_folder(module: Path) -> str:
     """numba notices a change in a function's own file, but not in the functions and constants it uses."""
-    return str(user_cache_path("trackfpga") / f"numba-{digest(with_imports(module))}")
+    return str(user_cache_path("trackfpga") / f"numba-{module_digest(module)}")

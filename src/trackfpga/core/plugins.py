@@ -20,7 +20,7 @@ def run_plugins() -> None:
 @cache
 def _run_plugin(path: str) -> None:
     try:
-        runpy.run_path(path)
+        runpy.run_path(path, run_name=path)  # so that its classes can name their file
     except Exception as error:  # It is the user's code, so anything can go wrong.
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path

@@ -12,6 +12,7 @@ import pandas as pd
 from trackfpga.config import Config, Simulation
 from trackfpga.core.errors import InputError, MissingToolError
 from trackfpga.core.files import read_json, whole_file, write_json
+from trackfpga.core.sources import source_keys
 from trackfpga.hardware import cost_model
 from trackfpga.hardware.backends import backend_of, require_backend
 from trackfpga.hardware.core import measured_backend
@@ -100,7 +101,9 @@ class Firmware:
                     include=backend_of(self.model.design.spec, backend).hardware_keys
                 ),
             }
-            self._projects[backend] = self.folder.stage(backend, convert, settings=settings)
+            self._projects[backend] = self.folder.stage(
+                backend, convert, settings=settings | self._source(backend)
+            )
         return self._projects[backend]
 
     def _unverified(self, backend: str, sources: Path) -> Path:
@@ -146,7 +149,7 @@ class Firmware:
             lambda out: write_json(
                 out / "synth.json", synthesize(self.model, project, self.verification(backend))
             ),
-            settings={"hardware": self._measuring_keys()},
+            settings=self._measuring_settings(backend),
             # Not Vivado's scripts: another clock or switch changes nothing that Yosys reads.
             inputs=sorted(
                 path
@@ -174,7 +177,7 @@ class Firmware:
             attempt.rmdir()
             write_json(out / "synth.json", figures)
 
-        settings = {"executable": str(Path(command[0]).resolve()), "hardware": self._measuring_keys()}
+        settings = {"executable": str(Path(command[0]).resolve())} | self._measuring_settings(flow.backend)
         return self.folder.stage(name, measure, settings=settings, inputs=filter(None, [project, earlier]))
 
     def _exported_kernel(self) -> Path:
@@ -185,5 +188,10 @@ class Firmware:
             )
         return self._vendor_stage("vitis-hls")
 
-    def _measuring_keys(self) -> dict[str, Any]:
-        return self.model.design.hardware.model_dump(include={"part", "timed_graph", "simulator"})
+    def _measuring_settings(self, backend: str) -> dict[str, Any]:
+        hardware = self.model.design.hardware.model_dump(include={"part", "timed_graph", "simulator"})
+        return {"hardware": hardware} | self._source(backend)
+
+    def _source(self, backend: str) -> dict[str, str]:
+        spec = self.model.design.spec
+        return source_keys(Firmware, self.model.detector, spec.method, spec.core, spec.backends[backend])

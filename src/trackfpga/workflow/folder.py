@@ -39,13 +39,14 @@ def value_hash(value: Any) -> str:
 def dependencies(settings: Mapping[str, Any], inputs: Iterable[Path]) -> dict[str, Any]:
     """Return all that decides a stage's result, as its manifest holds it.
 
-    That includes this release, unless the settings have a `recipe` that says when the stage's work changed.
+    That includes this release and its `source`, unless a `recipe` says when the stage's work changed.
     """
     hashes = [{"name": path.name, "sha256": _input_hash(path)} for path in inputs]
     plain = to_jsonable_python(settings, inf_nan_mode="null")
-    return {"settings": plain, "inputs": hashes} | (
-        {} if "recipe" in plain else {"trackfpga": version("trackfpga")}
-    )
+    if "recipe" in plain:
+        plain.pop("source", None)
+        return {"settings": plain, "inputs": hashes}
+    return {"settings": plain, "inputs": hashes, "trackfpga": version("trackfpga")}
 
 
 class RunFolder:
@@ -92,7 +93,9 @@ class RunFolder:
         earlier = _read_manifest(folder)
         if earlier and earlier["depends_on"] == depends_on:
             if (changed := _first_changed(folder, earlier)) is None:
-                self.tell(f"{name}: up to date")
+                older = earlier.get("source") != settings.get("source")
+                note = f" (made by other trackfpga source; delete {folder} to make it again)" if older else ""
+                self.tell(f"{name}: up to date{note}")
                 return folder
             log.warning(f"{folder / changed} is missing or was changed, so the stage runs again.")
 
@@ -108,6 +111,7 @@ class RunFolder:
             manifest = {
                 "stage": name,
                 "depends_on": depends_on,
+                "source": settings.get("source"),
                 "packages": {package: version(package) for package in PACKAGES},
                 "seconds": round(time.monotonic() - started, 1),
                 "outputs": {file: file_hash(partial / file) for file in _files(partial)},

@@ -1,18 +1,17 @@
 """The stages of a run. Asking for one brings it, and those before it, up to date."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from pydantic import BaseModel
 
 from trackfpga.config import Config, Design
 from trackfpga.config.section import is_under
 from trackfpga.core.files import read_json, write_json
+from trackfpga.core.sources import source_keys
 from trackfpga.detectors import detector_of
 from trackfpga.detectors.paths import input_files
 from trackfpga.hardware.core import measured_backend
@@ -21,6 +20,7 @@ from trackfpga.workflow import steps
 from trackfpga.workflow.firmware import Firmware, withdraw_synth
 from trackfpga.workflow.folder import RunFolder, seconds_of
 from trackfpga.workflow.inference import evaluate
+from trackfpga.workflow.keys import Work, run_stage
 
 if TYPE_CHECKING:  # the report's plotting libraries are slow to import, and most commands need none
     from trackfpga.report import Results
@@ -31,26 +31,28 @@ SELECTION_KEYS = ["data.truth_min_pt", "data.small_events", "seed"]
 
 
 class Run:
-    """Each property is a stage's folder, and names the config keys and inputs that the stage depends on."""
+    """Each property is a stage's folder, and names the config keys, inputs and code that it depends on."""
 
     def __init__(
         self, config: Config, folder: RunFolder, after_epoch: steps.AfterEpoch = lambda *_: None
     ) -> None:
-        detector_of(config)
-        self.config, self.folder, self.after_epoch = config, folder, after_epoch
+        self.config = config
+        self.folder = folder
+        self.after_epoch = after_epoch
+        self._detector = detector_of(config)
+        self._method = config.spec.method
 
     def _stage(
-        self, name: str, work: Callable[[Path], None], keys: Iterable[str] = (), inputs: Iterable[Path] = ()
+        self,
+        name: str,
+        work: Work,
+        keys: Iterable[str] = (),
+        inputs: Iterable[Path] = (),
+        by: Iterable[Any] = (),
     ) -> Path:
-        """Keys at their defaults are left out, so that a later release's new keys outdate no stage."""
-        values, defaults = {key: attrgetter(key)(self.config) for key in keys}, Config()
-        settings = {
-            key: value.model_dump(exclude_defaults=True) if isinstance(value, BaseModel) else value
-            for key, value in values.items()
-            if value != attrgetter(key)(defaults)
-        }
-        settings |= {"recipe": RECIPES[name]} if name in RECIPES else {}
-        return self.folder.stage(name, work, settings=settings, inputs=inputs)
+        """`by` has the detector and the parts of the method that do the work."""
+        more = source_keys(work, *by) | ({"recipe": RECIPES[name]} if name in RECIPES else {})
+        return run_stage(self.folder, self.config, name, work, keys=keys, more=more, inputs=inputs)
 
     @property
     def _graph_keys(self) -> list[str]:
@@ -61,22 +63,24 @@ class Run:
         files = self.config.data.train
         return self._stage(
             "hits",
-            lambda out: steps.gather_hits(self.config, out),
+            steps.gather_hits,
             keys=[
                 "detector",
                 *SELECTION_KEYS,
                 *([] if files else ["seed", "simulation", "redvid", "options"]),
             ],
             inputs=input_files(files) if files else [],
+            by=[self._detector],
         )
 
     @cached_property
     def graphs(self) -> Path:
         return self._stage(
             "graphs",
-            lambda out: steps.split_graphs(self.config, self.hits, out),
+            lambda config, out: steps.split_graphs(config, self.hits, out),
             keys=[*self._graph_keys, "training.split", "training.event_ranges", "seed"],
             inputs=[self.hits],
+            by=[self._detector, self._method],
         )
 
     @cached_property
@@ -86,9 +90,10 @@ class Run:
         test_share = None if files else self.graphs / steps.TEST_HITS
         return self._stage(
             "holdout",
-            lambda out: steps.gather_holdout(self.config, test_share, out),
+            lambda config, out: steps.gather_holdout(config, test_share, out),
             keys=[*self._graph_keys, *SELECTION_KEYS],
             inputs=[test_share] if test_share else input_files(files),
+            by=[self._detector, self._method],
         )
 
     def preprocess(self) -> list[Path]:
@@ -100,9 +105,10 @@ class Run:
         self.preprocess()
         return self._stage(
             "train",
-            lambda out: steps.train_networks(self.config, self.graphs, out, self.after_epoch),
+            lambda config, out: steps.train_networks(config, self.graphs, out, self.after_epoch),
             keys=[*self.config.spec.network_keys, "training", "seed"],
             inputs=[self.graphs, *self.config.checkpoints],
+            by=[self._method],
         )
 
     @cached_property
@@ -110,9 +116,10 @@ class Run:
         own = [key for key in self.config.spec.quantization_keys if not is_under(key, ["quantization"])]
         return self._stage(
             "quantize",
-            lambda out: steps.quantize_networks(self.config, self.graphs, self.train, out),
+            lambda config, out: steps.quantize_networks(config, self.graphs, self.train, out),
             keys=["quantization", "training", "seed", *own],
             inputs=[self.train, self.graphs],
+            by=[self._method],
         )
 
     @cached_property
@@ -120,8 +127,8 @@ class Run:
         """All that `--model` needs, in the form of a shipped model."""
         quantized = self.quantize if self.config.has_integers else None
 
-        def assemble(out: Path) -> None:
-            steps.assemble_model(self.config, self.graphs, self.train, quantized).save(out)
+        def assemble(config: Config, out: Path) -> None:
+            steps.assemble_model(config, self.graphs, self.train, quantized).save(out)
             withdraw_synth(self.folder)
 
         return self._stage(
@@ -129,6 +136,7 @@ class Run:
             assemble,
             keys=Design.model_fields,
             inputs=filter(None, [self.train, quantized, self.graphs]),
+            by=[self._method],
         )
 
     @cached_property
@@ -143,8 +151,11 @@ class Run:
     def evaluate(self) -> Path:
         return self._stage(
             "evaluate",
-            lambda out: write_json(out / "metrics.json", evaluate(load_model(self.model), self.holdout_hits)),
+            lambda _, out: write_json(
+                out / "metrics.json", evaluate(load_model(self.model), self.holdout_hits)
+            ),
             inputs=[self.model, self.holdout],
+            by=[self._detector, self._method],
         )
 
     @staticmethod
@@ -170,7 +181,7 @@ class Run:
         studies = [self.folder.path / name for name in ("scan/scan.json", "tune/trials.json")]
         inputs += filter(Path.is_file, studies)
 
-        def write(out: Path) -> None:
+        def write(_: Config, out: Path) -> None:
             scan, tuned = (read_json(path) if path.is_file() else {} for path in studies)
             trained = read_json(self.train / steps.TRAINING)["segments"]
             histories = {number: own["history"] for number, own in trained.items()}
@@ -178,7 +189,8 @@ class Run:
             write_page(Material(results, model, self.holdout_hits, histories, scan, tuned.get("trials")), out)
             (out / "summary.md").write_text(summary_table(results) + "\n", encoding="utf-8")
 
-        return self._stage("report", write, keys=Config.model_fields, inputs=inputs)
+        by = [self._detector, self._method, self.config.spec.report]
+        return self._stage("report", write, keys=Config.model_fields, inputs=inputs, by=by)
 
 
 def with_firmware(results: "Results", firmware: Firmware) -> "Results":

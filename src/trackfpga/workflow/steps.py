@@ -64,7 +64,7 @@ def gather_holdout(config: Config, test_share: Path | None, out: Path) -> None:
 
 
 def train_networks(config: Config, graphs_stage: Path, out: Path, after_epoch: AfterEpoch) -> None:
-    train, validation = (load_graphs(config, graphs_stage, share) for share in ("train", "validation"))
+    train, validation = (load_graphs(graphs_stage, share) for share in ("train", "validation"))
     segments = {}
     for number, own in validation.items():
         watch = Watch(partial(after_epoch, number), resume_folder(out) / f"segment{number}")
@@ -74,7 +74,7 @@ def train_networks(config: Config, graphs_stage: Path, out: Path, after_epoch: A
 
 
 def quantize_networks(config: Config, graphs_stage: Path, train_stage: Path, out: Path) -> None:
-    train, validation = (load_graphs(config, graphs_stage, share) for share in ("train", "validation"))
+    train, validation = (load_graphs(graphs_stage, share) for share in ("train", "validation"))
     fixed, aware = {}, config.quantization.aware
     for number, own in progress(_segments(config, train_stage).items(), "quantising", unit="segment"):
         integers: Any = method_of(config).quantize(config, own, train[number])
@@ -100,14 +100,13 @@ def assemble_model(
             n: replace(own, integers=method_of(config).fixed_kind.model_validate(fixed[str(n)]))
             for n, own in segments.items()
         }
-    capacity = size_rule(load_graphs(config, graphs_stage, "train").values(), config.hardware.size_rule)
+    capacity = size_rule(load_graphs(graphs_stage, "train").values(), config.hardware.size_rule)
     return Model(config.design, segments, capacity)
 
 
-def load_graphs(config: Config, stage: Path, share: str) -> dict[int, Graphs]:
-    return {
-        number: Graphs.load(stage / f"{share}{number}.npz") for number in builder_of(config).segments(config)
-    }
+def load_graphs(stage: Path, share: str) -> dict[int, Graphs]:
+    segments = read_json(stage / FIGURES)["segments"]
+    return {int(number): Graphs.load(stage / f"{share}{number}.npz") for number in segments}
 
 
 def _first(config: Config, train: Graphs) -> Graphs:

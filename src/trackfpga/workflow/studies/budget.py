@@ -61,9 +61,7 @@ def fit_run(run: Run, budget: Budget) -> dict[str, Any]:
     `fitted` in the run's folder gets the model, its `rtl`, `synth.json`, and the `fit.json` that is returned.
     """
     budget.check_before_training(run.config)
-    calibration, validation = (
-        steps.load_graphs(run.config, run.graphs, share) for share in ("train", "validation")
-    )
+    calibration, validation = (steps.load_graphs(run.graphs, share) for share in ("train", "validation"))
     with RunFolder(run.folder.path / FITTED) as folder:
         return _fit(load_model(run.model), budget, calibration, validation, folder)
 

@@ -56,7 +56,7 @@ def run_trial(config: Config, folder: Path, rivals: Sequence[Curve]) -> Result:
         model = load_model(run.model)
     except _PrunedError:
         return Result(None, curve)
-    validation = steps.load_graphs(config, run.graphs, "validation")
+    validation = steps.load_graphs(run.graphs, "validation")
     area = [estimate(model)["lut"]] if has_luts(config) else []
     return Result([method_of(config).merit(model, validation), *area], curve)
 
