@@ -17,7 +17,8 @@ from trackfpga.graphs import size_rule
 from trackfpga.graphs.figures import graph_figures, pair_efficiency
 from trackfpga.methods.kalman import tracks_of
 from trackfpga.report import cores_table
-from trackfpga.report.plots.displays import edge_display, track_display
+from trackfpga.report.plots.displays import edge_display
+from trackfpga.methods.kalman.report import track_display
 from trackfpga.report.plots.edges import ScoredEdges, loss_plot, threshold_plot
 from trackfpga.report.plots.firmware import area_plot, timing_plot
 from trackfpga.tracking import balanced_threshold, edge_figures, tracklet_figures
@@ -27,6 +28,7 @@ assert len(trackfpga.geometry.panda.tubes())
 
 def test_the_imports_that_were_documented_still_work():
     exec(RELEASED, {})
+    subprocess.run([sys.executable, "-c", "import trackfpga; trackfpga.geometry.panda.tubes()"], check=True)
 
 
 def test_an_editor_sees_every_public_name_where_it_is():

@@ -40,7 +40,7 @@ PUBLIC = {
 }
 _MODULE_OF = {name: module for module, names in PUBLIC.items() for name in names}
 __all__ = list(_MODULE_OF)
-__getattr__ = forwarding(__name__, _MODULE_OF)
+__getattr__ = forwarding(__name__, _MODULE_OF | {name: name for name in ("geometry", "graphs", "tracking")})
 
 
 def __dir__() -> list[str]:

@@ -18,6 +18,9 @@ BUILT_IN = (
     "transformer:TRANSFORMER",
 )
 """Each is a `MethodSpec` in the `__init__.py` of a folder under `methods`."""
+HLS = "trackfpga.hardware.backends:HLS"
+RTL = "trackfpga.hardware.backends:RTL"
+"""The back ends that serve any `Core`."""
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,12 @@ def resolved(given: T | str) -> T:
 
 
 def forwarding(module: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
-    """Return a `__getattr__` for `module`. `homes` gives each name's own module, below `trackfpga`."""
+    """Return a module's `__getattr__`. `homes` gives the module of ours that has, or is, each name."""
 
     def find(name: str) -> Any:
         if name not in homes:
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
-        return getattr(import_module(f"trackfpga.{homes[name]}"), name)
+        home = import_module(f"trackfpga.{homes[name]}")
+        return home if homes[name] == name else getattr(home, name)
 
     return find

@@ -124,10 +124,8 @@ class Detector(GraphBuilder):
 
     def read_table(self, path: Path) -> pd.DataFrame:
         present = column_names(path, {name for layout in self.layouts for name in layout})
-        layout, number = (
-            min(self.layouts, key=lambda names: len(set(names) - present)),
-            self.event_number(path),
-        )
+        layout = min(self.layouts, key=lambda names: len(set(names) - present))
+        number = self.event_number(path)
         ids = ("event_id", "hit_id", "particle_id", *self.whole)
         raw = read_numbers(
             path,

@@ -24,7 +24,7 @@ def estimate(model: Model, hits: pd.DataFrame | None = None) -> dict[str, Any]:
     The trigger's interval depends on the events, and is null without `hits`. A transformer gets `bram` alone.
     """
     require_backend(model.design, measured_backend(model.design))
-    return joined([core.estimate(hits) for core in cores_of(model).values()])
+    return {"timed_graph": None} | joined([core.estimate(hits) for core in cores_of(model).values()])
 
 
 def estimated(core: Core, latency: int, interval: float | None, blocks: Mapping[str, int]) -> dict[str, Any]:

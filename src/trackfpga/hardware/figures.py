@@ -27,7 +27,8 @@ def synthesize(model: Model, project: str | Path, verified: dict[str, Any] | Non
     Paths in `sources` start at the folder that holds the project. `verified` is what `verify` gave, and
     spares running it again. A transformer has no Verilog: its `hls` project gets the count of its memory.
     """
-    project, hardware = Path(project), model.design.hardware
+    project = Path(project)
+    hardware = model.design.hardware
     verified = verified or verify(project, hardware.simulator)
     if measured_backend(model.design) == "hls":
         return joined([_estimated_and_checked(core, verified) for core in cores_of(model).values()])

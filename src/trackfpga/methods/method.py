@@ -99,7 +99,7 @@ class Method(ModelRules):
         raise NotImplementedError
 
     def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
-        """Return the few figures that a scan follows: those of the integers, if there are any."""
+        """Return the few figures that a scan follows: those of the fixed-point model, if there is one."""
         scored = {
             f"auc_{name}": metrics[name]["edges"]["auc"] for name in ("torch", "fixed") if name in metrics
         }
@@ -135,9 +135,8 @@ def all_lost(scores: Mapping[int, Scores]) -> Counter[str]:
 def mean_auc(model: Model, graphs: Mapping[int, Graphs], backend: str) -> float:
     """Return the mean of the segments' AUCs."""
     scores = score_graphs(model, graphs, backend)
-    return float(
-        np.mean([edge_figures(graphs[n].labels, own.values, 0.5)["auc"] for n, own in scores.items()])
-    )
+    aucs = [edge_figures(graphs[n].labels, own.values, 0.5)["auc"] for n, own in scores.items()]
+    return float(np.mean(aucs))
 
 
 def backends_of(model: Model) -> list[str]:

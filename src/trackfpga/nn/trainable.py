@@ -105,11 +105,9 @@ class TrainableBlock(nn.Module):
 
     def _rounded(self, depth: int) -> tuple[Tensor, Tensor]:
         dense, weights, biases = self.layers[depth][0], self.weights[depth], self.biases[depth]
-        scale, bias_scale, bits = (
-            2.0**dense.weight_format.fraction,
-            2.0**dense.bias_format.fraction,
-            self.weight_bits[depth],
-        )
+        scale = 2.0**dense.weight_format.fraction
+        bias_scale = 2.0**dense.bias_format.fraction
+        bits = self.weight_bits[depth]
         steps = (weights.detach() * scale).clamp(-(2**bits), 2**bits)
         if self.digits:
             allowed = _with_digits(self.digits, bits).to(steps)

@@ -79,10 +79,8 @@ def quantize_networks(config: Config, graphs_stage: Path, train_stage: Path, out
     for number, own in progress(_segments(config, train_stage).items(), "quantising", unit="segment"):
         integers: Any = method_of(config).quantize(config, own, train[number])
         if aware.epochs:
-            chosen, watch = (
-                _first(config, train[number]),
-                Watch(state=resume_folder(out) / f"segment{number}"),
-            )
+            chosen = _first(config, train[number])
+            watch = Watch(state=resume_folder(out) / f"segment{number}")
             integers = train_integers(
                 integers, chosen, validation[number], aware, config.training, config.seed, watch
             )

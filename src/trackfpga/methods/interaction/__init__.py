@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from trackfpga.config import Config
-from trackfpga.config.methods import MethodSpec
+from trackfpga.config.methods import HLS, RTL, MethodSpec
 
 OPENCL = f"{__name__}.opencl:OPENCL"
 CORE_KEYS = ("max_nodes", "max_edges", "size_rule", "lanes", "node_lanes", "timed_graph", "hls", "opencl")
@@ -19,11 +19,7 @@ TRACKLETS = MethodSpec(
     method=f"{__name__}.tracklets:Tracklets",
     detectors=("panda-fts",),
     core=f"{__name__}.core:GraphCore",
-    backends={
-        "hls": "trackfpga.hardware.backends:HLS",
-        "rtl": "trackfpga.hardware.backends:RTL",
-        "opencl": OPENCL,
-    },
+    backends={"hls": HLS, "rtl": RTL, "opencl": OPENCL},
     report=f"{__name__}.report:TrackletsSection",
     graph_keys=("filters", "graphs"),
     network_keys=("network",),

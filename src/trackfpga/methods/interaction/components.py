@@ -42,11 +42,9 @@ def match_one_to_one(edge_index: np.ndarray, nodes: int, edges: np.ndarray, meri
 
 @compiled
 def _take_in_turn(edge_index: np.ndarray, ranked: np.ndarray, nodes: int) -> np.ndarray:
-    sends, receives, taken = (
-        np.zeros(nodes, np.bool_),
-        np.zeros(nodes, np.bool_),
-        np.zeros(len(ranked), np.bool_),
-    )
+    sends = np.zeros(nodes, np.bool_)
+    receives = np.zeros(nodes, np.bool_)
+    taken = np.zeros(len(ranked), np.bool_)
     for place, edge in enumerate(ranked):
         sender, receiver = edge_index[0, edge], edge_index[1, edge]
         if not (sends[sender] or receives[receiver]):

@@ -53,21 +53,19 @@ class Interaction(Method):
         return _network(Wiring.model_validate(shape))
 
     def fit(self, config: Config, train: Graphs, validation: Graphs, watch: Watch) -> tuple[Scaling, Trained]:
-        shape, scaling = config.network, Scaling.fitted(train)
-        if shape.scaling != "fitted":
-            thesis = shape.scaling == "thesis"
-            scaling = (
-                Scaling.of_thesis(config.graphs.features) if thesis else Scaling.identity(*scaling.sizes)
-            )
+        shape = config.network
+        scaling = Scaling.fitted(train)
+        if shape.scaling == "thesis":
+            scaling = Scaling.of_thesis(config.graphs.features)
+        elif shape.scaling == "identity":
+            scaling = Scaling.identity(*scaling.sizes)
         if shape.checkpoint:
             from trackfpga.methods.interaction.importing import load_checkpoint  # PyG is slow to import
 
-            return scaling, Trained(
-                load_checkpoint(shape.checkpoint, scaling.sizes, shape.checkpoint_blocks), []
-            )
-        settings, seed = config.training, config.seed
+            network = load_checkpoint(shape.checkpoint, scaling.sizes, shape.checkpoint_blocks)
+            return scaling, Trained(network, [])
         return scaling, train_network(
-            train, validation, scaling, shape=shape, settings=settings, seed=seed, watch=watch
+            train, validation, scaling, shape=shape, settings=config.training, seed=config.seed, watch=watch
         )
 
     def quantize(self, config: Config, segment: Segment, train: Graphs) -> FixedModel:

@@ -45,11 +45,9 @@ class InteractionNetwork(MessagePassing, EdgeClassifier):
             return values if how == "own" else values.index_select(0, edge_index[int(how == "receiver")])
 
         def block(step: Step, parts: list[Tensor], earlier: Tensor | None) -> Tensor:
-            rows, layers, most = (
-                torch.cat(parts, dim=1),
-                getattr(self, step.name),
-                ACTIVATIONS_AT_ONCE // self.widest,
-            )
+            rows = torch.cat(parts, dim=1)
+            layers = getattr(self, step.name)
+            most = ACTIVATIONS_AT_ONCE // self.widest
             result = layers(rows) if len(rows) <= most else torch.cat(list(map(layers, rows.split(most))))
             return result if earlier is None else self.narrow(earlier + result, step.name)
 

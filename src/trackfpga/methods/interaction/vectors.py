@@ -45,10 +45,8 @@ def random_graphs(
     In a `star`, every edge is the same and ends at the last node, which gives the largest possible sum.
     """
     graphs = random_structure(sizes, rng := np.random.default_rng(seed))
-    edges, graph = (
-        extreme_features(fixed.edges, len(graphs.edges), fixed.wiring.edge_features, rng),
-        graphs.edge_graph,
-    )
+    edges = extreme_features(fixed.edges, len(graphs.edges), fixed.wiring.edge_features, rng)
+    graph = graphs.edge_graph
     if star:
         ends = np.stack([graphs.node_offsets[graph], graphs.node_offsets[graph + 1] - 1])
         graphs, edges = replace(graphs, edge_index=ends), edges[graphs.edge_offsets[graph]]

@@ -70,10 +70,8 @@ class Transformer(Method):
         scored = ~np.isnan(outputs[:, 0])
         if bins := model.segments[0].network.shape.bins:
             parts = np.split(outputs, np.cumsum(bins)[:-1], axis=1)
-            outputs, names = (
-                np.column_stack([part.argmax(axis=1) for part in parts]),
-                tuple(f"{name}_bin" for name in names),
-            )
+            outputs = np.column_stack([part.argmax(axis=1) for part in parts])
+            names = tuple(f"{name}_bin" for name in names)
         table = sets.node_hits().join(pd.DataFrame(outputs, columns=names))[scored]
         return Output([table.sort_values(["event_id", "hit_id"], ignore_index=True)], lost)
 

@@ -32,10 +32,8 @@ class EncoderShape(BaseModel, frozen=True):
     @classmethod
     def of(cls, settings: Transformer, targets: np.ndarray | None) -> Self:
         """Without `targets` to fit to, the outputs are the parameters themselves."""
-        count, sizes = (
-            len(settings.parameters),
-            settings.model_dump(include=set(cls.model_fields) - {"features"}),
-        )
+        count = len(settings.parameters)
+        sizes = settings.model_dump(include=set(cls.model_fields) - {"features"})
         if targets is None:
             return cls(features=len(settings.features), centre=(0,) * count, unit=(1,) * count, **sizes)
         spread = np.nanstd(targets, axis=0, dtype=np.float64)

@@ -1,13 +1,13 @@
 """PANDA's trigger: from raw hits to tracklets on the chip."""
 
-from trackfpga.config.methods import MethodSpec
+from trackfpga.config.methods import RTL, MethodSpec
 
 TRIGGER = MethodSpec(
     name="trigger",
     method=f"{__name__}.method:Trigger",
     detectors=("panda-fts",),
     core=f"{__name__}.core:TriggerCore",
-    backends={"rtl": "trackfpga.hardware.backends:RTL"},
+    backends={"rtl": RTL},
     report=f"{__name__}.report:TriggerSection",
     graph_keys=("trigger.frames",),
     network_keys=("trigger.network", "trigger.frames"),

@@ -1,7 +1,7 @@
 """The graphs that the trigger builds on the chip, in the chip's own integers.
 
 A word of input holds the next hit of every layer. The hits that a layer keeps fill its slots, and each looks
-at a few hits in the layers on either side. `convert/trigger/` does all of this in Verilog.
+at a few hits in the layers on either side. `rtl/` does all of this in Verilog.
 """
 
 from typing import NamedTuple
@@ -106,10 +106,8 @@ def graphs_of_readout(readout: pd.DataFrame, frames: Frames) -> Graphs:
     wrapped = ((step * kept.tube + start).to_numpy() >> GEOMETRY_FRACTION) + 2 ** (ANGLE_BITS - 1)
     kept = kept.assign(angle=wrapped % 2**ANGLE_BITS - 2 ** (ANGLE_BITS - 1), iso=kept.drift)
     event_id, firsts = np.unique(kept.event_id, return_index=True)
-    nodes, node_offsets = (
-        np.ascontiguousarray(kept[list(NODE_COLUMNS)], np.int16),
-        np.append(firsts, len(kept)),
-    )
+    nodes = np.ascontiguousarray(kept[list(NODE_COLUMNS)], np.int16)
+    node_offsets = np.append(firsts, len(kept))
     receiver, sender, offset = sides(nodes, node_offsets, frames, UPSTREAM)
     return Graphs(
         event_id=event_id,

@@ -53,10 +53,8 @@ class Trigger(Method):
         return design.trigger.threshold
 
     def fit(self, config: Config, train: Graphs, validation: Graphs, watch: Watch) -> tuple[Scaling, Trained]:
-        shape, scaling = (
-            TriggerShape(frames=config.trigger.frames, network=config.trigger.network),
-            Scaling.none(),
-        )
+        shape = TriggerShape(frames=config.trigger.frames, network=config.trigger.network)
+        scaling = Scaling.none()
         return scaling, fit(
             lambda: TriggerNetwork(shape), train, validation, scaling, config.training, config.seed, watch
         )

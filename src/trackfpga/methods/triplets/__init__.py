@@ -1,17 +1,13 @@
 """Tracks in the VELO: TrackNN scores triplets, and the best are stitched together."""
 
-from trackfpga.config.methods import MethodSpec
+from trackfpga.config.methods import HLS, RTL, MethodSpec
 
 TRIPLETS = MethodSpec(
     name="triplets",
     method=f"{__name__}.method:Triplets",
     detectors=("velo",),
     core=f"{__name__}.core:TripletCore",
-    backends={
-        "hls": "trackfpga.hardware.backends:HLS",
-        "rtl": "trackfpga.hardware.backends:RTL",
-        "sycl": f"{__name__}.sycl:SYCL",
-    },
+    backends={"hls": HLS, "rtl": RTL, "sycl": f"{__name__}.sycl:SYCL"},
     report=f"{__name__}.report:TripletsSection",
     graph_keys=("triplets.search",),
     network_keys=("triplets.hidden",),

@@ -42,10 +42,8 @@ def timing_plot(core: dict[str, Any]) -> Figure:
             axes.barh(
                 row, last - first + 1, 0.6, first - start, color=COLOURS[place], label=f"{item} {place + 1}"
             )
-    latency, arrow = (
-        timeline[f"{streams[-1]}_last"][0] - start,
-        {"arrowstyle": "<->", "shrinkA": 0, "shrinkB": 0},
-    )
+    latency = timeline[f"{streams[-1]}_last"][0] - start
+    arrow = {"arrowstyle": "<->", "shrinkA": 0, "shrinkB": 0}
     axes.annotate("", (0.5, rows - 0.35), (latency + 0.5, rows - 0.35), arrowprops=arrow)
     axes.text(latency / 2, rows - 0.4, f"{item} 1 takes {latency} cycles", ha="center", va="bottom")
     axes.set_yticks(range(rows), [f"{name} in" for name in streams[:-1]] + [f"{streams[-1]} out"])

@@ -36,10 +36,8 @@ def executor(workers: int | None = None, dask: str | None = None) -> Iterator[Wo
 @contextmanager
 def _in_process(size: int) -> Iterator[Workers]:
     # Whole chunks side by side gain more than torch does within these small matrices.
-    usual, pool = (
-        torch.get_num_threads(),
-        ThreadPoolExecutor(size, initializer=torch.set_num_threads, initargs=(1,)),
-    )
+    usual = torch.get_num_threads()
+    pool = ThreadPoolExecutor(size, initializer=torch.set_num_threads, initargs=(1,))
     try:
         yield Workers(pool.submit, size)
     finally:

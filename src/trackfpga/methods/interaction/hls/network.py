@@ -113,11 +113,9 @@ class _Layers:
 
     def _with_sums(self, step: Step) -> str:
         (nodes, _), (messages, _) = step.reads
-        width, columns, message = (
-            self.fixed.wiring.width,
-            self.fixed.columns(step.name),
-            self.fixed.format_of(messages),
-        )
+        width = self.fixed.wiring.width
+        columns = self.fixed.columns(step.name)
+        message = self.fixed.format_of(messages)
         exact = exact_format(
             message.bits + (self.capacity.edges - 1).bit_length(), message.fraction, signed=message.signed
         )

@@ -65,10 +65,8 @@ def check(folder: Path, core: str, simulator: str) -> int:
     own, stored = folder / core, read_json(folder / core / "network.json")
     try:
         wiring, settings = Wiring.model_validate(stored["wiring"]), OpenCl.model_validate(stored["settings"])
-        graphs, expected = (
-            Graphs(**read_arrays(own / "graphs.npz")),
-            read_arrays(own / "expected.npz")["scores"],
-        )
+        graphs = Graphs(**read_arrays(own / "graphs.npz"))
+        expected = read_arrays(own / "expected.npz")["scores"]
         device = _device((own / "kernels.cl").read_text(), wiring, read_arrays(own / "weights.npz"), settings)
         found = expit(device.logits(graphs).astype(np.float64))
         wrong = np.flatnonzero(~(np.abs(found - expected) <= TOLERANCE))

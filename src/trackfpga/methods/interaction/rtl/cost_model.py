@@ -4,7 +4,7 @@ from trackfpga.hardware.cost_model import memory_luts, multiplexer_luts
 from trackfpga.methods.interaction.rtl.layout import Layout
 
 LEAST_LUTS_A_CORE = 400
-"""The queues, tables and counters of the smallest core, with no network at all."""
+"""The FIFOs, tables and counters of the smallest core, with no network at all."""
 
 
 def memory_and_control_luts(c: Layout) -> int:

@@ -38,11 +38,9 @@ Kernel = Callable[[np.ndarray], np.ndarray]
 
 def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
     fixed, capacity = model.fixed(FixedEncoder), model.design.hardware.kernel.max_hits
-    layers, counts, rng = (
-        _write_sources(model, folder),
-        [0, 1, min(3, capacity), capacity],
-        np.random.default_rng(0),
-    )
+    layers = _write_sources(model, folder)
+    counts = [0, 1, min(3, capacity), capacity]
+    rng = np.random.default_rng(0)
     states = extreme_features(fixed.states, sum(counts), fixed.shape.width, rng)
     if hits is not None:
         sets = model.graphs(hits)[0]

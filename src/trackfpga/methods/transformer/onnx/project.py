@@ -47,10 +47,8 @@ def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
 
 def check(folder: Path, core: str, simulator: str) -> int:
     try:
-        events, expected = (
-            events_of(Graphs(**read_arrays(folder / "events.npz"))),
-            read_arrays(folder / "expected.npz")["outputs"],
-        )
+        events = events_of(Graphs(**read_arrays(folder / "events.npz")))
+        expected = read_arrays(folder / "expected.npz")["outputs"]
         whole, in_turn = (
             run_in_turn([onnx.load(folder / f"{name}.onnx") for name in names], events)
             for names in (["model"], PIECES)
