@@ -61,6 +61,7 @@ class PairCore(trackfpga.Core):
 
 def write(model, folder, hits):
     (folder / "core.v").write_text(Path(__file__).with_name("core.v").read_text())
+    (folder / "clock.txt").write_text(str(model.design.hardware.clock_ns))
 
 
 def check(folder, core, simulator):
@@ -154,6 +155,13 @@ def test_a_key_that_is_read_but_not_declared_counts(command):
     assert command("preprocess", "--set", "tracking.min_hits=6") == {"graphs", "holdout"}
     assert command("preprocess", "--set", "tracking.min_hits=6") == set()
     assert command("preprocess") == {"graphs", "holdout"}
+
+
+def test_such_a_key_counts_for_a_back_end_too(command, tmp_path):
+    command("convert")
+    assert "rtl" not in command("convert", "--set", "hardware.must_fit=false")
+    assert "rtl" in command("convert", "--set", "hardware.clock_ns=7")
+    assert (tmp_path / "run/rtl/clock.txt").read_text() == "7.0"
 
 
 def test_such_a_key_counts_when_it_is_set_from_the_start(command):

@@ -1,9 +1,8 @@
 """A back end: one way to write a network out as sources, and to check them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -27,8 +26,8 @@ class Backend:
     were compared. A difference is a `CheckError`."""
     checked_by: str
     """What the report names as the source of that count."""
-    hardware_keys: Mapping[str, Any] | None = None
-    """Those that shape its project, as pydantic's `include`. None stands for all."""
+    hardware_keys: tuple[str, ...] = ()
+    """The keys under `hardware` that shape its project. A run folder notes any other that it reads."""
     exact: bool = True
     """Whether it equals the fixed-point model in every bit. If not, it follows torch, in floats."""
 
@@ -37,15 +36,19 @@ RTL = Backend(
     write=lambda model, folder, hits: core_kind(model.design).write_rtl(model, folder, hits),
     check=rtl.check,
     checked_by="rtl-simulation",
-    hardware_keys=dict.fromkeys(("part", "clock_ns", "lanes", "node_lanes", "timed_graph", "simulator"), True)
-    | {"vendor": {"implement"}},
+    hardware_keys=("part", "clock_ns", "lanes", "node_lanes", "timed_graph", "simulator", "vendor.implement"),
 )
 HLS = Backend(
     write=lambda model, folder, hits: core_kind(model.design).write_hls(model, folder, hits),
     check=hls.check,
     checked_by="g++",
-    hardware_keys=dict.fromkeys(("part", "clock_ns", "hls", "kernel"), True)
-    | {"vendor": {*hls.HLS_STEPS, "implement"}},
+    hardware_keys=(
+        "part",
+        "clock_ns",
+        "hls",
+        "kernel",
+        *(f"vendor.{step}" for step in (*hls.HLS_STEPS, "implement")),
+    ),
 )
 
 

@@ -21,7 +21,8 @@ ESTIMATED = ("latency_cycles", "interval_cycles", "lut")
 def estimate(model: Model, hits: pd.DataFrame | None = None) -> dict[str, Any]:
     """Return the keys of `synth.json`. The cycles are exact, `lut` is an estimate, and the rest is null.
 
-    The trigger's interval depends on the events, and is null without `hits`. A transformer gets `bram` alone.
+    The trigger's initiation interval depends on the events, and is null without `hits`.
+    A transformer gets `bram` alone.
     """
     require_backend(model.design, measured_backend(model.design))
     return {"timed_graph": None} | joined([core.estimate(hits) for core in cores_of(model).values()])

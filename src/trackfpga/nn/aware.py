@@ -1,4 +1,4 @@
-"""Quantisation-aware training: an integer model as a network whose logits equal its own exactly."""
+"""Quantization-aware training: a fixed-point model as a network whose logits equal its own exactly."""
 
 from pkgutil import resolve_name
 
@@ -15,7 +15,7 @@ class AwareNetwork(EdgeClassifier):
     lut_price: float
 
     def integers(self) -> FixedClassifier:
-        """Return the integer model with today's weights."""
+        """Return the fixed-point model with today's weights."""
         raise NotImplementedError
 
     def penalty(self) -> Tensor:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from trackfpga.config import Config, Simulation
+from trackfpga.config import Config, Design, Simulation
 from trackfpga.core.errors import InputError, MissingToolError
 from trackfpga.core.files import read_json, whole_file, write_json
 from trackfpga.core.sources import source_keys
@@ -21,7 +22,18 @@ from trackfpga.hardware.projects import vector_events, verify, write_project
 from trackfpga.hardware.vendor import flows as vendor
 from trackfpga.nn.model import Model, load_model, shipped_models
 from trackfpga.workflow.folder import RESUME, RunFolder, is_whole, settings_of, value_hash
+from trackfpga.workflow.keys import run_stage
 from trackfpga.workflow.steps import HITS
+
+SHAPING_KEYS = [key for key in Design.model_fields if key not in ("name", "hardware", "tracking")]
+PROJECT_KEYS = [
+    *SHAPING_KEYS,
+    "tracking.threshold",
+    "hardware.max_nodes",
+    "hardware.max_edges",
+    "hardware.test_graphs",
+]
+"""They shape the project of every back end."""
 
 
 def withdraw_synth(folder: RunFolder) -> bool:
@@ -35,7 +47,7 @@ def withdraw_synth(folder: RunFolder) -> bool:
 def _model_hash(model: Model) -> str:
     design = model.design.in_effect()
     segments = [(number, own.stored()[1], model.threshold(number)) for number, own in model.segments.items()]
-    shaping = {key: value for key, value in design.items() if key not in ("name", "hardware", "tracking")}
+    shaping = {key: value for key, value in design.items() if key in SHAPING_KEYS}
     return value_hash((segments, shaping, model.capacity, model.design.hardware.test_graphs))
 
 
@@ -50,22 +62,18 @@ class Firmware:
     """A model's projects and their figures. The test vectors come from `hits`."""
 
     def __init__(self, folder: RunFolder, model: Model, hits: pd.DataFrame | None) -> None:
-        self.folder, self.model, self.hits = folder, model, hits
+        self.folder = folder
+        self.model = model
+        self.hits = hits
         self._projects: dict[str, Path] = {}
 
     @classmethod
     def on_simulated_events(cls, folder: RunFolder, model: Model) -> Self:
         """A detector with no simulator gets random graphs."""
-        simulation = Simulation(events=model.design.hardware.test_graphs)
-        return cls(
-            folder,
-            model,
-            model.detector.simulate(
-                Config(
-                    simulation=simulation, seed=0, method=model.design.method, options=model.design.options
-                )
-            ),
-        )
+        design = model.design
+        simulation = Simulation(events=design.hardware.test_graphs)
+        config = Config(simulation=simulation, seed=0, method=design.method, options=design.options)
+        return cls(folder, model, model.detector.simulate(config))
 
     @classmethod
     def of_stored(cls, folder: RunFolder, name: str, changes: Mapping[str, Any]) -> Self:
@@ -77,33 +85,26 @@ class Firmware:
 
     def project(self, backend: str) -> Path:
         """Return the folder of a back end's verified sources."""
-        hardware = self.model.design.hardware
-        require_backend(self.model.design, backend)
+        design = self.model.design
+        require_backend(design, backend)
 
-        def convert(out: Path) -> None:
+        def convert(watched: Design, out: Path) -> None:
             if backend == "rtl":
                 cost_model.refuse_oversized(self.model)
-            write_project(self.model, backend, out, self.hits)
+            write_project(replace(self.model, design=watched), backend, out, self.hits)
             try:
-                write_json(out / "verification.json", verify(out, hardware.simulator))
+                write_json(out / "verification.json", verify(out, design.hardware.simulator))
             except MissingToolError as error:
                 raise MissingToolError(
                     f"{error}\nThe sources are in {self._unverified(backend, out)}, for `trackfpga verify`."
                 ) from error
 
         if backend not in self._projects:
-            settings = {
-                "model": _model_hash(self.model),
-                "vectors": None
-                if self.hits is None
-                else value_hash(vector_events(self.model, self.hits).to_csv(index=False)),
-                "hardware": hardware.model_dump(
-                    include=backend_of(self.model.design.spec, backend).hardware_keys
-                ),
-            }
-            self._projects[backend] = self.folder.stage(
-                backend, convert, settings=settings | self._source(backend)
-            )
+            vectors = None if self.hits is None else vector_events(self.model, self.hits).to_csv(index=False)
+            more = {"model": _model_hash(self.model), "vectors": value_hash(vectors), **self._source(backend)}
+            own = backend_of(design.spec, backend).hardware_keys
+            keys = [*PROJECT_KEYS, *(f"hardware.{key}" for key in own)]
+            self._projects[backend] = run_stage(self.folder, design, backend, convert, keys=keys, more=more)
         return self._projects[backend]
 
     def _unverified(self, backend: str, sources: Path) -> Path:

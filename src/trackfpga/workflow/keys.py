@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from trackfpga.config import Config
+from trackfpga.config import Config, Design
 from trackfpga.config.section import is_under, watching
 from trackfpga.workflow.folder import RunFolder
 
-Work = Callable[[Config, Path], None]
+Settings = TypeVar("Settings", bound=Design)
 IN_THE_INPUTS = ("detector", "method", "data.train", "data.evaluate")
 """Every stage that these shape either declares them, or has inputs that they shape."""
 
@@ -23,13 +23,13 @@ class _NewKey(BaseException):
 
 def run_stage(
     folder: RunFolder,
-    config: Config,
+    config: Settings,
     name: str,
-    work: Work,
+    work: Callable[[Settings, Path], None],
     *,
     keys: Iterable[str],
     more: Mapping[str, Any],
-    inputs: Iterable[Path],
+    inputs: Iterable[Path] = (),
 ) -> Path:
     """Bring a stage up to date. It depends on `keys`, on the settings in `more`, and on `inputs`.
 
@@ -59,7 +59,7 @@ def run_stage(
             )
 
 
-def _settings(config: Config, keys: Iterable[str]) -> dict[str, Any]:
+def _settings(config: Design, keys: Iterable[str]) -> dict[str, Any]:
     """Keys at their defaults are left out, so that a later release's new keys outdate no stage."""
     defaults = Config()
     values = {key: attrgetter(key)(config) for key in keys}

@@ -1,6 +1,6 @@
 """The stages of a run. Asking for one brings it, and those before it, up to date."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -20,11 +20,12 @@ from trackfpga.workflow import steps
 from trackfpga.workflow.firmware import Firmware, withdraw_synth
 from trackfpga.workflow.folder import RunFolder, seconds_of
 from trackfpga.workflow.inference import evaluate
-from trackfpga.workflow.keys import Work, run_stage
+from trackfpga.workflow.keys import run_stage
 
 if TYPE_CHECKING:  # the report's plotting libraries are slow to import, and most commands need none
     from trackfpga.report import Results
 
+Work = Callable[[Config, Path], None]
 RECIPES = {"hits": 1, "graphs": 1, "train": 1, "quantize": 1}
 """An upgrade keeps these stages' results. Raise a number when a correction changes what its stage gives."""
 SELECTION_KEYS = ["data.truth_min_pt", "data.small_events", "seed"]
@@ -64,11 +65,7 @@ class Run:
         return self._stage(
             "hits",
             steps.gather_hits,
-            keys=[
-                "detector",
-                *SELECTION_KEYS,
-                *([] if files else ["seed", "simulation", "redvid", "options"]),
-            ],
+            keys=["detector", *SELECTION_KEYS, *([] if files else ["simulation", "redvid", "options"])],
             inputs=input_files(files) if files else [],
             by=[self._detector],
         )

@@ -24,11 +24,8 @@ def write(cores: Sequence[GraphCore], folder: Path) -> None:
         (folder / core.name / "firmware/nnet_utils/nnet_mlp.h").write_text(
             render(HERE / "nnet_mlp.h.j2", depths=depths)
         )
-        write_bench(
-            folder,
-            core,
-            render(HERE / "bench.cpp.j2", name=core.name, fixed=core.fixed, capacity=core.capacity),
-        )
+        bench = render(HERE / "bench.cpp.j2", name=core.name, fixed=core.fixed, capacity=core.capacity)
+        write_bench(folder, core, bench)
 
 
 def unrolled_products(core: GraphCore) -> int:

@@ -3,6 +3,6 @@
 from trackfpga.hardware.backends import Backend
 from trackfpga.methods.interaction.opencl.project import check, scores, write
 
-OPENCL = Backend(write, check, "within 1e-4", {"opencl": True}, exact=False)
+OPENCL = Backend(write, check, "within 1e-4", ("opencl",), exact=False)
 
 __all__ = ["OPENCL", "scores"]

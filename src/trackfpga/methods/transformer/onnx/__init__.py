@@ -6,6 +6,6 @@ from trackfpga.hardware.backends import Backend
 with needs_extra("onnx"):
     from trackfpga.methods.transformer.onnx.project import check, outputs, write
 
-ONNX = Backend(write, check, "within 1e-3", {"part": True, "kernel": True}, exact=False)
+ONNX = Backend(write, check, "within 1e-3", ("part", "kernel"), exact=False)
 
 __all__ = ["ONNX", "outputs"]

@@ -3,6 +3,6 @@
 from trackfpga.hardware.backends import Backend
 from trackfpga.methods.triplets.sycl.project import check, scored, write
 
-SYCL = Backend(write, check, "icpx", {"sycl": True})
+SYCL = Backend(write, check, "icpx", ("sycl",))
 
 __all__ = ["SYCL", "scored"]
