@@ -1,4 +1,5 @@
 # The shipped model `panda-fts`: whole tracks from raw hits, trained on the simulator alone.
+# Training needs the extra `collisions`.
 format_version: 1
 name: panda-fts
 method: kalman
@@ -7,14 +8,19 @@ seed: 1
 data:
   evaluate: []   # files to evaluate on; with none, the test share of the simulated events
 
-# Busier, softer and dirtier than PANDA's six muons, so that the network copes with more than those.
+# Collisions, and a gun that is busier and softer than PANDA's six muons, at every setting of the magnets.
 simulation:
-  events: 12000
-  particles: 14
+  events: 20000
+  collisions: 0.8
+  beam_momenta: [1.5, 4.06, 8.9, 11.91, 15]
+  particles: 12
   fewest_particles: 1
   momentum: [0.5, 10]
-  noise: 0.08
+  noise: 0.05
   inefficiency: 0.04
+
+tracks:
+  graph: {min_momentum: 0.3}
 
 network:
   width: 32
@@ -24,10 +30,10 @@ network:
 
 training:
   split: [0.9, 0.04, 0.06]
-  epochs: 10
-  batch_size: 4
+  epochs: 8
+  batch_size: 12
   learning_rate: 0.004
-  decay: 0.68
+  decay: 0.62
   decay_every: 1
 
 targets:

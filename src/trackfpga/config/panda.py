@@ -1,17 +1,55 @@
-"""The config keys of PANDA's simulator, and of the thesis's graphs."""
+"""The config keys of a PANDA run's conditions, of its simulator, and of the thesis's graphs."""
 
-from typing import Literal, Self
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from trackfpga.config.section import Section
+from trackfpga.config.section import ONE_OR_MORE, Section
+
+BeamMomentum = Annotated[float, Field(ge=0.5, le=20)]
+Resolution = Annotated[float, Field(ge=0.001, le=0.1)]
+
+
+class Conditions(Section):
+    """The state of PANDA's tracker in a run. The simulator, the graphs and the fit all read it."""
+
+    beam_momentum: BeamMomentum | None = None
+    """GeV/c; it sets both magnets. Null assumes 8.9, and fitted momenta then come with a warning."""
+    field_map: Path | None = None
+    """A table of `x, y, z` (cm) and `bx, by, bz` (T) on a grid, in place of the dipole's own shape."""
+    alignment: Path | None = None
+    """A table of `layer_id, dx, dy, dz` (cm): where the wires really are, less where the geometry has them."""
+    dead_tubes: Path | None = None
+    """A table of `tube_id`. No hit is expected of these tubes, and any that they give is left out."""
+    resolution: Annotated[tuple[Resolution, ...], ONE_OR_MORE, Field(min_length=1)] = (
+        *(0.0168, 0.0129, 0.0101),
+        *(0.008, 0.0066, 0.0065),
+    )
+    """Of the isochrone, cm: one value, or several at even steps from the wire to the wall."""
+
+    @property
+    def files(self) -> list[Path]:
+        return [value for _, value in self if isinstance(value, Path)]
+
+    @property
+    def assumed(self) -> bool:
+        """Whether nothing says how strong the field was."""
+        return self.beam_momentum is None and self.field_map is None
 
 
 class Simulation(Section):
-    """The number of events, and the particle gun and faults of PANDA's simulator."""
+    """The number of events, and the gun, the collisions and the faults of PANDA's simulator."""
 
     events: int = Field(1000, ge=1)
     """Number of events."""
+    collisions: float | None = Field(None, ge=0, le=1)
+    """Share of the events that are antiproton-proton collisions; the rest come from the muon gun. Null is 1
+    with `hepmc`, and else 0. Collisions need the extra `collisions`."""
+    hepmc: Path | None = None
+    """A HepMC file to take the collisions from, in the laboratory's frame. Null lets Pythia 8 make them."""
+    beam_momenta: Annotated[tuple[BeamMomentum, ...], ONE_OR_MORE] = ()
+    """For training: equal shares of the events are made at these, in place of `conditions.beam_momentum`."""
     particles: int = Field(6, ge=0, le=1000)
     """Muons an event, half of each charge."""
     fewest_particles: int | None = Field(None, ge=0)
@@ -21,11 +59,17 @@ class Simulation(Section):
     polar_angle: tuple[float, float] = (0.5, 10.0)
     """Range of their polar angles, degrees."""
     secondaries: bool = True
-    """Whether particles knock electrons out of the material."""
+    """Whether particles knock electrons out of the material, and those of collisions decay and interact."""
     noise: float = Field(0.0, ge=0, le=100)
     """Noise hits for each hit of a particle."""
     inefficiency: float = Field(0.0, ge=0, lt=1)
     """Share of the particles' hits that is lost."""
+    one_hit_per_tube: bool = False
+    """Whether a tube gives only the hit nearest to its wire, as its electronics do. PandaRoot gives all."""
+
+    @property
+    def collision_share(self) -> float:
+        return float(bool(self.hepmc)) if self.collisions is None else self.collisions
 
     @model_validator(mode="after")
     def _ranges_ascend(self) -> Self:

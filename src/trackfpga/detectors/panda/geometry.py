@@ -4,6 +4,7 @@ Lengths are cm. z runs along the beam from the target, y is vertical, and the di
 Six stations each hold four double layers: vertical, skewed by -5 degrees, by +5 degrees, vertical.
 A wire is the line x = x_at_y0 + dxdy * y. Around the beam, a column of a layer is split into a
 short `up` and a short `down` tube. Tubes, layers and stations count from 1, columns from 0 at the largest x.
+This is PandaRoot's `fts.geo`.
 """
 
 from functools import cache
@@ -11,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+
+from trackfpga.detectors.checks import Require
 
 PITCH = 1.01
 GAS_RADIUS = 0.502
@@ -149,10 +152,12 @@ def column_at(layer_id: np.ndarray, x_at_y0: np.ndarray) -> np.ndarray:
     return (LAYER.first_x[layer_id - 1] - x_at_y0) / LAYER.spacing[layer_id - 1]
 
 
-def wire_at_y0(layer_id: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Return `x_at_y0` of the tubes with these centres. It is exact, however the centres were rounded."""
-    column = np.rint(column_at(layer_id, x - LAYER.dxdy[layer_id - 1] * y))
-    return LAYER.first_x[layer_id - 1] - column * LAYER.spacing[layer_id - 1]
+def column_of(hits: pd.DataFrame) -> np.ndarray:
+    """Return the column of each hit's tube, from its `layer_id` and its centre `x`, `y`."""
+    layer_id = hits.layer_id.to_numpy()
+    x_at_y0 = hits.x.to_numpy() - LAYER.dxdy[layer_id - 1] * hits.y.to_numpy()
+    column = np.rint(column_at(layer_id, x_at_y0)).astype(np.int64)
+    return column.clip(0, LAYER.columns[layer_id - 1] - 1)
 
 
 def tube_at(layer_id: np.ndarray, column: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -167,19 +172,19 @@ def tube_at(layer_id: np.ndarray, column: np.ndarray, y: np.ndarray) -> np.ndarr
     return np.where(inside & ~in_hole, LAYER.first_tube[layer] + column + splits * after_up_tubes, 0)
 
 
-def isochrone_error(radius: np.ndarray) -> np.ndarray:
-    """Return the resolution of a drift radius: 168 micrometres at the wire, 65 at the wall."""
-    return 1e-4 * np.interp(radius, np.linspace(0, 0.5, 6), [168, 129, 101, 80, 66, 65])
-
-
-def nearest_tube(layer_id: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Return the tube_id of the layer's tube whose centre is nearest in x.
+def nearest_tube(layer_id: np.ndarray, x: np.ndarray, kind: str | None = None) -> np.ndarray:
+    """Return the tube_id of the layer's tube, of any kind or of this one, whose centre is nearest in x.
 
     In a vertical layer `up` and `down` tubes share their x, and either may be returned.
     """
-    table = tubes()
+    table = tubes() if kind is None else tubes()[tubes().kind == kind]
     # One sorted axis holds the layers side by side, further apart than any is wide.
     centres = 1000 * table.layer_id.to_numpy() + table.x.to_numpy()
     order = np.argsort(centres)
     borders = (centres[order][:-1] + centres[order][1:]) / 2
-    return order[np.searchsorted(borders, 1000 * layer_id + np.clip(x, -250, 250))] + 1
+    return table.tube_id.to_numpy()[order[np.searchsorted(borders, 1000 * layer_id + np.clip(x, -250, 250))]]
+
+
+def require_layers(layer_id: pd.Series, require: Require) -> None:
+    known = layer_id.between(1, LAYERS)
+    require(known, "layer_id", f"is no layer of fts.geo. Number the layers from 1 to {LAYERS}.")

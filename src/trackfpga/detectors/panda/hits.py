@@ -6,39 +6,73 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.detectors.checks import Require
-from trackfpga.detectors.panda import geometry as panda
+from trackfpga.detectors.panda import geometry
 
 TRUTH = ("particle_id", "pz")
-IDS = ("event_id", "hit_id", "layer_id", "particle_id")
+MORE_TRUTH = ("px", "py", "charge", "pdg")
+"""What only some files have. Where it is unknown, it is 0."""
+IDS = ("event_id", "hit_id", "layer_id", "tube_id", "particle_id", "charge", "pdg")
 
 MAX_X_OFFSET, MAX_Z_OFFSET = 0.6, 0.4
 """From a tube's centre, in cm: a little over half a pitch, and under half the way to the next layer."""
-MAX_ISOCHRONE = 2 * panda.GAS_RADIUS
+ROUNDING = 1e-3
+MAX_ISOCHRONE = 2 * geometry.GAS_RADIUS
+OTHER_GEOMETRY = "Only hits of fts.geo can be read, not those of fts_reduced.geo or fts_1256.geo."
 
 log = logging.getLogger(__name__)
 
 
 def complete_hits(hits: pd.DataFrame, require: Require) -> pd.DataFrame:
     """Return the hit table for typed columns, or refuse the first bad value."""
-    known_layer = hits.layer_id.between(1, panda.LAYERS)
-    require(known_layer, "layer_id", f"is no layer of the FTS. Number the layers from 1 to {panda.LAYERS}.")
-    tube_id = panda.nearest_tube(hits.layer_id.to_numpy(), hits.x.to_numpy())
-    tube = panda.tubes()[["x", "y", "z", "dxdy", "chamber_id"]].take(tube_id - 1).set_index(hits.index)
+    geometry.require_layers(hits.layer_id, require)
     in_cm = "Give lengths in cm, not mm"
-    on_layer = (hits.z - tube.z).abs() <= MAX_Z_OFFSET
-    require(on_layer, "z", f"is not the z of the hit's layer. {in_cm}, and count layer_id from 1.")
-    require((hits.x - tube.x).abs() <= MAX_X_OFFSET, "x", f"misses every tube of the hit's layer. {in_cm}.")
+    on_layer = (hits.z - geometry.LAYER.z[hits.layer_id - 1]).abs() <= MAX_Z_OFFSET
+    require(on_layer, "z", f"is not the z of the hit's layer. {in_cm}, and count layer_id from 1.\n{OTHER_GEOMETRY}")
+    tube_id = _tube_by_place(hits)
+    on_tube = _offset(hits, tube_id) <= MAX_X_OFFSET
+    require(on_tube, "x", f"misses every tube of the hit's layer. {in_cm}.\n{OTHER_GEOMETRY}")
+    # The two short tubes of a vertical column differ in y alone, so only the file can tell them apart.
+    half_is_known = (geometry.LAYER.dxdy[hits.layer_id - 1] != 0) | (hits.get("y", 0) != 0)
+    if "tube_id" in hits:
+        named = hits.tube_id.to_numpy() > 0  # files without the numbers have 0 or -1
+        tube_id = np.where(named, np.minimum(hits.tube_id, len(geometry.tubes())), tube_id)
+        agrees = (_offset(hits, tube_id) <= MAX_X_OFFSET) & (~named | (tube_id == hits.tube_id))
+        agrees &= geometry.tubes().layer_id.to_numpy()[tube_id - 1] == hits.layer_id
+        remedy = "Count the tubes from 1, or drop the column."
+        require(agrees, "tube_id", f"is not the tube at the hit's x and layer. {remedy}\n{OTHER_GEOMETRY}")
+        half_is_known |= named
     in_tube = hits.iso.between(0, MAX_ISOCHRONE)
     require(in_tube, "iso", f"is no drift radius of a tube 1 cm wide. {in_cm}, and no sign.")
 
-    skewed = tube.dxdy != 0
+    tube = geometry.tubes()[["x", "y", "dxdy", "chamber_id"]].take(tube_id - 1).set_index(hits.index)
     hits = hits.assign(
-        # The two short tubes of a vertical column differ in y alone, so only the file can tell them apart.
-        y=tube.y.where(skewed, tube.y.abs() * np.sign(hits.get("y", 0))) + 0.0,
+        # Later stages know a tube by its place, which must therefore not be nearer to the next one.
+        x=hits.x.where((hits.x - tube.x).abs() < geometry.PITCH / 2, tube.x),
+        y=tube.y.where(half_is_known, 0.0) + 0.0,
         chamber_id=tube.chamber_id,
-        skewed=skewed.astype(np.int64),
+        skewed=(tube.dxdy != 0).astype(np.int64),
     )
-    truth = TRUTH if set(TRUTH) <= set(hits) else ()
+    truth = [name for name in (*TRUTH, *MORE_TRUTH) if name in hits] if set(TRUTH) <= set(hits) else []
     if "particle_id" in hits and not truth:
         log.warning("A table has particle_id but no pz, so it is read without its truth. Add the column pz.")
     return hits[["event_id", "hit_id", "x", "y", "z", "layer_id", "chamber_id", "skewed", "iso", *truth]]
+
+
+def _tube_by_place(hits: pd.DataFrame) -> np.ndarray:
+    """In a skewed layer, upper, lower and full tubes overlap in x. The file's y says which kind is meant."""
+    layer_id, x = hits.layer_id.to_numpy(), hits.x.to_numpy()
+    nearest = geometry.nearest_tube(layer_id, x)
+    if "y" not in hits:
+        return nearest
+    y = hits.y.to_numpy()
+    level = np.abs(y) < geometry.LAYER.hole_half_height[layer_id - 1]
+    of_kind = nearest.copy()
+    for kind, rows in (("full", level), ("up", ~level & (y > 0)), ("down", ~level & (y < 0))):
+        of_kind[rows] = geometry.nearest_tube(layer_id[rows], x[rows], kind)
+    # Some files have y = 0 for every tube. Their x is then all that tells.
+    unfilled = (y == 0) & (_offset(hits, nearest) < ROUNDING)
+    return np.where((_offset(hits, of_kind) <= MAX_X_OFFSET) & ~unfilled, of_kind, nearest)
+
+
+def _offset(hits: pd.DataFrame, tube_id: np.ndarray) -> np.ndarray:
+    return np.abs(hits.x.to_numpy() - geometry.tubes().x.to_numpy()[tube_id - 1])

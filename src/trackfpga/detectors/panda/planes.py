@@ -1,107 +1,117 @@
-"""The FTS as a particle meets it: planes across the beam, with a uniform field in each gap between them.
+"""The FTS as a particle meets it: planes across the beam, with the mean field of each gap between them.
 
 The simulator and the track fit both step through these planes.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from numba.extending import register_jitable
-from scipy.special import expit
 
-from trackfpga.detectors.panda.geometry import LAYER, LAYERS
-
-KICK_PER_TESLA_CM = 2.998e-3
-"""The momentum, in GeV/c, that a unit charge gains across 1 cm of a field of 1 T."""
-SOLENOID_FIELD, SOLENOID_END = 2.0, 223.0
+from trackfpga.detectors.panda.field import KICK_PER_TESLA_CM, SOLENOID_END, Field
+from trackfpga.detectors.panda.geometry import LAYER, LAYERS, tubes
 
 # Material is counted in radiation lengths.
 LAYER_THICKNESS = 4.7e-4
 AIR_PER_CM = 1 / 30400
-SCATTERING = 0.012
+SCATTERING = 0.0113
 """Highland's 13.6 MeV, with his logarithm taken at the thickness of the whole detector."""
+IONISATION_LOSS = 0.055
+"""GeV a radiation length, for a fast particle."""
 
-FIELD_STEPS = (360.0, 377.0, 490.0, 515.0, 540.0, 562.0, 585.0)
+FIELD_STEPS = (354.0, 367.0, 380.0, 484.0, 502.0, 520.0, 538.0, 556.0, 573.0, 590.0)
 """Planes that only divide the two long gaps, so that the field can change within them."""
-FIELD_HALF_WIDTH, FIELD_HALF_HEIGHT = 120.0, 45.0
-"""The field's shape is known only where muons fly. Further out, it is taken to stay as it is here."""
+HALF_WIDTH, HALF_HEIGHT, GRID_STEP = 220.0, 70.0, 5.0
+"""Of the hall, and of the grid on which each gap holds its field; cm."""
+GRID_X, GRID_Y = (np.arange(-half, half + 1, GRID_STEP) for half in (HALF_WIDTH, HALF_HEIGHT))
+SAMPLES_A_GAP = 6
+
+PIPE_ENDS = np.array([23.0, 110.0, 285.0, 460.0])
+PIPE_RADII = np.array([1.0, 2.0, 3.2, 4.5, 9.0])
+PIPE_WALLS = np.array([0.0006, 0.012, 0.012, 0.05, 0.05])
+"""The beam pipe's sections: where all but the last end and their radii, in cm, and their walls."""
+BEAM_TURN, BEAM_TURN_Z = 0.04, 473.0
+
+_NOMINAL_Z = np.sort(np.concatenate([LAYER.z, [SOLENOID_END, *FIELD_STEPS]]))
+PLANE_OF_LAYER = np.searchsorted(_NOMINAL_Z, LAYER.z)
+"""By layer_id - 1."""
+
+_LENGTHS = ("z", "thickness", "pipe_x", "pipe_radius", "dxdy", "first_x", "spacing", "centre_y")
+_EDGES = ("low_x", "high_x", "half_height", "hole_low_x", "hole_high_x", "hole_half_height")
+PLANE = np.dtype(
+    [(name, "f8") for name in (*_LENGTHS, *_EDGES)]
+    + [("layer_id", "i8"), ("dead_tubes", "i8"), ("dead", "u1", (2, LAYER.columns.max()))]
+    + [("field", "f8", (len(GRID_X), len(GRID_Y), 3))],
+    align=True,
+)
+"""A plane with layer_id 0 has no tubes. `dead` is by lower or upper half, and column. `field` reaches up to the
+next plane. Every x of a layer is that of a wire at y = 0."""
 
 
-class Dipole(NamedTuple):
-    """The field at y = 0, in T and cm: a plateau with soft edges in z, which sags towards the sides.
+def pipe_at(z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the x of the beam pipe's axis, its radius and its wall."""
+    section = np.searchsorted(PIPE_ENDS, z)
+    return BEAM_TURN * np.maximum(z - BEAM_TURN_Z, 0), PIPE_RADII[section], PIPE_WALLS[section]
 
-    `scripts/fit_dipole.py` measures these numbers from PandaRoot's muons.
-    """
 
-    tesla: float = 0.606
-    start: float = 372.9
-    rise: float = 13.9
-    end: float = 569.6
-    fall: float = 24.0
-    sag: float = 0.11
-    """The field falls by this share of (x / 100 cm)^2."""
-    steep_sag: float = 0.14
-    """Likewise for the fourth power."""
-    roughness: float = 0.30
-    """What the fit allows for the detail that this shape misses: a random share of each cm's bending."""
-    pole_roughness: float = 0.27
-    """The same grows by this times (y / 40 cm)^6, as a track nears the steps of the poles."""
+def build_planes(field: Field, shifts: np.ndarray, dead: np.ndarray) -> np.recarray:
+    """Return the planes by z. `shifts` has dx, dy, dz for each layer, and `dead` a flag for each tube."""
+    dx, dy, dz = shifts.T
+    first_x = LAYER.first_x + dx - LAYER.dxdy * dy
+    edge = first_x + LAYER.spacing / 2
+    table = tubes()[dead]
+    dead_halves = np.zeros((LAYERS, 2, LAYER.columns.max()), bool)
+    for half, other_kind in enumerate(("up", "down")):
+        own = table[table.kind != other_kind]
+        dead_halves[own.layer_id - 1, half, own.column] = True
+    of_layers = {
+        "z": LAYER.z + dz,
+        "layer_id": np.arange(LAYERS) + 1,
+        "thickness": LAYER_THICKNESS,
+        "dxdy": LAYER.dxdy,
+        "first_x": first_x,
+        "spacing": LAYER.spacing,
+        "centre_y": dy,
+        "high_x": edge,
+        "low_x": edge - LAYER.spacing * LAYER.columns,
+        "half_height": LAYER.half_length,
+        "hole_high_x": edge - LAYER.spacing * LAYER.first_split,
+        "hole_low_x": edge - LAYER.spacing * (LAYER.first_split + LAYER.splits),
+        "hole_half_height": LAYER.hole_half_height,
+        "dead": dead_halves,
+        "dead_tubes": np.bincount(table.layer_id - 1, minlength=LAYERS),
+    }
+    planes = np.zeros(len(_NOMINAL_Z), PLANE).view(np.recarray)
+    planes.z = _NOMINAL_Z
+    for name, values in of_layers.items():
+        planes[name][PLANE_OF_LAYER] = values
+    planes.pipe_x, planes.pipe_radius, _ = pipe_at(planes.z)
+    samples = np.linspace(planes.z[:-1], planes.z[1:], 2 * SAMPLES_A_GAP + 1)[1::2]
+    x, y = np.meshgrid(GRID_X, GRID_Y, indexing="ij")
+    planes["field"][:-1] = sum(field(x, y, z[:, None, None]) for z in samples) / SAMPLES_A_GAP
+    return planes
 
-    def on_axis(self, z: np.ndarray) -> np.ndarray:
-        return self.tesla * expit((z - self.start) / self.rise) * expit((self.end - z) / self.fall)
+
+def kick_on_axis(planes: np.recarray) -> np.ndarray:
+    """Return the momentum, in GeV/c, that the dipole has given a particle on the axis by each plane."""
+    tesla = planes["field"][:-1, len(GRID_X) // 2, len(GRID_Y) // 2, 1]
+    return KICK_PER_TESLA_CM * np.abs(np.append(0, np.cumsum(tesla * np.diff(planes.z))))
 
 
 @register_jitable
-def bending(gap: Any, x: Any, y: Any, tx: Any, ty: Any) -> tuple[Any, Any]:
+def bending(gap: Any, x: float, y: float, tx: float, ty: float) -> tuple[float, float]:
     """Return the momentum in x and in y that a positive particle gains for each cm in z, in GeV/c.
 
-    `gap` is the plane that the gap starts at. Off y = 0, the field follows from Maxwell's equations.
-    It takes numbers or arrays, in compiled code too.
+    `gap` is the plane that the gap starts at.
     """
-    u = np.minimum(np.maximum(x, -FIELD_HALF_WIDTH), FIELD_HALF_WIDTH) / 100
-    y = np.minimum(np.maximum(y, -FIELD_HALF_HEIGHT), FIELD_HALF_HEIGHT)
-    shape = 1 - (gap.sag + gap.steep_sag * u * u) * u * u
-    shape_slope = -(2 * gap.sag + 4 * gap.steep_sag * u * u) * u / 100
-    shape_curve = -(2 * gap.sag + 12 * gap.steep_sag * u * u) / 100**2
-    vertical = gap.tesla * shape - y * y / 2 * (gap.tesla_curve * shape + gap.tesla * shape_curve)
-    along_z = y * gap.tesla_slope * shape
-    return KICK_PER_TESLA_CM * (vertical - ty * along_z), KICK_PER_TESLA_CM * (
-        tx * along_z - y * gap.tesla * shape_slope
-    )
-
-
-def planes(dipole: Dipole) -> np.recarray:
-    """Return a record for each plane, by z, with the field up to the next. Its layer_id may be 0: none."""
-    z = np.concatenate([LAYER.z, [SOLENOID_END, *FIELD_STEPS]])
-    order = np.argsort(z)
-    z, layer_id = z[order], np.where(order < LAYERS, order + 1, 0)
-    ends = np.append(z, z[-1] + 1)
-    slopes = dipole.on_axis(ends + 0.5) - dipole.on_axis(ends - 0.5)
-    layer = {name: values[layer_id - 1] for name, values in LAYER._asdict().items()}
-    edge = layer["first_x"] + layer["spacing"] / 2
-    columns = {
-        "z": z,
-        "layer_id": layer_id,
-        "thickness": np.where(layer_id > 0, LAYER_THICKNESS, 0),
-        "tesla": dipole.on_axis(np.linspace(ends[:-1], ends[1:], 41)[1::2]).mean(axis=0),
-        "tesla_slope": np.diff(dipole.on_axis(ends)) / np.diff(ends),
-        "tesla_curve": np.diff(slopes) / np.diff(ends),
-        "sag": np.full(len(z), dipole.sag),
-        "steep_sag": np.full(len(z), dipole.steep_sag),
-        "roughness": np.full(len(z), dipole.roughness),
-        "pole_roughness": np.full(len(z), dipole.pole_roughness),
-        "dxdy": layer["dxdy"],
-        "high_x": edge,
-        "low_x": edge - layer["spacing"] * layer["columns"],
-        "half_height": layer["half_length"],
-        "hole_high_x": edge - layer["spacing"] * layer["first_split"],
-        "hole_low_x": edge - layer["spacing"] * (layer["first_split"] + layer["splits"]),
-        "hole_half_height": layer["hole_half_height"],
-    }
-    return pd.DataFrame(columns).to_records(index=False)
-
-
-PLANES = planes(Dipole())
-PLANE_OF_LAYER = np.flatnonzero(PLANES.layer_id)
-"""By layer_id - 1."""
+    across = (max(-HALF_WIDTH, min(HALF_WIDTH - 1e-6, x)) + HALF_WIDTH) / GRID_STEP
+    up = (max(-HALF_HEIGHT, min(HALF_HEIGHT - 1e-6, y)) + HALF_HEIGHT) / GRID_STEP
+    column, row = int(across), int(up)
+    bx = by = bz = 0.0
+    for i in (column, column + 1):
+        for j in (row, row + 1):
+            weight = (1 - abs(across - i)) * (1 - abs(up - j))
+            bx += weight * gap.field[i, j, 0]
+            by += weight * gap.field[i, j, 1]
+            bz += weight * gap.field[i, j, 2]
+    return KICK_PER_TESLA_CM * (ty * bz - by), KICK_PER_TESLA_CM * (bx - tx * bz)

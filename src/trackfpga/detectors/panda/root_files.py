@@ -1,4 +1,4 @@
-"""Read FTS hits from a PandaRoot `_digi.root`, with the truth from its `_sim.root`."""
+"""Read FTS hits from a PandaRoot run's `digi` file, with the truth from its `sim` file."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,17 +16,21 @@ from trackfpga.detectors.checks import requirer, typed_hits
 from trackfpga.detectors.panda.hits import IDS, complete_hits
 from trackfpga.detectors.panda.pandaroot import (
     DIGI_ENDING,
-    HIT_FIELDS,
+    DIGI_START,
+    FIELDS,
     HITS,
     NOISE,
-    POINT_FIELDS,
+    PARTICLES,
     POINTS,
     TIME_BASED_LIST,
     TREES,
+    charge_of,
 )
 
-HIT_BRANCHES = {column: f"{HITS}.{field}" for column, (field, _) in HIT_FIELDS.items()}
-POINT_BRANCHES = {column: f"{POINTS}.{field}" for column, (field, _) in POINT_FIELDS.items()}
+HIT_BRANCHES, POINT_BRANCHES, PARTICLE_BRANCHES = (
+    {column: f"{branch}.{field}" for column, (field, _) in FIELDS[branch].items()}
+    for branch in (HITS, POINTS, PARTICLES)
+)
 MAX_POINT_DISTANCE = 12.0
 """From a point to the centre of its hit's tube in x and z, in cm. A skewed tube alone spans 5 each way."""
 
@@ -60,13 +64,18 @@ class _Tree:
             return rows, ak.num(lists[required[0]]).to_numpy()
 
 
+def is_digi(path: Path) -> bool:
+    return has_ending(path, DIGI_ENDING) or path.name.lower().startswith(DIGI_START)
+
+
 def truth_file(path: Path) -> Path | None:
-    """Return the `_sim.root` that lies beside a `_digi.root`, if there is one."""
-    return (
-        beside(path, path.name[: -len(DIGI_ENDING)], "_sim", [".root"])
-        if has_ending(path, DIGI_ENDING)
-        else None
-    )
+    """Return the `sim` file that lies beside a `digi` file, if there is one."""
+    if has_ending(path, DIGI_ENDING) and (found := beside(path, path.name[: -len(DIGI_ENDING)], "_sim", [".root"])):
+        return found
+    if not (path.name.lower().startswith(DIGI_START) and has_ending(path, ".root")):
+        return None
+    suffix = path.name[len(DIGI_START) :]
+    return next(filter(Path.exists, (path.with_name(f"{sim}_{suffix}") for sim in ("sim", "Sim", "SIM"))), None)
 
 
 def read_root(path: Path, events_per_chunk: int) -> Iterator[tuple[range, pd.DataFrame]]:
@@ -75,7 +84,7 @@ def read_root(path: Path, events_per_chunk: int) -> Iterator[tuple[range, pd.Dat
         digi = _Tree(path, _open_tree(path, HITS, open_files), HIT_BRANCHES)
         sim = None
         if sim_path := truth_file(path):
-            sim = _Tree(sim_path, _open_tree(sim_path, POINTS, open_files), POINT_BRANCHES)
+            sim = _Tree(sim_path, _open_tree(sim_path, POINTS, open_files), POINT_BRANCHES | PARTICLE_BRANCHES)
             if sim.tree.num_entries != digi.tree.num_entries:
                 raise _different_runs(
                     digi, sim, f"they have {digi.tree.num_entries} and {sim.tree.num_entries} entries"
@@ -87,7 +96,7 @@ def read_root(path: Path, events_per_chunk: int) -> Iterator[tuple[range, pd.Dat
 
 
 def _read_entries(digi: _Tree, sim: _Tree | None, entries: range) -> pd.DataFrame:
-    raw, counts = digi.read(entries, ["x", "z", "layer_id", "iso", *(["point"] if sim else [])], ["y"])
+    raw, counts = digi.read(entries, ["x", "z", "layer_id", "iso", *(["point"] if sim else [])], ["y", "tube_id"])
     raw["event_id"] = np.repeat(entries, counts)
     if sim:
         raw = _join_truth(raw, digi, sim, entries)
@@ -101,7 +110,7 @@ def _read_entries(digi: _Tree, sim: _Tree | None, entries: range) -> pd.DataFram
 
 
 def _join_truth(raw: pd.DataFrame, digi: _Tree, sim: _Tree, entries: range) -> pd.DataFrame:
-    points, counts = sim.read(entries, ["particle_id", "pz"], ["true_x", "true_z"])
+    points, counts = sim.read(entries, ["particle_id", "pz"], ["px", "py", "true_x", "true_z"])
     hits = raw[raw.point != NOISE]
     entry = hits.event_id.to_numpy() - entries.start
 
@@ -116,22 +125,28 @@ def _join_truth(raw: pd.DataFrame, digi: _Tree, sim: _Tree, entries: range) -> p
     if {"true_x", "true_z"} <= set(points):
         far = np.hypot(points.true_x - hits.x, points.true_z - hits.z) > MAX_POINT_DISTANCE
         require(~far, "a hit lies far from its point")
-    return raw.drop(columns="point").assign(
-        particle_id=points.particle_id.reindex(raw.index, fill_value=NOISE),
-        pz=points.pz.reindex(raw.index, fill_value=0),
-    )
+    if PARTICLE_BRANCHES["pdg"] in sim.tree:
+        particles, counts = sim.read(entries, ["pdg"], [])
+        listed = (points.particle_id >= 0) & (points.particle_id < counts[entry])
+        row = np.where(listed, (np.cumsum(counts) - counts)[entry] + points.particle_id, -1)
+        points["pdg"] = np.append(particles.pdg, 0)[row]
+        points["charge"] = charge_of(points.pdg.to_numpy())
+    truth = points.drop(columns=["true_x", "true_z"], errors="ignore").reindex(raw.index, fill_value=0)
+    truth["particle_id"] = points.particle_id.reindex(raw.index, fill_value=NOISE)
+    return raw.drop(columns="point").join(truth)
 
 
 def _open_tree(path: Path, branch: str, open_files: ExitStack) -> uproot.TTree:
     with _reading(path):
         # Given a name, uproot would take a colon in it for the start of an object's path.
         file = uproot.open(open_files.enter_context(path.open("rb")), array_cache=None)
-        time_based = TIME_BASED_LIST in file and len(file[TIME_BASED_LIST]) > 0
+        buffered = map(str, file[TIME_BASED_LIST]) if TIME_BASED_LIST in file else []
+        time_based = [name for name in buffered if name.upper().startswith("FTS")]
         tree = next((file[name] for name in TREES if name in file), None)
         held = set() if tree is None else {name.split(".")[0] for name in tree.keys(full_paths=False)}
     if time_based:
         raise InputError(
-            f"{path} is time-based: {TIME_BASED_LIST} is not empty, so its entries are not events. "
+            f"{path} is time-based: {TIME_BASED_LIST} names {time_based[0]}, so its entries are not events. "
             "Digitise the run event by event."
         )
     if tree is None:

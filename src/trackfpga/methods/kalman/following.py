@@ -10,15 +10,18 @@ import numpy as np
 
 from trackfpga.core.compiling import compiled
 from trackfpga.detectors.panda.geometry import GAS_RADIUS, PITCH
-from trackfpga.methods.kalman.kalman import across_wires, step, surely_in_tubes, surely_past_tubes, update
+from trackfpga.methods.kalman.kalman import across_wires, copy_estimate, softness_of, step, surely_in_tubes, surely_past_tubes, update
 
 NO_HIT = -1
 PATH = np.dtype(
-    [(name, "f8") for name in ("score", "chi2", "residual", "variance")]
-    + [(name, "i8") for name in ("holes", "last_plane", "recent", "parent", "hit")]
+    [(name, "f8") for name in ("score", "residual", "variance")]
+    + [(name, "i8") for name in ("holes", "last_layer", "recent", "parent", "hit")]
 )
-"""`holes` counts those in a row. `recent` holds the last hits and their sides, `HIT_BITS` for each."""
+"""`hit` is twice the hit's index, plus 1 where the track passes on the +x side of its wire. `holes` counts those in a row. `recent` holds the last hits and their sides, `HIT_BITS` for each."""
 HIT_BITS, RECENT_HITS = 12, 5
+GAP_LAYERS = 8
+HIDDEN_SPREAD = 0.1
+"""Only a path that is known to so many cm can say which tube would have hidden its hit."""
 
 
 class Cuts(NamedTuple):
@@ -29,8 +32,11 @@ class Cuts(NamedTuple):
     beam_depth: float
     max_chi2: float
     background: float
+    crowding: float
     hole_cost: float
+    gap_cost: float
     max_holes: int
+    field_roughness: float
     min_hits: int
     min_hit_score: float
     rounds: int
@@ -48,68 +54,69 @@ class Event(NamedTuple):
 
 class Followed(NamedTuple):
     score: float
-    chi2: float
     plane: int
     """That of the last hit reached."""
     estimate: np.ndarray
     """At that plane."""
     hits: np.ndarray
-    """Shape (planes, 2). An inclined track can fire two tubes of a layer."""
+    """As in `PATH`, with shape (planes, 2). An inclined track can fire two tubes of a layer."""
 
 
 @compiled
 def follow(
     start: np.ndarray, plane: int, heading: int, event: Event, planes: np.ndarray, cuts: Cuts
 ) -> Followed:
-    """Return the best path from the estimate `start` at `plane` to the end of the detector: a beam search."""
-    # The paths of the last layer and of this one. Each has its running estimate, and the one at its last hit.
-    estimates, paths = np.empty((2, cuts.beam, 2, 6, 5)), np.zeros((2, cuts.beam), PATH)
+    """Return the best path from the estimate `start` at `plane` onwards: a beam search.
+
+    A path may end at any hit, as particles are born and stop within the detector.
+    """
+    # The paths of the last layer and of this one, each with its estimate.
+    estimates = np.empty((2, cuts.beam, 6, 5))
+    paths = np.zeros((2, cuts.beam), PATH)
     history = np.empty((len(planes), cuts.beam, 3), np.int64)  # two hits and the parent
-    _copy(start, estimates[0, 0, 0])
-    _copy(start, estimates[0, 0, 1])
-    paths[0, 0].last_plane = plane
-    old, alive, layers = 0, 1, []
+    copy_estimate(start, estimates[0, 0])
+    paths[0, 0].last_layer = planes[plane].layer_id
+    old, alive = 0, 1
+    # The best path so far: where it has its last hit, its place in the beam there, and its estimate.
+    best_score, best_plane, best_place = 0.0, plane, -1
+    best_estimate = start.copy()
     for at in range(plane, len(planes) if heading > 0 else 0, heading):
         for n in range(alive if at != plane else 0):
-            if paths[old, n].holes <= cuts.max_holes and not step(
-                estimates[old, n, 0], planes, at - heading, heading
-            ):
+            running = estimates[old, n]
+            if not step(running, planes, at - heading, heading, softness_of(running), cuts.field_roughness):
                 paths[old, n].holes = cuts.max_holes + 1
         if not planes[at].layer_id:
             continue
-        if alive == 1 and paths[old, 0].holes > cuts.max_holes:
-            break
         new, count = paths[1 - old], 0
         for n in range(alive):
-            count = _offer_hits(estimates[old, n, 0], paths[old, n], n, planes[at], event, cuts, new, count)
+            if paths[old, n].holes <= cuts.max_holes:
+                count = _offer_hits(estimates[old, n], paths[old, n], n, planes[at], event, cuts, new, count)
         alive = 0
         while alive < count and new[alive].score >= new[0].score - cuts.beam_depth:
-            path, running = new[alive], estimates[1 - old, alive, 0]
-            parent, second = paths[old, path.parent], NO_HIT
-            path.chi2, path.last_plane = parent.chi2, parent.last_plane
-            _copy(estimates[old, path.parent, 0], running)
+            path, running = new[alive], estimates[1 - old, alive]
+            copy_estimate(estimates[old, path.parent], running)
+            path.last_layer = paths[old, path.parent].last_layer
+            second = NO_HIT
             if path.hit != NO_HIT:
                 update(running, planes[at].dxdy, path.residual, path.variance)
-                path.chi2, path.last_plane = path.chi2 + path.residual**2 / path.variance, at
                 second = _take_neighbour(running, path, event, planes[at], cuts)
-            _copy(
-                running if path.hit != NO_HIT else estimates[old, path.parent, 1],
-                estimates[1 - old, alive, 1],
-            )
-            history[at, alive, 0], history[at, alive, 1], history[at, alive, 2] = (
-                path.hit,
-                second,
-                path.parent,
-            )
+                path.last_layer = planes[at].layer_id
+                if path.score > best_score:
+                    best_score, best_plane, best_place = path.score, at, alive
+                    copy_estimate(running, best_estimate)
+            history[at, alive, 0] = path.hit
+            history[at, alive, 1] = second
+            history[at, alive, 2] = path.parent
             alive += 1
+        if not alive:
+            break
         old = 1 - old
-        layers.append(at)
 
-    hits, n = np.full((len(planes), 2), NO_HIT), 0
-    for at in layers[::-1]:
-        hits[at, 0], hits[at, 1], n = history[at, n, 0], history[at, n, 1], history[at, n, 2]
-    best = paths[old, 0]
-    return Followed(best.score, best.chi2, best.last_plane, estimates[old, 0, 1].copy(), hits)
+    hits = np.full((len(planes), 2), NO_HIT)
+    for at in range(best_plane, plane - heading, -heading):
+        if planes[at].layer_id and best_place >= 0:
+            hits[at, 0], hits[at, 1], best_place = history[at, best_place]
+    return Followed(best_score, best_plane, best_estimate, hits)
 
 
 @compiled
@@ -124,39 +131,35 @@ def _offer_hits(
     count: int,
 ) -> int:
     """Add one path's ways through a layer to the new `paths`, and return their number."""
-    # A path that has ended only waits for its rivals.
-    passes_by = path.holes > cuts.max_holes or surely_past_tubes(estimate, plane)
-    hole = not passes_by and surely_in_tubes(estimate, plane)
-    count = _rank(
-        paths,
-        count,
-        path.score - hole * cuts.hole_cost,
-        path.recent,
-        path.holes + hole,
-        (parent, NO_HIT, 0.0, 0.0),
-    )
-    if passes_by:
-        return count
+    no_hit = (parent, NO_HIT, 0.0, 0.0)
+    if surely_past_tubes(estimate, plane):
+        return _rank(paths, count, path.score, path.recent, path.holes, no_hit)
+    hole = surely_in_tubes(estimate, plane)
     position, spread, shortening = across_wires(estimate, plane.dxdy)
     reach = math.sqrt(cuts.max_chi2 * spread) + PITCH / shortening
+    resumed = path.score - cuts.gap_cost * (abs(plane.layer_id - path.last_layer) >= GAP_LAYERS)
     earlier = path.recent % (1 << HIT_BITS * (RECENT_HITS - 1)) << HIT_BITS
     for index in range(event.starts[plane.layer_id], event.starts[plane.layer_id + 1]):
         hit = event.hits[index]
         if hit.wire > position + reach:
             break
-        if hit.wire < position - reach or event.taken[index]:
+        if hit.wire < position - reach:
             continue
         variance = spread + (hit.error / shortening) ** 2
+        # A tube fires once, so another particle that passed nearer to the wire hides this one.
+        nearest = hit.iso / shortening - 3 * math.sqrt(variance)
+        hole &= not (spread < HIDDEN_SPREAD**2 and nearest < abs(position - hit.wire) < PITCH / 2)
+        if event.taken[index]:
+            continue
         for side in (-1, 1):
             residual = hit.wire + side * hit.iso / shortening - position
             if residual**2 < cuts.max_chi2 * variance:
-                gain = (
-                    -math.log(cuts.background * math.sqrt(2 * math.pi * variance))
-                    - residual**2 / variance / 2
-                )
-                recent = earlier + (2 * (index - event.starts[0]) + (side > 0) + 1) % (1 << HIT_BITS)
-                count = _rank(paths, count, path.score + gain, recent, 0, (parent, index, residual, variance))
-    return count
+                background = max(cuts.background, cuts.crowding * hit.crowding)
+                gain = -math.log(background * math.sqrt(2 * math.pi * variance)) - residual**2 / variance / 2
+                choice = 2 * index + (side > 0)
+                recent = earlier + (choice - 2 * event.starts[0] + 1) % (1 << HIT_BITS)
+                count = _rank(paths, count, resumed + gain, recent, 0, (parent, choice, residual, variance))
+    return _rank(paths, count, path.score - hole * cuts.hole_cost, path.recent, path.holes + hole, no_hit)
 
 
 @compiled
@@ -195,7 +198,7 @@ def _rank(
 def _take_neighbour(estimate: np.ndarray, path: Any, event: Event, plane: Any, cuts: Cuts) -> int:
     """Take in the hit of the next tube, if the track passes through that tube too."""
     position, spread, shortening = across_wires(estimate, plane.dxdy)
-    wire = event.hits[path.hit].wire
+    wire = event.hits[path.hit // 2].wire
     if abs(position - wire) < PITCH - GAS_RADIUS / shortening - 3 * math.sqrt(spread):
         return NO_HIT
     for index in range(event.starts[plane.layer_id], event.starts[plane.layer_id + 1]):
@@ -205,13 +208,5 @@ def _take_neighbour(estimate: np.ndarray, path: Any, event: Event, plane: Any, c
             residual = hit.wire + math.copysign(hit.iso / shortening, position - hit.wire) - position
             if residual**2 < cuts.max_chi2 * variance:
                 update(estimate, plane.dxdy, residual, variance)
-                path.chi2 += residual**2 / variance
-                return index
+                return 2 * index + (position > hit.wire)
     return NO_HIT
-
-
-@compiled
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for row in range(6):
-        for column in range(5):
-            target[row, column] = source[row, column]

@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.detectors.panda.cells import CELLS, sort_into_cells
-from trackfpga.detectors.panda.geometry import isochrone_error, wire_at_y0
+from trackfpga.detectors.panda.conditions import Setup
 from trackfpga.detectors.panda.planes import PLANE_OF_LAYER
+
+NEARBY = 7.5
+"""cm."""
 
 
 @dataclass(frozen=True)
@@ -22,17 +25,28 @@ class Straws:
     rows: np.ndarray
     """Where each hit lies in the table that it came from."""
     hits: np.recarray
-    """`wire` (its x at y = 0), `iso`, `error`, `layer_id` and `plane`."""
+    """`wire` (its x at y = 0), `iso`, `error`, `crowding`, `layer_id` and `plane`. The crowding is the number
+    of other hits for each cm of the layer around it."""
+    planes: np.recarray
 
     @classmethod
-    def of(cls, hits: pd.DataFrame) -> Self:
+    def of(cls, hits: pd.DataFrame, setup: Setup) -> Self:
         layer_id = hits.layer_id.to_numpy(np.int64)
-        wire = wire_at_y0(layer_id, hits.x.to_numpy(), hits.y.to_numpy())
+        wire = setup.wires(hits)
         event_id, rows, starts = sort_into_cells(hits, layer_id, wire)
-        iso, layer_id = hits.iso.to_numpy(np.float64)[rows], layer_id[rows]
-        measured = pd.DataFrame({"wire": wire[rows], "iso": iso, "error": isochrone_error(iso)})
-        placed = measured.assign(layer_id=layer_id, plane=PLANE_OF_LAYER[layer_id - 1])
-        return cls(event_id, starts, rows, placed.to_records(index=False))
+        iso = hits.iso.to_numpy(np.float64)[rows]
+        # One sorted axis holds the cells side by side, further apart than any is wide.
+        place = wire[rows] + 1000 * np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        nearby = np.searchsorted(place, place + NEARBY) - np.searchsorted(place, place - NEARBY)
+        columns = {
+            "wire": wire[rows],
+            "iso": iso,
+            "error": setup.isochrone_error(iso),
+            "crowding": (nearby - 1) / (2 * NEARBY),
+            "layer_id": layer_id[rows],
+            "plane": PLANE_OF_LAYER[layer_id[rows] - 1],
+        }
+        return cls(event_id, starts, rows, pd.DataFrame(columns).to_records(index=False), setup.planes)
 
     @property
     def copies(self) -> np.ndarray:

@@ -1,0 +1,147 @@
+"""The FTS under the conditions of one run. The simulator, the graphs and the fit all read this."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.config import Conditions
+from trackfpga.core.errors import InputError
+from trackfpga.core.files import file_hash
+from trackfpga.detectors.panda import geometry
+from trackfpga.detectors.panda.field import USUAL_BEAM_MOMENTUM, Dipole, read_field_map, solenoid_tesla
+from trackfpga.detectors.panda.planes import PLANE_OF_LAYER, build_planes
+from trackfpga.detectors.checks import table_requirer, typed
+from trackfpga.core.table_reading import read_numbers
+
+SHIFTS = ["dx", "dy", "dz"]
+MAX_SHIFT, USUAL_SHIFT = 0.5, 0.2
+"""Of a layer, cm. Beyond half a tube, its wires would stand in for their neighbours."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """`Conditions` with their tables read."""
+
+    beam_momentum: float
+    planes: np.recarray
+    shifts: np.ndarray
+    """dx, dy and dz, by layer_id - 1."""
+    dead: np.ndarray
+    """By tube_id - 1."""
+    resolution: tuple[float, ...]
+
+    @property
+    def solenoid(self) -> float:
+        return solenoid_tesla(self.beam_momentum)
+
+    @property
+    def live_layers(self) -> np.ndarray:
+        """The layer_id of each layer in which some tube works."""
+        return np.unique(geometry.tubes().layer_id[~self.dead])
+
+    def isochrone_error(self, radius: np.ndarray) -> np.ndarray:
+        return np.interp(radius, np.linspace(0, 0.5, len(self.resolution)), self.resolution)
+
+    def wires(self, hits: pd.DataFrame) -> np.ndarray:
+        """Return where each hit's wire really is: its x at y = 0."""
+        planes = PLANE_OF_LAYER[hits.layer_id.to_numpy() - 1]
+        return self.planes.first_x[planes] - geometry.column_of(hits) * self.planes.spacing[planes]
+
+    def is_live(self, hits: pd.DataFrame) -> np.ndarray:
+        """A hit that may be of either short tube of a column counts as dead only if both are."""
+        if not self.dead.any():
+            return np.ones(len(hits), bool)
+        planes = PLANE_OF_LAYER[hits.layer_id.to_numpy() - 1]
+        lower, upper = self.planes.dead[planes, :, geometry.column_of(hits)].T.astype(bool)
+        y = hits.y.to_numpy()
+        return (~lower & (y <= 0)) | (~upper & (y >= 0))
+
+    def live(self, hits: pd.DataFrame) -> pd.DataFrame:
+        """Leave out the hits of dead tubes, so that a tube that fires at random can be masked too."""
+        return hits[self.is_live(hits)] if self.dead.any() else hits
+
+    def aligned(self, hits: pd.DataFrame) -> pd.DataFrame:
+        """Move x and z of the hits to where their tubes really are."""
+        if not self.shifts.any():
+            return hits
+        layer = hits.layer_id.to_numpy() - 1
+        x = self.wires(hits) + geometry.LAYER.dxdy[layer] * (hits.y + self.shifts[layer, 1])
+        return hits.assign(x=x, z=self.planes.z[PLANE_OF_LAYER[layer]])
+
+
+def setup_of(conditions: Conditions) -> Setup:
+    """Read the tables, or refuse them. They are read again only once they have changed."""
+    try:
+        stamps = tuple((path.resolve(), path.stat().st_mtime_ns, path.stat().st_size) for path in conditions.files)
+    except OSError as error:
+        raise InputError(
+            f"Cannot open {error.filename}: {error.strerror}. Check its path under `conditions`."
+        ) from error
+    return _read_setup(conditions, stamps)
+
+
+def setups_of(hits: pd.DataFrame, conditions: Conditions) -> Iterator[tuple[np.ndarray, Setup]]:
+    """Yield rows of `hits` with their setup. Only `simulation.beam_momenta` gives a sample several."""
+    if "beam_momentum" not in hits or hits.empty:
+        yield np.arange(len(hits)), setup_of(conditions)
+        return
+    for momentum in hits.beam_momentum.unique():
+        rows = np.flatnonzero(hits.beam_momentum == momentum)
+        yield rows, setup_of(conditions.model_copy(update={"beam_momentum": float(momentum)}))
+
+
+def record_of(conditions: Conditions) -> dict[str, Any]:
+    """Return what a result says of the conditions behind it. A table is known by its hash."""
+    record = {
+        key: {"file": value.name, "sha256": file_hash(value)} if isinstance(value, Path) else value
+        for key, value in conditions
+    }
+    return record | {"beam_momentum": setup_of(conditions).beam_momentum, "field_assumed": conditions.assumed}
+
+
+@lru_cache(maxsize=16)
+def _read_setup(conditions: Conditions, _stamps: tuple) -> Setup:
+    beam_momentum = conditions.beam_momentum or USUAL_BEAM_MOMENTUM
+    field = read_field_map(conditions.field_map) if conditions.field_map else Dipole().at_setting(beam_momentum)
+    shifts = np.zeros((geometry.LAYERS, len(SHIFTS)))
+    if conditions.alignment:
+        table = _read_alignment(conditions.alignment)
+        shifts[table.layer_id - 1] = table[SHIFTS]
+    dead = np.zeros(len(geometry.tubes()), bool)
+    if conditions.dead_tubes:
+        dead[_read_dead_tubes(conditions.dead_tubes) - 1] = True
+    return Setup(beam_momentum, build_planes(field, shifts, dead), shifts, dead, conditions.resolution)
+
+
+def _read_alignment(path: Path) -> pd.DataFrame:
+    raw = read_numbers(path, required=("layer_id", *SHIFTS), whole=("layer_id",))
+    require = table_requirer(raw, path)
+    table = typed(raw, ("layer_id",), require)
+    geometry.require_layers(table.layer_id, require)
+    require(~table.layer_id.duplicated(), "layer_id", "has a row already. Give each layer once.")
+    for name in SHIFTS:
+        near = table[name].abs() <= MAX_SHIFT
+        require(near, name, "is over half a tube. Give the shifts in cm, not in mm or micrometres.")
+    z = geometry.LAYER.z + np.bincount(table.layer_id - 1, table.dz, geometry.LAYERS)
+    in_order = np.append(np.diff(z) > 0, True)[table.layer_id - 1]
+    require(in_order, "dz", "puts the layer behind the next one. Give the shifts in cm.")
+    if (largest := table[SHIFTS].abs().max(axis=None)) > USUAL_SHIFT:
+        log.warning(f"{path} moves a layer by {10 * largest:.3g} mm. If its shifts are mm, give them in cm.")
+    return table
+
+
+def _read_dead_tubes(path: Path) -> np.ndarray:
+    raw = read_numbers(path, required=("tube_id",), whole=("tube_id",))
+    require = table_requirer(raw, path)
+    tube_id = typed(raw, ("tube_id",), require).tube_id
+    count = len(geometry.tubes())
+    require(tube_id.between(1, count), "tube_id", f"is no tube of the FTS. Number them from 1 to {count}.")
+    return tube_id.to_numpy()
