@@ -19,7 +19,7 @@ def with_model(function: Callable[..., None]) -> click.Command:
         click.option(
             "--workers", type=click.IntRange(1, 4096), help="Chunks at once [default: one a processor]."
         ),
-        options.output,
+        options.output(".csv, .csv.gz, .root or .parquet"),
         options.inputs,
         options.overrides,
         click.option("--backend", type=backends, default="torch", show_default=True),
@@ -39,11 +39,14 @@ def predict(**arguments: Any) -> None:
 
 @with_model
 @click.option("--parameters", type=options.FILE, help="A second table, with a row for each fitted track.")
-def track(**arguments: Any) -> None:
+@click.option("--covariance", is_flag=True, help="Add each track's covariance to that table.")
+def track(covariance: bool, overrides: Sequence[str], **arguments: Any) -> None:
     """Put hits on tracks or tracklets."""
     from trackfpga.workflow.inference import track_files
 
-    _apply(track_files, **arguments)
+    if covariance and not arguments["parameters"]:
+        raise click.UsageError("--covariance needs --parameters.")
+    _apply(track_files, overrides=[*overrides, *["tracks.covariance=true"] * covariance], **arguments)
 
 
 def _apply(
@@ -97,7 +100,7 @@ def simulate(detector: str, events: int, seed: int, overrides: Sequence[str], pr
 @click.command()
 @options.inputs
 @overrides_such_as("data.truth_min_pt=2 or 'data.small_events=[10, 50]'")
-@options.output
+@options.output(".csv, .csv.gz or .parquet")
 def ingest(inputs: Sequence[Path], overrides: Sequence[str], output: Path) -> None:
     """Write the hit table, with the truth that lies beside the hits."""
     from trackfpga.core.table_writing import table_writer
@@ -106,7 +109,9 @@ def ingest(inputs: Sequence[Path], overrides: Sequence[str], output: Path) -> No
     from trackfpga.detectors.reading import iter_hits
     from trackfpga.detectors.selection import select_by_truth
 
-    config = _config(overrides, ("data.truth_min_pt", "data.small_events", "seed"), {})
+    config = _config(
+        overrides, ("data.truth_min_pt", "data.small_events", "seed", "conditions.beam_momentum"), {}
+    )
     refuse_overwriting(inputs, [output])
     with table_writer(output) as write:
         for hits in select_by_truth(iter_hits(inputs), config.data, config.seed, ", ".join(map(str, inputs))):

@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -25,6 +26,9 @@ trial = click.option(
 inputs = click.argument(
     "inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
-output = click.option("-o", "--output", required=True, type=FILE, help="A .csv, .csv.gz or .parquet file.")
 CONVERTED = ["hls", "rtl", "opencl", "sycl", "onnx"]
 MODEL_HELP = "A shipped model's name, or a run folder."
+
+
+def output(endings: str) -> Callable:
+    return click.option("-o", "--output", required=True, type=FILE, help=f"A {endings} file.")

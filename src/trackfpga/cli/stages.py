@@ -36,16 +36,56 @@ def opened_run(
         yield Run(settings, folder)
 
 
-def _print_report(**arguments: Any) -> None:
-    with opened_run(**arguments) as stages:
+def on_config_or_files(function: Callable[..., None]) -> click.Command:
+    paths = click.argument("paths", metavar="CONFIG | --model M INPUT...", nargs=-1, required=True, type=Path)
+    model = click.option(
+        "--model", help=f"A finished model, to apply to INPUT with truth. {options.MODEL_HELP}"
+    )
+    return click.command()(paths(model(options.out(options.overrides(options.trial(function))))))
+
+
+@contextmanager
+def opened_run_or_files(
+    paths: Sequence[Path], model: str | None, out: Path | None, overrides: Sequence[str], trial: str | None
+) -> Iterator["Run"]:
+    if not model and len(paths) == 1:
+        with opened_run(paths[0], out, overrides, trial) as stages:
+            yield stages
+    elif model and out and not trial:
+        from trackfpga.config import parse_overrides
+        from trackfpga.workflow import RunFolder
+        from trackfpga.workflow.assessment import Assessment
+
+        assessment = Assessment(model, paths, RunFolder(out), parse_overrides(overrides))
+        with assessment.folder:
+            yield assessment
+    else:
+        raise click.UsageError("Give either CONFIG, or --model with INPUT and --out.")
+
+
+event = click.option(
+    "--event",
+    "events",
+    type=int,
+    multiple=True,
+    help="The event_id of an event to display [default: the first two].",
+)
+
+
+def _print_report(
+    opened: Callable, events: Sequence[int], overrides: Sequence[str], **arguments: Any
+) -> None:
+    chosen = [f"report.events={list(events)}"] if events else []
+    with opened(overrides=[*overrides, *chosen], **arguments) as stages:
         click.echo((stages.report / "summary.md").read_text(encoding="utf-8"))
         click.echo(f"The report is {stages.report / 'report.html'}.")
 
 
 @on_config
+@event
 def run(**arguments: Any) -> None:
     """Run every stage, and print the results."""
-    _print_report(**arguments)
+    _print_report(opened_run, **arguments)
 
 
 @on_config
@@ -65,19 +105,20 @@ def train(**arguments: Any) -> None:
         click.echo(f"The model is in {stages.model}.")
 
 
-@on_config
+@on_config_or_files
 def evaluate(**arguments: Any) -> None:
     """Measure the network and its tracklets or tracks against the truth."""
     from trackfpga.report import summary_table
 
-    with opened_run(**arguments) as stages:
+    with opened_run_or_files(**arguments) as stages:
         click.echo(summary_table(stages.physics()))
 
 
-@on_config
+@on_config_or_files
+@event
 def report(**arguments: Any) -> None:
-    """Write a run's report, as one HTML page with PNG and PDF figures, and print its summary."""
-    _print_report(**arguments)
+    """Write the report, as one HTML page with PNG and PDF figures, and print its summary."""
+    _print_report(opened_run_or_files, **arguments)
 
 
 COMMANDS = [run, preprocess, train, evaluate, report]

@@ -3,10 +3,10 @@
 from trackfpga.config.hardware import Hardware, Hls, Kernel, OpenCl, Sycl
 from trackfpga.config.learning import Aware, Network, Quantization, Training
 from trackfpga.config.loading import load_config, override, parse_overrides
-from trackfpga.config.panda import Filters, GraphRules, Simulation
+from trackfpga.config.panda import Conditions, Filters, GraphRules, Simulation
 from trackfpga.config.pixels import PixelGraph
 from trackfpga.config.redvid import Redvid
-from trackfpga.config.schema import Config, Data, Design, Tracking
+from trackfpga.config.schema import Config, Data, Design, Report, Tracking
 from trackfpga.config.studies import Scan, Tune
 from trackfpga.config.targets import Targets
 from trackfpga.config.tracks import ClassicalFinder, Following, NetworkFinder, StereoGraph
@@ -18,6 +18,7 @@ __all__ = [
     "Aware",
     "ClassicalFinder",
     "Clustering",
+    "Conditions",
     "Config",
     "Data",
     "Design",
@@ -35,6 +36,7 @@ __all__ = [
     "PixelGraph",
     "Quantization",
     "Redvid",
+    "Report",
     "Scan",
     "Search",
     "Simulation",

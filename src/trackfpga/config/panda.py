@@ -19,7 +19,7 @@ class Conditions(Section):
     field_map: Path | None = None
     """A table of `x, y, z` (cm) and `bx, by, bz` (T) on a grid, in place of the dipole's own shape."""
     alignment: Path | None = None
-    """A table of `layer_id, dx, dy, dz` (cm): where the wires really are, less where the geometry has them."""
+    """A table of `layer_id, dx, dy, dz` (cm): where the wires are, less where the geometry has them."""
     dead_tubes: Path | None = None
     """A table of `tube_id`. No hit is expected of these tubes, and any that they give is left out."""
     resolution: Annotated[tuple[Resolution, ...], ONE_OR_MORE, Field(min_length=1)] = (
@@ -29,8 +29,10 @@ class Conditions(Section):
     """Of the isochrone, cm: one value, or several at even steps from the wire to the wall."""
 
     @property
-    def files(self) -> list[Path]:
-        return [value for _, value in self if isinstance(value, Path)]
+    def tables(self) -> dict[str, Path]:
+        """Those that are named, by their keys."""
+        named = {"field_map": self.field_map, "alignment": self.alignment, "dead_tubes": self.dead_tubes}
+        return {key: path for key, path in named.items() if path}
 
     @property
     def assumed(self) -> bool:

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt, model_validator
 from trackfpga.config.hardware import Hardware
 from trackfpga.config.learning import Network, Quantization, Training
 from trackfpga.config.methods import MethodSpec, built_in_methods, find_method
-from trackfpga.config.panda import Filters, GraphRules, Simulation
+from trackfpga.config.panda import Conditions, Filters, GraphRules, Simulation
 from trackfpga.config.pixels import PixelGraph
 from trackfpga.config.redvid import Redvid
 from trackfpga.config.section import ONE_OR_MORE, Section, is_under
@@ -43,6 +43,13 @@ class Data(Section):
         if self.small_events and self.small_events[0] > self.small_events[1]:
             raise ValueError("small_events must be [fewest, most]")
         return self
+
+
+class Report(Section):
+    """What the page shows."""
+
+    events: Annotated[tuple[int, ...], ONE_OR_MORE, Field(max_length=20)] = ()
+    """The event_id of each event to display. With none, the first two are shown."""
 
 
 class Tracking(Section):
@@ -81,6 +88,7 @@ class Design(Section):
     VELO, and `transformer` takes all hits of an event at once. A plug-in can add your own."""
     options: dict[str, float] = Field({})
     """Numbers for your own detector or method."""
+    conditions: Conditions = Conditions()
     filters: Filters = Filters()
     graphs: GraphRules = GraphRules()
     pixels: PixelGraph = PixelGraph()
@@ -136,6 +144,7 @@ class Config(Design):
     training: Training = Training()
     quantization: Quantization = Quantization()
     targets: Targets = Targets()
+    report: Report = Report()
     tune: Tune = Tune()
     scan: Scan = Scan()
 

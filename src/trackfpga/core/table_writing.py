@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
+import uproot
 
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import has_ending, whole_file
@@ -20,13 +22,14 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 @contextmanager
-def table_writer(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
+def table_writer(path: Path, tree: str | None = None) -> Iterator[Callable[[pd.DataFrame], None]]:
     """Yield a function that appends rows, with every digit. The file appears if the block succeeds.
 
-    It is CSV, CSV.gz or Parquet, as its name ends.
+    It is CSV, CSV.gz or Parquet, as its name ends. Given the name of a `tree`, it may be ROOT too.
     """
-    if not has_ending(path, ".csv", ".csv.gz", ".parquet"):
-        raise InputError(f"{path} has an unknown ending. End the name in .csv, .csv.gz or .parquet.")
+    *endings, last = [".csv", ".csv.gz", *([".root"] if tree else []), ".parquet"]
+    if not has_ending(path, *endings, last):
+        raise InputError(f"{path} has an unknown ending. End the name in {', '.join(endings)} or {last}.")
     writer: Any = None
     schema = None
 
@@ -37,12 +40,12 @@ def table_writer(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
         # The CSV writer does not check a table against its schema.
         table = pa.Table.from_pandas(exact, schema, preserve_index=False)
         schema = table.schema
-        writer = writer or stack.enter_context(_open_writer(path, file, table.schema))
+        writer = writer or stack.enter_context(_open_writer(path, file, table.schema, tree))
         writer.write_table(table)
 
     try:
         with ExitStack() as stack:
-            file: Any = stack.enter_context(stack.enter_context(whole_file(path)).open("wb"))
+            file: Any = stack.enter_context(stack.enter_context(whole_file(path)).open("w+b"))
             if has_ending(path, ".gz"):
                 file = stack.enter_context(pa.CompressedOutputStream(file, "gzip"))
             yield write
@@ -56,7 +59,22 @@ def table_writer(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
         raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
 
 
-def _open_writer(path: Path, file: Any, schema: pa.Schema) -> Any:
+def _open_writer(path: Path, file: Any, schema: pa.Schema, tree: str | None) -> Any:
+    if has_ending(path, ".root"):
+        return _root_writer(file, schema, tree)
     if has_ending(path, ".parquet"):
         return pyarrow.parquet.ParquetWriter(file, schema)
     return pyarrow.csv.CSVWriter(file, schema, write_options=pyarrow.csv.WriteOptions(quoting_header="none"))
+
+
+@contextmanager
+def _root_writer(file: Any, schema: pa.Schema, name: str | None) -> Iterator[SimpleNamespace]:
+    """A flat TTree, with an entry a row."""
+    with uproot.recreate(file) as root:
+        tree = root.mktree(name, {field.name: field.type.to_pandas_dtype() for field in schema})
+
+        def write_table(table: pa.Table) -> None:
+            if len(table):
+                tree.extend({column: table[column].to_numpy() for column in schema.names})
+
+        yield SimpleNamespace(write_table=write_table)

@@ -51,6 +51,8 @@ class Detector(GraphBuilder):
     whole: tuple[str, ...] = ()
     """The columns that hold integers."""
     text: tuple[str, ...] = ()
+    zero_if_unknown: tuple[str, ...] = ()
+    """Columns of truth that some of the files read together may lack."""
     methods: tuple[str, ...] = ("edges",)
     """Those for which `graphs` can build."""
     noise = -1

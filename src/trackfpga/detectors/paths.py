@@ -97,8 +97,8 @@ def _check_file(path: Path) -> None:
         raise InputError(f"{path} is empty. Copy or write it again.")
 
 
-def refuse_overwriting(inputs: Inputs, outputs: Sequence[Path]) -> None:
-    files = input_files(inputs)
+def refuse_overwriting(inputs: Inputs, outputs: Sequence[Path], more: Iterable[Path] = ()) -> None:
+    files = [*input_files(inputs), *more]
     for place, output in enumerate(outputs):
         if output.exists() and any(map(output.samefile, files)):
             raise InputError(

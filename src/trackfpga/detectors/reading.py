@@ -101,7 +101,9 @@ def _read_files(files: list[Path], name: str | None, truth: bool) -> Iterator[_C
                 _refuse_crowded(hits, detector, path)
                 if truth:
                     own = _Source(path, detector.has_truth(hits), list(hits))
-                    hits = hits[_common_columns(first := first or own, own)]
+                    first = first or own
+                    _require_alike(first, own, detector)
+                    hits = hits.reindex(columns=first.columns, fill_value=0)
                 if shift is None:
                     shift = 0 if last_id is None else max(0, last_id + 1 - event_ids[0])
                 last_id = event_ids[-1] + shift
@@ -115,17 +117,16 @@ def _read_files(files: list[Path], name: str | None, truth: bool) -> Iterator[_C
         raise InputError(f"There are no hits in {named}. Give an input in which some event has hits.")
 
 
-def _common_columns(first: _Source, later: _Source) -> list[str]:
+def _require_alike(first: _Source, later: _Source, detector: Detector) -> None:
     for one, other in ((first, later), (later, first)):
         if one.has_truth and not other.has_truth:
             raise InputError(
                 f"{one.path} has truth, but {other.path} has none. Add its truth, or read the two separately."
             )
-    if odd := sorted(set(first.columns) ^ set(later.columns)):
+    if odd := sorted((set(first.columns) ^ set(later.columns)) - set(detector.zero_if_unknown)):
         raise InputError(
             f"Only one of {first.path} and {later.path} gives {', '.join(odd)}. Read the two separately."
         )
-    return first.columns
 
 
 def _recognise(path: Path, expected: Detector | None) -> Detector:

@@ -98,6 +98,10 @@ class Method(ModelRules):
         """Return the content of `metrics.json`. Noise has the particle_id -1 here."""
         raise NotImplementedError
 
+    def assess(self, model: Model, hits: pd.DataFrame) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+        """Return the result of `evaluate`, and any tables to write beside it, by name."""
+        return self.evaluate(model, hits), {}
+
     def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
         """Return the few figures that a scan follows: those of the fixed-point model, if there is one."""
         scored = {

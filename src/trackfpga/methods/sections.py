@@ -24,7 +24,7 @@ class Headline(ReportSection):
 
 
 def loss_plots(material: Material) -> Iterator[Plot]:
-    if all(material.histories.values()):
+    if material.histories and all(material.histories.values()):
         caption = "The weights that are kept are those of the lowest validation loss."
         yield Plot("Network", "loss", "Training", caption, edges.loss_plot(material.histories))
 

@@ -1,6 +1,7 @@
 """A finished model: all that scoring, tracking and conversion need, and how it is stored."""
 
 import hashlib
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -154,8 +155,14 @@ class Model:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         segments = {number: segment.save(folder, number) for number, segment in self.segments.items()}
+        design = self.design.in_effect()
+        for key, path in self.design.conditions.tables.items():  # so that the model stands alone
+            design["conditions"][key] = copy = f"{key}/{path.name}"
+            if (folder / copy).resolve() != path.resolve():
+                (folder / key).mkdir(exist_ok=True)
+                shutil.copyfile(path, folder / copy)
         content = {
-            "design": self.design.in_effect(),
+            "design": design,
             "rule_capacity": self.rule_capacity,
             "segments": segments,
         }
@@ -170,8 +177,7 @@ def shipped_models() -> list[str]:
     return sorted(path.parent.name for path in SHIPPED.glob("*/model.json"))
 
 
-def load_model(name: str | Path) -> Model:
-    """Load a shipped model by its name, or the model of a run folder."""
+def model_folder(name: str | Path) -> Path:
     places = [SHIPPED / name] if name in shipped_models() else [Path(name, "model"), Path(name)]
     folder = next((place for place in places if (place / "model.json").is_file()), None)
     if folder is None:
@@ -179,11 +185,21 @@ def load_model(name: str | Path) -> Model:
             f"{name} is neither a shipped model ({', '.join(shipped_models())}) nor a run folder with a "
             "model. Correct the name, or run `trackfpga train` first."
         )
+    return folder
+
+
+def load_model(name: str | Path) -> Model:
+    """Load a shipped model by its name, or the model of a run folder."""
+    folder = model_folder(name)
     stored = read_json(folder / "model.json")
     try:
         if stored.pop("sha256") != _digest(stored):
             raise ValueError("model.json has changed")
         design = Design.model_validate(stored["design"])
+        copies = {
+            f"conditions.{key}": folder.resolve() / path for key, path in design.conditions.tables.items()
+        }
+        design = override(design, copies)
         rules = _rules_of(design)
         segments = {int(n): Segment.load(folder, n, own, rules) for n, own in stored["segments"].items()}
         return Model(design, segments, Capacity(*stored["rule_capacity"]))

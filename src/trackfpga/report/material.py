@@ -41,11 +41,12 @@ class Material:
 
     @property
     def backend(self) -> str:
-        return "fixed" if self.results.config.has_integers else "torch"
+        return "fixed" if all(segment.integers for segment in self.model.segments.values()) else "torch"
 
     @property
     def displayed_events(self) -> list[tuple[int, pd.DataFrame]]:
-        return [(event, self.hits[self.hits.event_id == event]) for event in self.hits.event_id.unique()[:2]]
+        events = self.results.config.report.events or self.hits.event_id.unique()[:2]
+        return [(event, self.hits[self.hits.event_id == event]) for event in dict.fromkeys(events)]
 
 
 class Plot(NamedTuple):

@@ -26,8 +26,19 @@ def describe_sample(results: Results) -> str:
     origin = ", ".join(path.name for path in config.data.evaluate) or share
     return (
         f"{graphs['events']:,} events with {graphs['hits']:,} hits from {origin}, "
-        f"{section_of(config).selection(results)}."
+        f"{section_of(config).selection(results)}.{_describe_conditions(results.metrics.get('conditions'))}"
     )
+
+
+def _describe_conditions(record: dict[str, Any] | None) -> str:
+    if not record:
+        return ""
+    parts = [
+        f"{key.replace('_', ' ')} from {own['file']}" for key, own in record.items() if isinstance(own, dict)
+    ]
+    if momentum := record["beam_momentum"]:
+        parts.insert(0, f"a beam of {momentum:g} GeV/c{' (assumed)' * record['field_assumed']}")
+    return f" Conditions: {', '.join(parts)}."
 
 
 def summary_note(results: Results) -> str:

@@ -25,7 +25,9 @@ from trackfpga.workflow.folder import RESUME, RunFolder, is_whole, settings_of, 
 from trackfpga.workflow.keys import run_stage
 from trackfpga.workflow.steps import HITS
 
-SHAPING_KEYS = [key for key in Design.model_fields if key not in ("name", "hardware", "tracking")]
+SHAPING_KEYS = [
+    key for key in Design.model_fields if key not in ("name", "conditions", "hardware", "tracking")
+]
 PROJECT_KEYS = [
     *SHAPING_KEYS,
     "tracking.threshold",

@@ -10,20 +10,22 @@ import pandas as pd
 
 from trackfpga.config import Config, Design
 from trackfpga.config.section import is_under
+from trackfpga.core.errors import InputError
 from trackfpga.core.files import read_json, write_json
 from trackfpga.core.sources import source_keys
+from trackfpga.core.table_writing import write_table
 from trackfpga.detectors import detector_of
 from trackfpga.detectors.paths import input_files
 from trackfpga.hardware.core import measured_backend
-from trackfpga.nn.model import load_model
+from trackfpga.nn.model import Model, load_model
 from trackfpga.workflow import steps
 from trackfpga.workflow.firmware import Firmware, withdraw_synth
 from trackfpga.workflow.folder import RunFolder, seconds_of
-from trackfpga.workflow.inference import evaluate
+from trackfpga.workflow.inference.tables import assess
 from trackfpga.workflow.keys import run_stage
 
 if TYPE_CHECKING:  # the report's plotting libraries are slow to import, and most commands need none
-    from trackfpga.report import Results
+    from trackfpga.report import Material, Results
 
 Work = Callable[[Config, Path], None]
 RECIPES = {"hits": 1, "graphs": 1, "train": 1, "quantize": 1}
@@ -33,6 +35,9 @@ SELECTION_KEYS = ["data.truth_min_pt", "data.small_events", "seed"]
 
 class Run:
     """Each property is a stage's folder, and names the config keys, inputs and code that it depends on."""
+
+    _model_keys: Iterable[str] = ()
+    """Those that shape the finished model, and are not in its files."""
 
     def __init__(
         self, config: Config, folder: RunFolder, after_epoch: steps.AfterEpoch = lambda *_: None
@@ -59,14 +64,27 @@ class Run:
     def _graph_keys(self) -> list[str]:
         return ["detector", "method", *self.config.spec.graph_keys]
 
+    @property
+    def _tables(self) -> list[Path]:
+        return list(self.config.conditions.tables.values())
+
+    @property
+    def _model_files(self) -> list[Path]:
+        return [self.model]
+
     @cached_property
     def hits(self) -> Path:
         files = self.config.data.train
+        simulated_from = filter(None, [*self._tables, self.config.simulation.hepmc])
         return self._stage(
             "hits",
             steps.gather_hits,
-            keys=["detector", *SELECTION_KEYS, *([] if files else ["simulation", "redvid", "options"])],
-            inputs=input_files(files) if files else [],
+            keys=[
+                "detector",
+                *SELECTION_KEYS,
+                *([] if files else ["simulation", "conditions", "redvid", "options"]),
+            ],
+            inputs=input_files(files) if files else simulated_from,
             by=[self._detector],
         )
 
@@ -76,7 +94,7 @@ class Run:
             "graphs",
             lambda config, out: steps.split_graphs(config, self.hits, out),
             keys=[*self._graph_keys, "training.split", "training.event_ranges", "seed"],
-            inputs=[self.hits],
+            inputs=[self.hits, *self._tables],
             by=[self._detector, self._method],
         )
 
@@ -89,7 +107,7 @@ class Run:
             "holdout",
             lambda config, out: steps.gather_holdout(config, test_share, out),
             keys=[*self._graph_keys, *SELECTION_KEYS],
-            inputs=[test_share] if test_share else input_files(files),
+            inputs=[*([test_share] if test_share else input_files(files)), *self._tables],
             by=[self._detector, self._method],
         )
 
@@ -132,13 +150,17 @@ class Run:
             "model",
             assemble,
             keys=Design.model_fields,
-            inputs=filter(None, [self.train, quantized, self.graphs]),
+            inputs=filter(None, [self.train, quantized, self.graphs, *self._tables]),
             by=[self._method],
         )
 
     @cached_property
+    def finished(self) -> Model:
+        return load_model(self.model)
+
+    @cached_property
     def firmware(self) -> Firmware:
-        return Firmware(self.folder, load_model(self.model), self.holdout_hits)
+        return Firmware(self.folder, self.finished, self.holdout_hits)
 
     @cached_property
     def holdout_hits(self) -> pd.DataFrame:
@@ -146,14 +168,14 @@ class Run:
 
     @cached_property
     def evaluate(self) -> Path:
-        return self._stage(
-            "evaluate",
-            lambda _, out: write_json(
-                out / "metrics.json", evaluate(load_model(self.model), self.holdout_hits)
-            ),
-            inputs=[self.model, self.holdout],
-            by=[self._detector, self._method],
-        )
+        def write(_: Config, out: Path) -> None:
+            metrics, tables = assess(self.finished, self.holdout_hits)
+            write_json(out / "metrics.json", metrics)
+            for name, table in tables.items():
+                write_table(table, out / f"{name}.csv")
+
+        by = [self._detector, self._method]
+        return self._stage("evaluate", write, self._model_keys, [*self._model_files, self.holdout], by)
 
     @staticmethod
     def graph_figures(stage: Path) -> dict[str, Any]:
@@ -168,26 +190,37 @@ class Run:
 
     @cached_property
     def report(self) -> Path:
-        from trackfpga.report import Material, summary_table, write_page
+        from trackfpga.report import summary_table, write_page
 
-        results = with_firmware(self.physics(), self.firmware)
-        inputs = [self.evaluate, self.holdout, self.model, self.train]
-        inputs += map(self.firmware.project, results.verified)
-        if results.synth:
-            inputs.append(self.firmware.synth)
-        studies = [self.folder.path / name for name in ("scan/scan.json", "tune/trials.json")]
-        inputs += filter(Path.is_file, studies)
+        if missing := [
+            one for one in self.config.report.events if one not in self.holdout_hits.event_id.values
+        ]:
+            first = ", ".join(map(str, self.holdout_hits.event_id.unique()[:5]))
+            raise InputError(f"Event {missing[0]} has no hit to display. Choose another, such as {first}.")
+        material, inputs = self._material()
 
         def write(_: Config, out: Path) -> None:
-            scan, tuned = (read_json(path) if path.is_file() else {} for path in studies)
-            trained = read_json(self.train / steps.TRAINING)["segments"]
-            histories = {number: own["history"] for number, own in trained.items()}
-            model = load_model(self.model)
-            write_page(Material(results, model, self.holdout_hits, histories, scan, tuned.get("trials")), out)
-            (out / "summary.md").write_text(summary_table(results) + "\n", encoding="utf-8")
+            write_page(material, out)
+            (out / "summary.md").write_text(summary_table(material.results) + "\n", encoding="utf-8")
 
         by = [self._detector, self._method, self.config.spec.report]
-        return self._stage("report", write, keys=Config.model_fields, inputs=inputs, by=by)
+        return self._stage("report", write, Config.model_fields, [self.evaluate, self.holdout, *inputs], by)
+
+    def _material(self) -> tuple["Material", list[Path]]:
+        """Return what the report shows, and the files behind it besides the metrics and the hits."""
+        from trackfpga.report import Material
+
+        results = with_firmware(self.physics(), self.firmware)
+        studies = [self.folder.path / name for name in ("scan/scan.json", "tune/trials.json")]
+        scan, tuned = (read_json(path) if path.is_file() else {} for path in studies)
+        trained = read_json(self.train / steps.TRAINING)["segments"]
+        histories = {number: own["history"] for number, own in trained.items()}
+        inputs = [self.model, self.train, *map(self.firmware.project, results.verified)]
+        inputs += [self.firmware.synth] if results.synth else []
+        inputs += filter(Path.is_file, studies)
+        return Material(
+            results, self.finished, self.holdout_hits, histories, scan, tuned.get("trials")
+        ), inputs
 
 
 def with_firmware(results: "Results", firmware: Firmware) -> "Results":

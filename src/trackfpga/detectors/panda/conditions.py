@@ -13,11 +13,11 @@ import pandas as pd
 from trackfpga.config import Conditions
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import file_hash
+from trackfpga.core.table_reading import read_numbers
+from trackfpga.detectors.checks import table_requirer, typed
 from trackfpga.detectors.panda import geometry
 from trackfpga.detectors.panda.field import USUAL_BEAM_MOMENTUM, Dipole, read_field_map, solenoid_tesla
 from trackfpga.detectors.panda.planes import PLANE_OF_LAYER, build_planes
-from trackfpga.detectors.checks import table_requirer, typed
-from trackfpga.core.table_reading import read_numbers
 
 SHIFTS = ["dx", "dy", "dz"]
 MAX_SHIFT, USUAL_SHIFT = 0.5, 0.2
@@ -79,13 +79,12 @@ class Setup:
 
 def setup_of(conditions: Conditions) -> Setup:
     """Read the tables, or refuse them. They are read again only once they have changed."""
-    try:
-        stamps = tuple((path.resolve(), path.stat().st_mtime_ns, path.stat().st_size) for path in conditions.files)
-    except OSError as error:
-        raise InputError(
-            f"Cannot open {error.filename}: {error.strerror}. Check its path under `conditions`."
-        ) from error
-    return _read_setup(conditions, stamps)
+    stamps = []
+    for key, path in conditions.tables.items():
+        if not path.is_file():
+            raise InputError(f"There is no file {path}. Check the path under `conditions.{key}`.")
+        stamps.append((path.resolve(), path.stat().st_mtime_ns, path.stat().st_size))
+    return _read_setup(conditions, tuple(stamps))
 
 
 def setups_of(hits: pd.DataFrame, conditions: Conditions) -> Iterator[tuple[np.ndarray, Setup]]:
@@ -100,17 +99,19 @@ def setups_of(hits: pd.DataFrame, conditions: Conditions) -> Iterator[tuple[np.n
 
 def record_of(conditions: Conditions) -> dict[str, Any]:
     """Return what a result says of the conditions behind it. A table is known by its hash."""
-    record = {
-        key: {"file": value.name, "sha256": file_hash(value)} if isinstance(value, Path) else value
-        for key, value in conditions
-    }
-    return record | {"beam_momentum": setup_of(conditions).beam_momentum, "field_assumed": conditions.assumed}
+    tables = {key: {"file": path.name, "sha256": file_hash(path)} for key, path in conditions.tables.items()}
+    assumed = {"beam_momentum": USUAL_BEAM_MOMENTUM} if conditions.assumed else {}
+    return conditions.model_dump(mode="json") | tables | assumed | {"field_assumed": conditions.assumed}
 
 
 @lru_cache(maxsize=16)
 def _read_setup(conditions: Conditions, _stamps: tuple) -> Setup:
     beam_momentum = conditions.beam_momentum or USUAL_BEAM_MOMENTUM
-    field = read_field_map(conditions.field_map) if conditions.field_map else Dipole().at_setting(beam_momentum)
+    field = (
+        read_field_map(conditions.field_map)
+        if conditions.field_map
+        else Dipole().at_setting(beam_momentum).field
+    )
     shifts = np.zeros((geometry.LAYERS, len(SHIFTS)))
     if conditions.alignment:
         table = _read_alignment(conditions.alignment)

@@ -12,31 +12,30 @@ from trackfpga.detectors.checks import Require
 from trackfpga.detectors.detector import Chunk, Detector
 from trackfpga.detectors.panda import filters, root_files
 from trackfpga.detectors.panda import hits as panda_hits
-from trackfpga.detectors.panda.pandaroot import DIGI_ENDING
 from trackfpga.detectors.panda.simulator import simulate_hits, simulate_to_root
 
 
 class Panda(Detector):
     name = "panda-fts"
     columns = ("x", "z", "layer_id", "iso")
-    optional = ("y", "pz")
-    whole = ("layer_id",)
+    optional = ("y", "tube_id", "pz", *panda_hits.MORE_TRUTH)
+    whole = ("layer_id", "tube_id", "charge", "pdg")
+    zero_if_unknown = panda_hits.MORE_TRUTH
     methods = ()
     max_hits = 12_000
-    truth_remedy = "Put the _sim.root file beside the _digi.root file, or add the columns particle_id and pz."
-    simulator_keys = ("simulation",)
+    truth_remedy = "Put the run's sim file beside its digi file, or add the columns particle_id and pz."
+    simulator_keys = ("simulation", "conditions")
     file_kind = "pandaroot"
 
     def complete(self, hits: pd.DataFrame, require: Require) -> pd.DataFrame:
         return panda_hits.complete_hits(hits, require)
 
     def simulate(self, config: Config) -> pd.DataFrame:
-        return simulate_hits(config.simulation, config.seed)[
-            ["event_id", "hit_id", *self.columns, *self.optional, "particle_id"]
-        ]
+        hits = simulate_hits(config.simulation, config.seed, config.conditions)
+        return hits.drop(columns=["chamber_id", "skewed", "tube_id", "true_x", "true_y"])
 
     def write_simulated(self, config: Config, prefix: Path) -> Sequence[Path]:
-        return simulate_to_root(config.simulation, config.seed, prefix)
+        return simulate_to_root(config.simulation, config.seed, prefix, config.conditions)
 
     def has_truth(self, hits: pd.DataFrame) -> bool:
         return filters.has_truth(hits)
@@ -45,7 +44,7 @@ class Panda(Detector):
         return has_ending(path, ".root")
 
     def passes_over(self, path: Path) -> bool:
-        return self.owns(path) and not has_ending(path, DIGI_ENDING)
+        return self.owns(path) and not root_files.is_digi(path)
 
     def companions(self, path: Path) -> list[Path]:
         return list(filter(None, [root_files.truth_file(path)]))

@@ -1,4 +1,4 @@
-"""PANDA's two magnets: their settings, the dipole's shape, and a user's map in its place. Units are T and cm."""
+"""PANDA's two magnets: their settings, the dipole's shape, and a user's map. Units are T and cm."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import expit
 
 from trackfpga.core.errors import InputError
-from trackfpga.detectors.checks import table_requirer, typed
 from trackfpga.core.table_reading import read_numbers
+from trackfpga.detectors.checks import table_requirer, typed
 
 KICK_PER_TESLA_CM = 2.998e-3
 """The momentum, in GeV/c, that a unit charge gains across 1 cm of a field of 1 T."""
@@ -54,7 +54,7 @@ class Dipole(NamedTuple):
     def on_axis(self, z: np.ndarray) -> np.ndarray:
         return self.tesla * expit((z - self.start) / self.rise) * expit((self.end - z) / self.fall)
 
-    def __call__(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+    def field(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
         """Off y = 0, the field follows from Maxwell's equations, to second order in y."""
         u = np.clip(x, -KNOWN_HALF_WIDTH, KNOWN_HALF_WIDTH) / 100
         y = np.clip(y, -KNOWN_HALF_HEIGHT, KNOWN_HALF_HEIGHT)

@@ -27,7 +27,11 @@ def complete_hits(hits: pd.DataFrame, require: Require) -> pd.DataFrame:
     geometry.require_layers(hits.layer_id, require)
     in_cm = "Give lengths in cm, not mm"
     on_layer = (hits.z - geometry.LAYER.z[hits.layer_id - 1]).abs() <= MAX_Z_OFFSET
-    require(on_layer, "z", f"is not the z of the hit's layer. {in_cm}, and count layer_id from 1.\n{OTHER_GEOMETRY}")
+    require(
+        on_layer,
+        "z",
+        f"is not the z of the hit's layer. {in_cm}, and count layer_id from 1.\n{OTHER_GEOMETRY}",
+    )
     tube_id = _tube_by_place(hits)
     on_tube = _offset(hits, tube_id) <= MAX_X_OFFSET
     require(on_tube, "x", f"misses every tube of the hit's layer. {in_cm}.\n{OTHER_GEOMETRY}")

@@ -44,8 +44,8 @@ PLANE = np.dtype(
     + [("field", "f8", (len(GRID_X), len(GRID_Y), 3))],
     align=True,
 )
-"""A plane with layer_id 0 has no tubes. `dead` is by lower or upper half, and column. `field` reaches up to the
-next plane. Every x of a layer is that of a wire at y = 0."""
+"""A plane with layer_id 0 has no tubes. `dead` is by lower or upper half, and column. `field` reaches up to
+the next plane. Every x of a layer is that of a wire at y = 0."""
 
 
 def pipe_at(z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

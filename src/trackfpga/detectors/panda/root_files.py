@@ -70,12 +70,16 @@ def is_digi(path: Path) -> bool:
 
 def truth_file(path: Path) -> Path | None:
     """Return the `sim` file that lies beside a `digi` file, if there is one."""
-    if has_ending(path, DIGI_ENDING) and (found := beside(path, path.name[: -len(DIGI_ENDING)], "_sim", [".root"])):
+    if has_ending(path, DIGI_ENDING) and (
+        found := beside(path, path.name[: -len(DIGI_ENDING)], "_sim", [".root"])
+    ):
         return found
     if not (path.name.lower().startswith(DIGI_START) and has_ending(path, ".root")):
         return None
     suffix = path.name[len(DIGI_START) :]
-    return next(filter(Path.exists, (path.with_name(f"{sim}_{suffix}") for sim in ("sim", "Sim", "SIM"))), None)
+    return next(
+        filter(Path.exists, (path.with_name(f"{sim}_{suffix}") for sim in ("sim", "Sim", "SIM"))), None
+    )
 
 
 def read_root(path: Path, events_per_chunk: int) -> Iterator[tuple[range, pd.DataFrame]]:
@@ -84,7 +88,9 @@ def read_root(path: Path, events_per_chunk: int) -> Iterator[tuple[range, pd.Dat
         digi = _Tree(path, _open_tree(path, HITS, open_files), HIT_BRANCHES)
         sim = None
         if sim_path := truth_file(path):
-            sim = _Tree(sim_path, _open_tree(sim_path, POINTS, open_files), POINT_BRANCHES | PARTICLE_BRANCHES)
+            sim = _Tree(
+                sim_path, _open_tree(sim_path, POINTS, open_files), POINT_BRANCHES | PARTICLE_BRANCHES
+            )
             if sim.tree.num_entries != digi.tree.num_entries:
                 raise _different_runs(
                     digi, sim, f"they have {digi.tree.num_entries} and {sim.tree.num_entries} entries"
@@ -96,7 +102,9 @@ def read_root(path: Path, events_per_chunk: int) -> Iterator[tuple[range, pd.Dat
 
 
 def _read_entries(digi: _Tree, sim: _Tree | None, entries: range) -> pd.DataFrame:
-    raw, counts = digi.read(entries, ["x", "z", "layer_id", "iso", *(["point"] if sim else [])], ["y", "tube_id"])
+    raw, counts = digi.read(
+        entries, ["x", "z", "layer_id", "iso", *(["point"] if sim else [])], ["y", "tube_id"]
+    )
     raw["event_id"] = np.repeat(entries, counts)
     if sim:
         raw = _join_truth(raw, digi, sim, entries)

@@ -21,11 +21,11 @@ TRACKLETS = MethodSpec(
     core=f"{__name__}.core:GraphCore",
     backends={"hls": HLS, "rtl": RTL, "opencl": OPENCL},
     report=f"{__name__}.report:TrackletsSection",
-    graph_keys=("filters", "graphs"),
+    graph_keys=("conditions", "filters", "graphs"),
     network_keys=("network",),
     quantization_keys=tuple(f"quantization.{key}" for key in ("bits", "aware", "tolerance", "precision")),
     hardware_keys=tuple(f"hardware.{key}" for key in CORE_KEYS),
-    adjustable=("filters", "tracking"),
+    adjustable=("conditions", "filters", "tracking"),
     fixed_point="required",
 )
 EDGES = replace(

@@ -11,6 +11,7 @@ import pandas as pd
 from trackfpga.config import Config, Design
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.graphs.figures import pair_efficiency
+from trackfpga.detectors.panda.conditions import setup_of
 from trackfpga.detectors.panda.filters import filter_hits
 from trackfpga.detectors.panda.geometry import VERTICAL_LAYERS
 from trackfpga.methods.interaction.components import find_tracklets
@@ -27,7 +28,8 @@ log = logging.getLogger(__name__)
 
 class Tracklets(Interaction):
     def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
-        return build_graphs(filter_hits(hits, design.filters), design.graphs)
+        setup = setup_of(design.conditions)
+        return build_graphs(filter_hits(setup.aligned(setup.live(hits)), design.filters), design.graphs)
 
     def segments(self, design: Design) -> list[int]:
         return list(design.graphs.spans)

@@ -10,11 +10,11 @@ KALMAN = MethodSpec(
     detectors=("panda-fts",),
     backends={"opencl": OPENCL},
     report=f"{__name__}.report:KalmanSection",
-    graph_keys=("tracks.graph",),
+    graph_keys=("conditions", "tracks.graph"),
     network_keys=("network",),
     quantization_keys=("quantization.bits", "quantization.aware"),
     hardware_keys=("hardware.opencl",),
-    adjustable=("tracks",),
+    adjustable=("conditions", "tracks"),
     fixed_point="with bits",
     check=refuse_thesis_scaling,
 )

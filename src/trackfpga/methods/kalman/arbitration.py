@@ -9,7 +9,20 @@ from trackfpga.core.compiling import compiled
 from trackfpga.detectors.panda.cells import CELLS
 from trackfpga.detectors.panda.geometry import PITCH
 from trackfpga.methods.kalman.following import NO_HIT, Cuts, Event, Followed, follow
-from trackfpga.methods.kalman.kalman import QOP, STATE, TX, TY, X, Y, across_wires, copy_estimate, scale, softness_of, step, update
+from trackfpga.methods.kalman.kalman import (
+    QOP,
+    STATE,
+    TX,
+    TY,
+    X,
+    Y,
+    across_wires,
+    copy_estimate,
+    scale,
+    softness_of,
+    step,
+    update,
+)
 
 SLOPE_SPREAD, QOP_SPREAD = 0.1, 0.5
 """What is assumed of a particle before its first hit."""

@@ -22,8 +22,8 @@ from trackfpga.methods.kalman.kalman import (
 IGNORANCE = np.array([1.0, 5.0, 0.02, 0.02, 0.5])
 """The spread of each parameter at the start of a pass."""
 QOP_DOUBT = 5.0
-"""A q/p that is free to wander before the dipole would spoil the linearisation across it. So a pass starts with
-no more than this many times the error that is known already."""
+"""A q/p that is free to wander before the dipole would spoil the linearisation across it. So a pass starts
+with no more than this many times the error that is known already."""
 ROUGHNESS = 0.13
 """Of PandaRoot's field, beside the dipole's smooth shape. See `step`."""
 

@@ -54,7 +54,9 @@ def fit_tracks(tracks: Sequence[Track], straws: Straws, side: np.ndarray) -> Fit
     offsets = offsets_of(np.array([len(track.members) for track in tracks], np.int64))
     guesses = np.array([track.guess for track in tracks]).reshape(-1, 6, 5)
     kinks = np.array([track.kink for track in tracks]).reshape(-1, len(NO_KINK))
-    return Fit(members, offsets, *_fit(straws.hits[members], side[members], offsets, guesses, kinks, straws.planes))
+    return Fit(
+        members, offsets, *_fit(straws.hits[members], side[members], offsets, guesses, kinks, straws.planes)
+    )
 
 
 def residuals(fit: Fit, straws: Straws, side: np.ndarray) -> np.ndarray:
@@ -74,7 +76,12 @@ def residuals(fit: Fit, straws: Straws, side: np.ndarray) -> np.ndarray:
 
 @compiled
 def _fit(
-    hits: np.ndarray, side: np.ndarray, offsets: np.ndarray, guesses: np.ndarray, kinks: np.ndarray, planes: np.ndarray
+    hits: np.ndarray,
+    side: np.ndarray,
+    offsets: np.ndarray,
+    guesses: np.ndarray,
+    kinks: np.ndarray,
+    planes: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     estimates = np.empty_like(guesses)
     chi2 = np.empty(len(guesses))

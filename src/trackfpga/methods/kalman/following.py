@@ -10,14 +10,23 @@ import numpy as np
 
 from trackfpga.core.compiling import compiled
 from trackfpga.detectors.panda.geometry import GAS_RADIUS, PITCH
-from trackfpga.methods.kalman.kalman import across_wires, copy_estimate, softness_of, step, surely_in_tubes, surely_past_tubes, update
+from trackfpga.methods.kalman.kalman import (
+    across_wires,
+    copy_estimate,
+    softness_of,
+    step,
+    surely_in_tubes,
+    surely_past_tubes,
+    update,
+)
 
 NO_HIT = -1
 PATH = np.dtype(
     [(name, "f8") for name in ("score", "residual", "variance")]
     + [(name, "i8") for name in ("holes", "last_layer", "recent", "parent", "hit")]
 )
-"""`hit` is twice the hit's index, plus 1 where the track passes on the +x side of its wire. `holes` counts those in a row. `recent` holds the last hits and their sides, `HIT_BITS` for each."""
+"""`hit` is twice the hit's index, plus 1 where the track passes on the +x side of its wire.
+`holes` counts those in a row. `recent` holds the last hits and their sides, `HIT_BITS` for each."""
 HIT_BITS, RECENT_HITS = 12, 5
 GAP_LAYERS = 8
 HIDDEN_SPREAD = 0.1

@@ -40,7 +40,9 @@ def scale(estimate: np.ndarray, changed: int, factor: float) -> None:
 
 
 @compiled
-def step(estimate: np.ndarray, planes: np.ndarray, plane: int, heading: int, softness: float, roughness: float) -> bool:
+def step(
+    estimate: np.ndarray, planes: np.ndarray, plane: int, heading: int, softness: float, roughness: float
+) -> bool:
     """Move from `plane` to `plane + heading` along a helix. Return whether the particle gets there.
 
     `softness` is the mean of 1/p^2, which sets the scattering. `roughness` allows for detail that the field

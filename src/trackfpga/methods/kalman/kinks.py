@@ -1,4 +1,4 @@
-"""Tells a particle that was deflected from one that handed on to another, and joins or cuts tracks to match."""
+"""Tells a deflected particle from one that handed on to another, and joins or cuts tracks to match."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -33,7 +33,9 @@ CAUSES = (
     Cause(True, 0.73, 0.05, 0.020, per_cm=3e-5),
     Cause(True, 0.84, 0.04, 0.020, per_cm=3e-5),
     Cause(True, 0.95, 0.03, 0.013, per_cm=3e-5),
-    Cause(True, 0.6, 0.4, 0.15, per_cm=2e-5, per_radiation_length=0.2),  # a nuclear collision, or a kaon's decay
+    Cause(
+        True, 0.6, 0.4, 0.15, per_cm=2e-5, per_radiation_length=0.2
+    ),  # a nuclear collision, or a kaon's decay
     Cause(False, 1.0, 0.0, 0.015, per_radiation_length=1.0),  # a hard scatter, or a flaw in the field
     Cause(False, 1.0, 0.01, 0.1, per_radiation_length=0.1),  # an elastic collision
     Cause(False, 0.8, 0.15, 0.0, per_radiation_length=0.15),  # an electron radiates
@@ -94,8 +96,10 @@ def resolve_kinks(
     return [part for parts in resolved.values() for part in parts if len(part.members) >= settings.min_hits]
 
 
-def _judge(track: Track, low: int, high: int, straws: Straws, side: np.ndarray, settings: Following) -> _Verdict:
-    """Weigh each cause at each plane from `low` to `high` by its chance, and by how well it explains the hits."""
+def _judge(
+    track: Track, low: int, high: int, straws: Straws, side: np.ndarray, settings: Following
+) -> _Verdict:
+    """Weigh each cause at each plane from `low` to `high` by its chance, and by how well it fits."""
     hits, planes = straws.hits[track.members], straws.planes
     places = np.arange(max(low, hits.plane[0]), min(high, hits.plane[-1]))
     at, cause = (grid.ravel() for grid in np.meshgrid(places, range(len(CAUSES))))
@@ -108,7 +112,9 @@ def _judge(track: Track, low: int, high: int, straws: Straws, side: np.ndarray, 
     new = np.append(False, _NEW_PARTICLE[cause] > 0)
     as_one, as_two = np.where(new, -np.inf, weight), np.where(new, weight, -np.inf)
     parts = logsumexp(as_two) - logsumexp(as_one) > np.log(settings.decay_odds)
-    return _Verdict(int(kinks[as_two.argmax(), AT]) if parts else None, kinks[as_one.argmax()], chi2[as_one.argmax()])
+    return _Verdict(
+        int(kinks[as_two.argmax(), AT]) if parts else None, kinks[as_one.argmax()], chi2[as_one.argmax()]
+    )
 
 
 @compiled
@@ -133,7 +139,10 @@ def _loosened(track: Track) -> Track:
 def _cut(track: Track, at: int, from_downstream: np.ndarray, plane: np.ndarray) -> list[Track]:
     count = int((plane[track.members] <= at).sum())
     parts = []
-    for members, guess in ((track.members[:count], track.guess), (track.members[count:], from_downstream[count])):
+    for members, guess in (
+        (track.members[:count], track.guess),
+        (track.members[count:], from_downstream[count]),
+    ):
         guess = guess.copy()
         guess[QOP, QOP] = (IGNORANCE[QOP] / 2) ** 2
         parts.append(Track(members, guess, track.score * len(members) / len(track.members)))

@@ -11,9 +11,11 @@ from trackfpga.config import Config, Design
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.graphs.figures import pair_efficiency
+from trackfpga.detectors.panda.conditions import Setup, setups_of
 from trackfpga.detectors.panda.geometry import LAYERS
 from trackfpga.methods.interaction.method import Interaction
-from trackfpga.methods.kalman.finder import Found, find_tracks
+from trackfpga.methods.kalman.finder import COVARIANCE, Found, find_tracks
+from trackfpga.methods.kalman.matching import match_tracks
 from trackfpga.methods.kalman.metrics import track_figures
 from trackfpga.methods.kalman.seeds import classical_seeds, network_seeds
 from trackfpga.methods.kalman.stereo import build_stereo_graphs
@@ -29,7 +31,7 @@ class Kalman(Interaction):
     fits_tracks = True
 
     def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
-        return {0: build_stereo_graphs(hits, design.tracks.graph)}
+        return {0: build_stereo_graphs(hits, design.tracks.graph, design.conditions)}
 
     def efficiency(self, hits: pd.DataFrame, design: Design, segment: int, graphs: Graphs) -> float:
         every = hits.assign(layer=hits.layer_id)
@@ -39,24 +41,34 @@ class Kalman(Interaction):
         """The second table has a row for each fitted track."""
         found = tracks_of(model, hits, backend)
         on_tracks = hits[["event_id", "hit_id"]].assign(track_id=found.track_id).reset_index(drop=True)
-        return Output([on_tracks, found.tracks], Counter())
+        tracks = (
+            found.tracks if model.design.tracks.covariance else found.tracks.drop(columns=list(COVARIANCE))
+        )
+        return Output([on_tracks, tracks], Counter())
 
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
-        graphs, segment = model.graphs(hits), model.segments[0]
+        return self.assess(model, hits)[0]
+
+    def assess(self, model: Model, hits: pd.DataFrame) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+        graphs = model.graphs(hits)
+        segment = model.segments[0]
 
         def edges(backend: str) -> dict[str, float]:
             scores = score_graphs(model, graphs, backend)[0].values
             return edge_figures(graphs[0].labels, scores, segment.balanced_threshold)
 
-        def tracks(finder: str, backend: str = "torch") -> dict[str, Any]:
-            return track_figures(
-                hits, tracks_of(model.with_settings({"tracks.finder": finder}), hits, backend)
-            )
+        def tracks(finder: str, backend: str = "torch") -> Found:
+            return tracks_of(model.with_settings({"tracks.finder": finder}), hits, backend)
 
-        figures: dict[str, Any] = {"edges": edges("torch")} | {finder: tracks(finder) for finder in FINDERS}
+        found = {finder: tracks(finder) for finder in FINDERS}
+        figures: dict[str, Any] = {"edges": edges("torch")}
+        figures |= {finder: track_figures(hits, own) for finder, own in found.items()}
         if segment.integers:
-            figures["fixed"] = {"edges": edges("fixed"), "network": tracks("network", "fixed")}
-        return figures
+            figures["fixed"] = {
+                "edges": edges("fixed"),
+                "network": track_figures(hits, tracks("network", "fixed")),
+            }
+        return figures, {"matches": match_tracks(hits, found[model.design.tracks.finder])}
 
     def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
         found, figures = metrics[config.tracks.finder], {"auc_torch": metrics["edges"]["auc"]}
@@ -67,16 +79,30 @@ class Kalman(Interaction):
 
 
 def tracks_of(model: Model, hits: pd.DataFrame, backend: str = "torch") -> Found:
-    """Find whole tracks, with the finder that the model's `tracks.finder` names.
+    """Find whole tracks, with the finder that the model's `tracks.finder` names."""
+    track_id = np.full(len(hits), -1)
+    residuals = np.full((len(hits), 2), np.nan)
+    tables = []
+    for rows, setup in setups_of(hits, model.design.conditions):
+        rows = rows[setup.is_live(hits.iloc[rows])]
+        found = _tracks_in(model, hits.iloc[rows], setup, backend)
+        track_id[rows] = found.track_id
+        residuals[rows] = found.residuals
+        momentum = np.nan if model.design.conditions.field_map else setup.beam_momentum
+        found.tracks.insert(found.tracks.columns.get_loc("score") + 1, "beam_momentum", momentum)
+        tables.append(found.tracks)
+    return Found(track_id, pd.concat(tables, ignore_index=True), residuals)
 
-    Hits with one wire and one isochrone count once, and all go to the same track.
-    """
-    tracks, straws = model.design.tracks, Straws.of(hits)
+
+def _tracks_in(model: Model, hits: pd.DataFrame, setup: Setup, backend: str) -> Found:
+    """Hits with one wire and one isochrone count once, and all go to the same track."""
+    tracks = model.design.tracks
+    straws = Straws.of(hits, setup)
     if (copies := straws.copies).any():  # they would pass for a second track on top of the first
-        found = tracks_of(model, hits.iloc[straws.rows[~copies]], backend)
-        track_id = np.empty(len(hits), np.int64)
-        track_id[straws.rows] = found.track_id[np.cumsum(~copies) - 1]
-        return found._replace(track_id=track_id)
+        found = _tracks_in(model, hits.iloc[straws.rows[~copies]], setup, backend)
+        original = np.empty(len(hits), np.int64)
+        original[straws.rows] = np.cumsum(~copies) - 1
+        return Found(found.track_id[original], found.tracks, found.residuals[original])
     if tracks.finder == "classical":
         if backend != "torch":
             raise InputError(

@@ -1,4 +1,4 @@
-"""Efficiency, ghosts, clones and momentum resolution of whole tracks."""
+"""Efficiency, ghosts, clones and the quality of the fit, for whole tracks."""
 
 from typing import Any
 
@@ -7,54 +7,70 @@ import pandas as pd
 
 from trackfpga.core.ratios import ratio
 from trackfpga.methods.kalman.finder import Found
-from trackfpga.nn.metrics import GHOST_BELOW_PURITY, majorities
+from trackfpga.methods.kalman.matching import PARTICLE, PULLED, match_tracks
+from trackfpga.nn.metrics import GHOST_BELOW_PURITY
 
-MIN_PZ, MIN_LAYERS = 0.5, 24
-"""Of a particle that should be found."""
-MIN_HITS, MIN_COVERAGE = 12, 0.8
 MOMENTUM_BINS = (0.5, 1, 1.5, 2, 3, 5, 7, 10, np.inf)
 ANGLE_BINS = (0, 1, 2, 3, 4, 6, 8, 10, 90)
+MEASURED_WITHIN = 0.1
 ONE_SIGMA = 0.6827
+WIDTH_ERROR = 0.96
+"""The error of a Gaussian's `width`, as a share of it, times the root of the number of values."""
 
 
 def track_figures(hits: pd.DataFrame, found: Found) -> dict[str, Any]:
-    """Hold the tracks of 12 hits or more against the particles with a mean pz of 0.5 GeV/c in 24 layers.
+    """Compare the tracks of 12 hits or more with the particles that have a mean pz of 0.5 GeV/c in 24 layers.
 
     A particle is found if 80% of a track's hits are its own, and are 80% of its hits; for `perfect`, all are.
     Both are shares of the particles. A ghost has a lower purity, and a clone is a further pure track of one
-    particle; both are shares of the tracks. `momentum_error` is the median relative error of pz, at the
-    first hit, of the particles found above 1 GeV/c.
+    particle; both are shares of the tracks. `measured` is the share of the long particles that have a pure
+    track with q/p right to 10%. The fit's figures are those of `well_measured` tracks.
     """
-    particles = _wanted_particles(hits)
-    tracks = majorities(hits.event_id.to_numpy(), found.track_id, hits.particle_id.to_numpy(), MIN_HITS)
-    pure = tracks[tracks.purity >= GHOST_BELOW_PURITY].merge(particles[["event_id", "particle_id"]])
-    whole = pure[pure.coverage >= MIN_COVERAGE].merge(found.tracks[["event_id", "track_id", "p", "tx", "ty"]])
-    particles = particles.merge(whole, how="left")
-    fitted_pz = particles.p / np.sqrt(1 + particles.tx**2 + particles.ty**2)
-    particles = particles.assign(found=particles.track_id.notna(), error=fitted_pz / particles.first_pz - 1)
-    # A found track without a momentum counts as infinitely wrong.
-    errors = particles[particles.found & (particles.first_pz > 1)].error.abs().fillna(np.inf)
+    matches = match_tracks(hits, found)
+    tracks = matches[matches.track_id >= 0]
+    pure = pure_tracks(matches)
+    wanted = matches[matches.wanted].sort_values("found").drop_duplicates(PARTICLE, keep="last")
+    fast = well_measured(matches).query("true_p > 1")
+    signed = fast.dropna(subset="true_charge")
+    measured = pure[pure.long & (relative_error(pure).abs() <= MEASURED_WITHIN)].drop_duplicates(PARTICLE)
+    residual, error = found.residuals[found.track_id >= 0].T
     return {
-        "particles": len(particles),
+        "particles": len(wanted),
         "tracks": len(tracks),
-        "efficiency": ratio(len(whole), len(particles)),
-        "perfect": ratio(((whole.purity == 1) & (whole.coverage == 1)).sum(), len(particles)),
+        "efficiency": ratio(wanted.found.sum(), len(wanted)),
+        "perfect": ratio(((pure.purity == 1) & (pure.coverage == 1)).sum(), len(wanted)),
+        "measured": ratio(len(measured), wanted.long.sum()),
         "ghost_rate": ratio((tracks.purity < GHOST_BELOW_PURITY).sum(), len(tracks)),
-        "clone_rate": ratio(pure.duplicated(["event_id", "particle_id"]).sum(), len(tracks)),
-        "momentum_error": float(errors.median()),
-        "by_momentum": _binned(particles, "pz", MOMENTUM_BINS),
-        "by_angle": _binned(particles, "angle", ANGLE_BINS),
+        "clone_rate": ratio(pure.duplicated(PARTICLE).sum(), len(tracks)),
+        "right_charge": ratio((np.sign(signed.q_over_p) == signed.true_charge).sum(), len(signed)),
+        "momentum_error": float(relative_error(fast).abs().median()),
+        "pull_widths": {name: width(well_measured(matches)[f"pull_{name}"]) for name in PULLED},
+        "chi2_per_ndf": float((tracks.chi2 / tracks.ndf).median()),
+        "residual_width": width(pd.Series(residual)),
+        "residual_pull_width": width(pd.Series(residual / error)),
+        "by_momentum": _binned(wanted.rename(columns={"mean_pz": "pz"}), "pz", MOMENTUM_BINS),
+        "by_angle": _binned(wanted, "angle", ANGLE_BINS),
     }
 
 
-def _wanted_particles(hits: pd.DataFrame) -> pd.DataFrame:
-    """The truth has no y, so a particle's `angle` is that of its first hit in the top view, in degrees."""
-    hits = hits[hits.particle_id >= 0].sort_values("layer_id", kind="stable")
-    hits = hits.assign(angle=np.degrees(np.arctan2(hits.x.abs(), hits.z)))
-    particles = hits.groupby(["event_id", "particle_id"], as_index=False).agg(
-        pz=("pz", "mean"), first_pz=("pz", "first"), angle=("angle", "first"), layers=("layer_id", "nunique")
-    )
-    return particles[(particles.pz >= MIN_PZ) & (particles.layers >= MIN_LAYERS)]
+def pure_tracks(matches: pd.DataFrame) -> pd.DataFrame:
+    return matches[matches.wanted & (matches.purity >= GHOST_BELOW_PURITY)]
+
+
+def well_measured(matches: pd.DataFrame) -> pd.DataFrame:
+    """Return the pure tracks of long particles, which have crossed the whole dipole."""
+    return pure_tracks(matches).query("long")
+
+
+def relative_error(tracks: pd.DataFrame) -> pd.Series:
+    """Of q/p."""
+    return tracks.q_over_p / tracks.true_q_over_p - 1
+
+
+def width(values: pd.Series) -> float:
+    """Return half the range of the central 68%. That is a Gaussian's sigma, whatever a few outliers do."""
+    low, high = values.astype(float).quantile([(1 - ONE_SIGMA) / 2, (1 + ONE_SIGMA) / 2])
+    return float(high - low) / 2
 
 
 def _binned(particles: pd.DataFrame, column: str, edges: tuple[float, ...]) -> list[dict[str, float]]:
@@ -64,6 +80,8 @@ def _binned(particles: pd.DataFrame, column: str, edges: tuple[float, ...]) -> l
     rows = []
     for _, own in particles.groupby(np.digitize(particles[column], edges)):
         bounds = binomtest(int(own.found.sum()), len(own)).proportion_ci(ONE_SIGMA, "wilson")
+        errors = relative_error(well_measured(own))
+        resolution = width(errors) if len(errors) > 1 else np.nan
         rows.append(
             {
                 column: float(own[column].mean()),
@@ -71,7 +89,9 @@ def _binned(particles: pd.DataFrame, column: str, edges: tuple[float, ...]) -> l
                 "efficiency": float(own.found.mean()),
                 "low": float(bounds.low),
                 "high": float(bounds.high),
-                "momentum_error": float(own.error.dropna().abs().median()),
+                "momentum_error": float(errors.abs().median()),
+                "resolution": resolution,
+                "resolution_error": ratio(WIDTH_ERROR * resolution, np.sqrt(len(errors))),
             }
         )
     return rows

@@ -2,18 +2,14 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-import pandas as pd
-from matplotlib.figure import Figure
-
-from trackfpga.detectors.panda.geometry import LAYER, LAYERS_PER_STATION
+from trackfpga.detectors.panda.conditions import setups_of
 from trackfpga.methods.interaction.report import edge_displays
-from trackfpga.methods.kalman.finder import Found, trajectory
+from trackfpga.methods.kalman import plots
+from trackfpga.methods.kalman.matching import match_tracks
 from trackfpga.methods.kalman.method import tracks_of
+from trackfpga.methods.kalman.metrics import well_measured
 from trackfpga.methods.sections import score_plots
 from trackfpga.report.material import Material, Plot, Results, Row, held, listed
-from trackfpga.report.plots import tracks
-from trackfpga.report.plots.canvas import COLOURS, legend_above, panels
 from trackfpga.report.section import ReportSection
 
 
@@ -30,14 +26,23 @@ class KalmanSection(ReportSection):
             ("tracks found", "tracks", "d", ""),
             ("efficiency", "efficiency", ".4f", ">"),
             ("found with no hit wrong or missing", "perfect", ".4f", ""),
+            ("long particles measured to 10%", "measured", ".4f", ""),
             ("ghosts", "ghost_rate", ".4f", "<"),
             ("clones", "clone_rate", ".4f", "<"),
             ("median momentum error above 1 GeV/c", "momentum_error", ".4f", "<"),
+            ("right charge above 1 GeV/c", "right_charge", ".4f", ""),
+            ("median chi2 / ndf", "chi2_per_ndf", ".2f", ""),
+            ("width of the residuals (cm)", "residual_width", ".4f", ""),
         ):
             baseline, ours = (metrics[finder][key] for finder in ("classical", "network"))
             yield Row(
                 name, listed([baseline], spec), listed([ours], spec), results.verdict(key, ours, side), ""
             )
+        for name, label in plots.LABELS.items():
+            widths = (
+                listed([metrics[finder]["pull_widths"][name]], ".2f") for finder in ("classical", "network")
+            )
+            yield Row(f"width of the {label} pulls", next(widths), next(widths), "", "")
         if fixed := metrics.get("fixed"):
             yield Row(
                 "in integers: edge AUC, efficiency",
@@ -50,14 +55,29 @@ class KalmanSection(ReportSection):
     def plots(self, material: Material) -> Iterator[Plot]:
         for event, hits in material.displayed_events:
             caption = "Each colour is one fitted track, with its momentum and the sign of its charge."
-            figure = track_display(hits, tracks_of(material.model, hits))
+            ((_, setup),) = setups_of(hits, material.model.design.conditions)
+            figure = plots.track_display(hits, tracks_of(material.model, hits), setup.planes)
             yield Plot("Events", f"tracks_{event}", f"Event {event}: tracks", caption, figure)
         yield from edge_displays(material)
         caption = (
             "A particle is found if one track holds 80% of its hits and is 80% pure. Bars span one sigma."
         )
-        figure = tracks.efficiency_plot(material.results.metrics)
+        figure = plots.efficiency_plot(material.results.metrics)
         yield Plot("Tracks", "efficiency", "Efficiency and momentum resolution", caption, figure)
+        found = tracks_of(material.model, material.hits)
+        caption = (
+            "A pull is the fit less the truth, over the fit's error; here of the tracks that cross the whole "
+            "dipole. A width is half the range of the central 68%. The outermost bins hold all beyond them."
+        )
+        figure = plots.pull_plot(well_measured(match_tracks(material.hits, found)))
+        yield Plot("Tracks", "pulls", "Errors and pulls", caption, figure)
+        caption = (
+            "A residual is a hit less the fit of its track's other hits, towards +x. A layer that stands at "
+            "+dx from where the conditions have it shows a mean near -dx."
+        )
+        yield Plot(
+            "Tracks", "residuals", "Residuals and chi2", caption, plots.residual_plot(material.hits, found)
+        )
         yield from score_plots(material)
 
     def note(self, results: Results) -> str:
@@ -65,28 +85,3 @@ class KalmanSection(ReportSection):
             "The thesis finds no whole tracks. The baseline follows single hits from the target, "
             "with no network. A particle to find has a mean pz of 0.5 GeV/c or more, and hits in 24 layers."
         )
-
-
-def track_display(hits: pd.DataFrame, found: Found) -> Figure:
-    """Draw one event from above and from the side. A tube measures no y, so the side has only the fits."""
-    figure, (top, side) = panels(2, columns=1, height=3.3)
-    for first, last in LAYER.z.reshape(-1, LAYERS_PER_STATION)[:, [0, -1]]:
-        for one in (top, side):
-            one.axvspan(first, last, color="#eeeeee", label="station")
-    loose = hits[found.track_id < 0]
-    top.plot(loose.z, loose.x, "x", color="#777777", markersize=4, label="hit on no track")
-    for track in found.tracks.itertuples():
-        own, colour = hits[found.track_id == track.track_id], COLOURS[track.track_id % len(COLOURS)]
-        path = trajectory(track, own.z.max())
-        label = (
-            "momentum not measured"
-            if np.isnan(track.p)
-            else f"{np.copysign(track.p, track.q_over_p):+.1f} GeV/c"
-        )
-        top.plot(own.z, own.x, ".", color=colour, markersize=5)
-        top.plot(path.z, path.x, color=colour, linewidth=0.8)
-        side.plot(path.z, path.y, color=colour, label=label)
-    top.set(title="from above: tubes and fitted tracks", xlabel="z (cm)", ylabel="x (cm)")
-    side.set(title="from the side: fitted tracks", xlabel="z (cm)", ylabel="y (cm)", xlim=top.get_xlim())
-    legend_above(figure)
-    return figure

@@ -42,7 +42,13 @@ def _build(hits: pd.DataFrame, rules: StereoGraph, setup: Setup) -> Graphs:
     dz, tilt = z[receiver] - z[sender], dxdy[sender] - dxdy[receiver]
     rise = np.divide(miss, tilt * z[receiver], out=np.zeros_like(miss), where=tilt != 0)
     nodes = [wire / z, z, dxdy / STEREO_SLOPE, hits.iso.to_numpy()[order], layer % 2]
-    edges = [np.arcsinh(miss), np.arcsinh(miss / dz), np.log(dz), rise, live_place[receiver] - live_place[sender] - 1]
+    edges = [
+        np.arcsinh(miss),
+        np.arcsinh(miss / dz),
+        np.log(dz),
+        rise,
+        live_place[receiver] - live_place[sender] - 1,
+    ]
     node_offsets = starts[::CELLS]
     return Graphs(
         event_id=event_id,
@@ -73,7 +79,9 @@ def _windows(sender: np.ndarray, setup: Setup, min_momentum: float) -> np.ndarra
 
 
 @compiled
-def _nearest_pairs(angle: np.ndarray, starts: np.ndarray, senders: np.ndarray, windows: np.ndarray, neighbours: int) -> np.ndarray:
+def _nearest_pairs(
+    angle: np.ndarray, starts: np.ndarray, senders: np.ndarray, windows: np.ndarray, neighbours: int
+) -> np.ndarray:
     """Join each hit to its nearest hits in angle of each layer before it. Angles ascend within a cell."""
     edge_index, found = np.empty((2, len(angle) * windows.shape[1] * neighbours), np.int64), 0
     for cell in range(len(starts) - 1):

@@ -9,12 +9,12 @@ TRIGGER = MethodSpec(
     core=f"{__name__}.core:TriggerCore",
     backends={"rtl": RTL},
     report=f"{__name__}.report:TriggerSection",
-    graph_keys=("trigger.frames",),
+    graph_keys=("conditions", "trigger.frames"),
     network_keys=("trigger.network", "trigger.frames"),
     quantization_keys=(
         *(f"trigger.{key}" for key in ("frames", "network", "activation_bits", "weight_fraction")),
         "quantization.aware",
     ),
-    adjustable=("trigger.threshold",),
+    adjustable=("conditions", "trigger.threshold"),
     fixed_point="required",
 )

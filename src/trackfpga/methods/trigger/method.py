@@ -12,6 +12,7 @@ from trackfpga.config import Config, Design, Filters, Frames, GraphRules
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.core.graphs.figures import pair_efficiency
+from trackfpga.detectors.panda.conditions import setup_of
 from trackfpga.detectors.panda.filters import filter_hits
 from trackfpga.methods.interaction.graphs import build_graphs
 from trackfpga.methods.interaction.tracklets import segment_means, spanned, tracklet_headline
@@ -40,7 +41,7 @@ class Trigger(Method):
     fixed_kind = FixedTrigger
 
     def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
-        return {0: build_trigger_graphs(hits, design.trigger.frames)}
+        return {0: build_trigger_graphs(_live(hits, design), design.trigger.frames)}
 
     def efficiency(self, hits: pd.DataFrame, design: Design, segment: int, graphs: Graphs) -> float:
         layers = design.trigger.frames.layers
@@ -67,7 +68,8 @@ class Trigger(Method):
             raise InputError(
                 "The trigger puts out tracklets, not every edge's score. Use `track`, or the back end fixed."
             )
-        graphs, lost = _graphs(read_out(hits, model.design.trigger.frames), model.design.trigger.frames)
+        frames = model.design.trigger.frames
+        graphs, lost = _graphs(read_out(_live(hits, model.design), frames), frames)
         return Output(
             [edge_table({0: graphs}, {0: score_graphs(model, {0: graphs}, backend)[0].values})], +lost
         )
@@ -75,7 +77,7 @@ class Trigger(Method):
     def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
         """The back end `rtl` only packs the hits into words, runs the Verilog, and unpacks its answer."""
         frames, events = model.design.trigger.frames, np.unique(hits.event_id)
-        graphs, lost = _graphs(readout := read_out(hits, frames), frames)
+        graphs, lost = _graphs(readout := read_out(_live(hits, model.design), frames), frames)
         if backend == "rtl":
             with simulator(model) as program:
                 words = run_events(program, model, readout, events).files["labels.hex"]
@@ -92,7 +94,7 @@ class Trigger(Method):
         Like the thesis's, its tracklets are judged on those that the filters keep.
         """
         frames, figures = model.design.trigger.frames, {}
-        graphs, lost = _graphs(read_out(with_counted_truth(hits), frames), frames)
+        graphs, lost = _graphs(read_out(_live(with_counted_truth(hits), model.design), frames), frames)
         judged = build_graphs(filter_hits(hits, Filters()), GraphRules(segments=frames.segments))
         for backend in ("torch", "fixed"):
             scores = score_graphs(model, {0: graphs}, backend)[0].values
@@ -110,11 +112,19 @@ class Trigger(Method):
         return tracklet_headline(metrics)
 
     def log_caveats(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
+        if model.design.conditions.alignment:
+            log.warning(
+                "The trigger has the ideal geometry built in, so it takes no notice of the alignment."
+            )
         if lost:
             log.warning(
                 f"{lost['events']} events overflow the {model.design.trigger.frames.slots} slots of a layer, "
                 f"so {lost['hits']} hits are on no tracklet."
             )
+
+
+def _live(hits: pd.DataFrame, design: Design) -> pd.DataFrame:
+    return setup_of(design.conditions).live(hits)
 
 
 def _graphs(readout: pd.DataFrame, frames: Frames) -> tuple[Graphs, Counter[str]]:

@@ -10,15 +10,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from trackfpga.core.files import write_json
 from trackfpga.core.table_writing import table_writer
+from trackfpga.detectors.panda.conditions import record_of
 from trackfpga.detectors.paths import Inputs, refuse_overwriting
 from trackfpga.detectors.reading import iter_hits
 from trackfpga.methods.method import ON_THE_HOST, Output, method_of
 from trackfpga.nn.model import Model
 from trackfpga.workflow.inference.executors import Workers, executor
-from trackfpga.workflow.inference.tables import Job, apply, require_fit, require_supported
+from trackfpga.workflow.inference.tables import (
+    Job,
+    apply,
+    require_fit,
+    require_supported,
+    warn_of_assumed_field,
+)
 
 HITS_PER_CHUNK = 50_000
+TREES = {"predict": ["scores"], "track": ["hits", "tracks"]}
+"""The names of a job's tables in ROOT files."""
 
 
 def predict_files(
@@ -42,21 +52,28 @@ def track_files(
     backend: str = "torch",
     workers: Workers | None = None,
 ) -> None:
-    """Write the table of `track`, and to `parameters` the second table of `fit_tracks`."""
+    """Write the table of `track`, and to `parameters` the second table of `fit_tracks`.
+
+    The conditions behind `fits.csv` go beside it, into `fits.conditions.json`.
+    """
     if parameters:
         require_fit(model)
     _stream("track", model, inputs, [Path(path) for path in (output, parameters) if path], backend, workers)
+    warn_of_assumed_field(model)
+    if parameters:
+        stem = Path(str(parameters).removesuffix(".gz"))
+        write_json(stem.with_suffix(".conditions.json"), record_of(model.design.conditions))
 
 
 def _stream(
     job: Job, model: Model, inputs: Inputs, outputs: Sequence[Path], backend: str, workers: Workers | None
 ) -> None:
     require_supported(model, backend)
-    refuse_overwriting(inputs, outputs)
+    refuse_overwriting(inputs, outputs, model.design.conditions.tables.values())
     method, on_host, had_truth = method_of(model.design), backend in ON_THE_HOST, False
     lost: Counter[str] = Counter()
     with ExitStack() as stack:
-        writers = [stack.enter_context(table_writer(path)) for path in outputs]
+        writers = [stack.enter_context(table_writer(*own)) for own in zip(outputs, TREES[job], strict=False)]
         workers = workers or stack.enter_context(executor())
         # Like `Executor.map`, but it reads only a little further than the writer has come.
         running: deque[Future[Output]] = deque()

@@ -1,5 +1,6 @@
 """From a table of hits to tables of edges, tracklets or tracks, and to figures of merit."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -7,11 +8,14 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.core.errors import InputError
+from trackfpga.detectors.panda.conditions import record_of, setup_of
 from trackfpga.hardware.backends import backend_for
 from trackfpga.methods.method import ON_THE_HOST, Output, method_of
 from trackfpga.nn.model import Model
 
 Job = Literal["predict", "track"]
+
+log = logging.getLogger(__name__)
 
 
 def predict(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFrame:
@@ -52,11 +56,32 @@ def evaluate(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
     They are under `torch`, `fixed`, and `quantization`, which compares the two. `fixed` counts an edge beyond
     the capacity as rejected; `quantization` leaves such edges out. For `method: kalman` they are under
     `edges`, and under `network` and `classical` for the two finders.
+    For PANDA, `conditions` records those used.
     """
+    return assess(model, hits)[0]
+
+
+def assess(model: Model, hits: pd.DataFrame) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+    """Return the result of `evaluate`, and the tables that go with it."""
     _require_columns(model, hits)
     if not model.detector.has_truth(hits):
         raise InputError(f"The hits have no truth to evaluate against. {model.detector.truth_remedy}")
-    return method_of(model.design).evaluate(model, model.detector.labelled(hits))
+    metrics, tables = method_of(model.design).assess(model, model.detector.labelled(hits))
+    if "conditions" in model.design.spec.keys:
+        metrics["conditions"] = record_of(model.design.conditions)
+    if "beam_momentum" in hits:  # simulated at several settings, each of which is known
+        metrics.pop("conditions", None)
+    else:
+        warn_of_assumed_field(model)
+    return metrics, tables
+
+
+def warn_of_assumed_field(model: Model) -> None:
+    if method_of(model.design).fits_tracks and model.design.conditions.assumed:
+        log.warning(
+            "The magnets are assumed to be set for a beam of 8.9 GeV/c. At another setting every momentum is "
+            "wrong by one factor, and the hits cannot tell. Give `--set conditions.beam_momentum=P`."
+        )
 
 
 def require_fit(model: Model) -> None:
@@ -67,6 +92,8 @@ def require_fit(model: Model) -> None:
 
 
 def require_supported(model: Model, backend: str) -> None:
+    if model.design.conditions.tables:
+        setup_of(model.design.conditions)  # A bad table is refused before any hit is read.
     if backend not in ON_THE_HOST:
         backend_for(model, backend)
     elif backend == "fixed":
@@ -82,6 +109,8 @@ def _run_job(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: An
     _require_columns(model, hits)
     output = apply(job, model, hits, backend, *more)
     method_of(model.design).log_caveats(model, output.lost, model.detector.has_truth(hits))
+    if job == "track":
+        warn_of_assumed_field(model)
     return output.tables
 
 

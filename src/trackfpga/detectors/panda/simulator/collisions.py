@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -45,12 +46,19 @@ def pythia_collisions(beam_momentum: float, rng: np.random.Generator) -> Iterato
         raise InputError(f"Pythia has no collisions at {beam_momentum:g} GeV/c. Use `simulation.hepmc`.")
     while True:
         if pythia.next():
-            yield [
-                (one.id(), one.m(), one.px(), one.py(), one.pz())
-                + (one.xProd() / 10, one.yProd() / 10, one.zProd() / 10)
-                for one in pythia.event
-                if one.isFinal()
-            ]
+            yield [_from_pythia(one) for one in pythia.event if one.isFinal()]
+
+
+def _from_pythia(particle: Any) -> tuple[float, ...]:
+    start = (millimetres / 10 for millimetres in (particle.xProd(), particle.yProd(), particle.zProd()))
+    return particle.id(), particle.m(), particle.px(), particle.py(), particle.pz(), *start
+
+
+def _from_hepmc(particle: Any) -> tuple[float, ...]:
+    momentum = particle.momentum
+    start = particle.production_vertex.position
+    mass = max(particle.generated_mass, 0)
+    return particle.pid, mass, momentum.px, momentum.py, momentum.pz, start.x, start.y, start.z
 
 
 def hepmc_collisions(path: Path) -> Iterator[Collision]:
@@ -68,11 +76,7 @@ def hepmc_collisions(path: Path) -> Iterator[Collision]:
                     raise InputError(
                         f"{path}, event {count}: the collision is at rest. Generate it with a fixed target."
                     )
-                yield [
-                    (one.pid, max(one.generated_mass, 0), *[*one.momentum][:3])
-                    + tuple((one.production_vertex.position if one.production_vertex else event.event_pos()))[:3]
-                    for one in final
-                ]
+                yield [_from_hepmc(one) for one in final]
     except (OSError, ValueError, RuntimeError, EOFError) as error:
         raise InputError(f"{path} cannot be read as HepMC ({error}). Check `simulation.hepmc`.") from error
     raise InputError(f"{path} ends after {count} whole events. Simulate no more collisions than that.")

@@ -6,12 +6,17 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.config import Conditions, Simulation
-from trackfpga.detectors.panda import geometry
-from trackfpga.detectors.panda.conditions import Setup, setup_of
 from trackfpga.core.limits import require_simulable
 from trackfpga.core.progress import progress
+from trackfpga.detectors.panda import geometry
+from trackfpga.detectors.panda.conditions import Setup, setup_of
 from trackfpga.detectors.panda.simulator import gun
-from trackfpga.detectors.panda.simulator.collisions import Collision, collide, hepmc_collisions, pythia_collisions
+from trackfpga.detectors.panda.simulator.collisions import (
+    Collision,
+    collide,
+    hepmc_collisions,
+    pythia_collisions,
+)
 from trackfpga.detectors.panda.simulator.matter import knock_out_electrons
 from trackfpga.detectors.panda.simulator.particles import Particles
 from trackfpga.detectors.panda.simulator.straws import add_noise, fire_tubes
@@ -78,16 +83,22 @@ def _crossings(
     sources = [(transport.through_tracker(muons), gun.UPSTREAM_SKIN, gun.SOFTEST_ELECTRON)]
     if collides.any():
         interacting = settings.secondaries
-        leaving = transport.through_solenoid(collide(collisions, event_ids[collides]), interacting=interacting)
+        leaving = transport.through_solenoid(
+            collide(collisions, event_ids[collides]), interacting=interacting
+        )
         sources.append((transport.through_tracker(leaving, interacting=interacting), 0.0, SOFTEST_ELECTRON))
     crossings = [own for own, *_ in sources]
     if settings.secondaries:
-        electrons = [knock_out_electrons(own, setup.planes, skin, softest, rng) for own, skin, softest in sources]
+        electrons = [
+            knock_out_electrons(own, setup.planes, skin, softest, rng) for own, skin, softest in sources
+        ]
         crossings.append(transport.through_tracker(Particles.concatenate(electrons)))
     return Particles.concatenate(crossings)
 
 
-def _read_out(crossings: Particles, settings: Simulation, setup: Setup, rng: np.random.Generator) -> pd.DataFrame:
+def _read_out(
+    crossings: Particles, settings: Simulation, setup: Setup, rng: np.random.Generator
+) -> pd.DataFrame:
     fired = fire_tubes(crossings, setup, rng)
     if settings.inefficiency:
         fired = fired[rng.random(len(fired)) >= settings.inefficiency]

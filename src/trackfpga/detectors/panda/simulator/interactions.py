@@ -58,7 +58,9 @@ def interact(
     def happens(mean: np.ndarray) -> np.ndarray:
         return rng.exponential(size=len(particles)) < mean
 
-    lifetime = np.select([species == code for code in DECAYS], [one.length for one in DECAYS.values()], np.inf)
+    lifetime = np.select(
+        [species == code for code in DECAYS], [one.length for one in DECAYS.values()], np.inf
+    )
     decays = happens(path * particles.mass / particles.momentum / lifetime)
     converts = happens((species == PHOTON) * 7 / 9 * thickness)
     breaks = happens(hadron * thickness / INELASTIC_LENGTH) & ~decays

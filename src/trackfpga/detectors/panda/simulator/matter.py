@@ -10,7 +10,7 @@ RUTHERFORD = 2.54e-3
 
 
 def traverse(particles: Particles, thickness: np.ndarray, rng: np.random.Generator) -> Particles:
-    """Scatter and slow the particles in `thickness` radiation lengths each. One that stops has no momentum."""
+    """Scatter and slow the particles in `thickness` radiation lengths each. One that stops stays, at rest."""
     thickness = thickness * (particles.charge != 0)
     mass = particles.mass
     inverse_speed = particles.energy / particles.momentum

@@ -56,7 +56,7 @@ class Particles:
         return replace(self, px=vector[0], py=vector[1], pz=vector[2])
 
     def daughters(self, species: int, sign: np.ndarray | int, vector: np.ndarray) -> Self:
-        """Return a new particle at the place of each: of `species` for sign 1, and its antiparticle for -1."""
+        """Return a new particle at the place of each: `species` for sign 1, and its antiparticle for -1."""
         sign = np.broadcast_to(sign, len(self))
         return replace(
             self.moving(vector),

@@ -18,10 +18,14 @@ from trackfpga.detectors.panda.simulator.events import simulate_chunks
 EVENTS_PER_BASKET = 2000
 
 
-def simulate_to_root(settings: Simulation, seed: int, prefix: Path, conditions: Conditions | None = None) -> tuple[Path, Path]:
+def simulate_to_root(
+    settings: Simulation, seed: int, prefix: Path, conditions: Conditions | None = None
+) -> tuple[Path, Path]:
     """Write the events of `simulate_hits` in bounded memory. Return PREFIX_sim.root and PREFIX_digi.root."""
     if settings.beam_momenta:
-        raise InputError("A file holds one magnet setting. Set `conditions.beam_momentum`, not `beam_momenta`.")
+        raise InputError(
+            "A file holds one magnet setting. Set `conditions.beam_momentum`, not `beam_momenta`."
+        )
     conditions = conditions or Conditions()
     return _write_pair(simulate_chunks(settings, seed, conditions), prefix, conditions)
 
@@ -38,7 +42,9 @@ def write_root(hits: pd.DataFrame, prefix: Path, events: int) -> tuple[Path, Pat
     return _write_pair(chunks, prefix, Conditions())
 
 
-def _write_pair(chunks: Iterable[tuple[range, pd.DataFrame]], prefix: Path, conditions: Conditions) -> tuple[Path, Path]:
+def _write_pair(
+    chunks: Iterable[tuple[range, pd.DataFrame]], prefix: Path, conditions: Conditions
+) -> tuple[Path, Path]:
     sim, digi = Path(f"{prefix}{pandaroot.SIM_ENDING}"), Path(f"{prefix}{pandaroot.DIGI_ENDING}")
     with (
         whole_file(digi) as partial_digi,

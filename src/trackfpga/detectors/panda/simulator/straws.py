@@ -39,7 +39,8 @@ def fire_tubes(crossings: Particles, setup: Setup, rng: np.random.Generator) -> 
         {
             "event_id": at.event_id[row],
             "tube_id": tube_id[in_tube],
-            "iso": geometry.GAS_RADIUS - np.abs(geometry.GAS_RADIUS - np.abs(measured)),  # Folded into the gas.
+            "iso": geometry.GAS_RADIUS
+            - np.abs(geometry.GAS_RADIUS - np.abs(measured)),  # Folded into the gas.
             "particle_id": at.particle_id[row],
             "pz": at.pz[row],
             "px": at.px[row],

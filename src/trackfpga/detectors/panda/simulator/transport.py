@@ -45,7 +45,7 @@ class Transport:
         return _through_fringe(particles, self.setup.solenoid)
 
     def through_tracker(self, particles: Particles, *, interacting: bool = False) -> Particles:
-        """Return the charged particles at their start and at every plane that they cross, in order of time."""
+        """Return the charged particles at their start and at every plane they cross, in order of time."""
         planes = self.setup.planes
         particles = self._numbered(particles)
         crossings = [particles]
@@ -90,7 +90,7 @@ def _surroundings(
 
 
 def _along_solenoid(particles: Particles, dz: float, tesla: float) -> tuple[Particles, np.ndarray]:
-    """Follow each helix for `dz`, with the view along the beam as the complex plane. Also return the paths."""
+    """Follow each helix for `dz`, with x + iy as a complex number. Also return the path lengths."""
     turn = -KICK_PER_TESLA_CM * tesla * particles.charge * dz / particles.pz
     across = particles.px + 1j * particles.py
     chord = across / particles.pz * dz * np.exp(0.5j * turn) * np.sinc(turn / (2 * np.pi))
