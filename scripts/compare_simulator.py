@@ -1,16 +1,20 @@
-"""Compare the fast simulator with PandaRoot events: print the table of docs/simulator.md, and plot."""
+"""Compare the fast simulator with reference events: print a table of docs/simulator.md, and plot.
 
-import time
+REFERENCE is a PandaRoot run of the muon gun, or a Geant4 sample of collisions in Parquet.
+"""
+
 from pathlib import Path
 
 import click
+from distributions import compare, of_collisions, of_the_gun, plot_comparison
+from geant4 import TUBE_EFFICIENCY, beam_momentum, read_passages
 
-from trackfpga.config import Simulation
-from trackfpga.core.errors import InputError
+from trackfpga.config import Conditions, Simulation
 from trackfpga.core.files import whole_file
 from trackfpga.detectors.panda.simulator import simulate_hits
 from trackfpga.detectors.reading import read_hits
-from trackfpga.methods.interaction.simulator_plot import compare, plot_comparison
+
+SAMPLES = 20
 
 
 @click.command(help=__doc__)
@@ -19,21 +23,26 @@ from trackfpga.methods.interaction.simulator_plot import compare, plot_compariso
 @click.option("--events", type=click.IntRange(min=1), default=7000, show_default=True, help="To simulate.")
 @click.option("--seed", type=click.IntRange(min=0), default=1, show_default=True)
 def main(reference: Path, output: Path, events: int, seed: int) -> None:
-    try:
+    if reference.suffix == ".parquet":
+        conditions = Conditions(beam_momentum=beam_momentum(reference))
+        reference_hits = read_passages(reference, conditions).query(f"event_id < {events // SAMPLES}")
+        settings = Simulation(
+            events=events, collisions=1, inefficiency=1 - TUBE_EFFICIENCY, one_hit_per_tube=True
+        )
+        distributions = of_collisions
+    else:
+        conditions = Conditions()
         reference_hits = read_hits(reference)
-    except InputError as error:
-        raise click.UsageError(str(error)) from error
+        settings = Simulation(events=events)
+        distributions = of_the_gun
     if "particle_id" not in reference_hits:
         raise click.UsageError(f"{reference} has no truth. Put the run's _sim.root beside it.")
 
-    start = time.process_time()
-    simulated = simulate_hits(Simulation(events=events), seed)
-    rate = events / (time.process_time() - start)
-    table = compare(simulated, reference_hits).rename_axis("quantity")
+    simulated = simulate_hits(settings, seed, conditions)
+    table = compare(simulated, reference_hits, distributions).rename_axis("quantity")
     click.echo(table.to_markdown(floatfmt=("", ".3g", ".3g", ".3g", ".3g", ".3f", ".3f")))
-    click.echo(f"\nSimulated {rate:,.0f} events a second of processor time.")
     with whole_file(output) as partial:
-        plot_comparison(simulated, reference_hits).savefig(partial, dpi=80)
+        plot_comparison(simulated, reference_hits, distributions).savefig(partial, dpi=80)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Tune both whole-track finders on the simulator, with equal effort, and print their best settings.
 
 One key changes at a time, and a change stays if it lowers the cost: particles missed, ghosts and clones,
-summed over three samples, plus the time that following takes. The results are the defaults under `tracks`.
+summed over three samples, plus the time that following takes.
 """
 
 import time
@@ -11,6 +11,7 @@ import click
 
 from trackfpga import load_model, simulate_hits
 from trackfpga.config import ClassicalFinder, NetworkFinder, Simulation, override
+from trackfpga.detectors.panda.conditions import setup_of
 from trackfpga.methods.kalman.finder import find_tracks
 from trackfpga.methods.kalman.metrics import track_figures
 from trackfpga.methods.kalman.seeds import classical_seeds, network_seeds
@@ -18,18 +19,20 @@ from trackfpga.methods.kalman.straws import Straws
 from trackfpga.methods.method import score_graphs
 
 SAMPLES = [
-    Simulation(events=1000, momentum=(0.6, 10)),
-    Simulation(events=500, noise=0.1, inefficiency=0.05),
-    Simulation(events=200, particles=20),
+    (15, Simulation(events=1500, collisions=1, inefficiency=0.02, one_hit_per_tube=True)),
+    (1.5, Simulation(events=9000, collisions=1, inefficiency=0.02, one_hit_per_tube=True)),
+    (8.9, Simulation(events=200, particles=12, noise=0.1, inefficiency=0.05)),
 ]
+"""Each with its beam momentum."""
 COST_OF_A_SECOND = 0.0005
 LEAST_GAIN = 0.0005
 SHARED: dict[str, list[Any]] = {
     "beam": [12, 24, 48],
     "beam_depth": [6, 7, 8, 10],
     "target_spread": [1, 3, 10],
-    "hole_cost": [2, 3, 4],
-    "max_holes": [3, 5],
+    "hole_cost": [1.5, 2, 3],
+    "max_holes": [3, 5, 7],
+    "decay_odds": [0.3, 1, 3],
     "max_chi2": [12, 16, 25],
     "min_hit_score": [2, 2.5, 3],
     "rounds": [1, 2, 3],
@@ -51,11 +54,13 @@ OWN: dict[type, dict[str, list[Any]]] = {
 @click.command(help=__doc__)
 @click.option("--model", default="panda-fts", show_default=True)
 def main(model: str) -> None:
-    loaded, samples = load_model(model), []
-    for seed, settings in enumerate(SAMPLES, start=11):
-        hits = simulate_hits(settings, seed)
+    samples = []
+    for seed, (momentum, settings) in enumerate(SAMPLES, start=11):
+        loaded = load_model(model).with_settings({"conditions.beam_momentum": momentum})
+        hits = simulate_hits(settings, seed, loaded.design.conditions)
+        straws = Straws.of(hits, setup_of(loaded.design.conditions))
         graphs = loaded.graphs(hits)
-        samples.append((hits, Straws.of(hits), graphs[0], score_graphs(loaded, graphs)[0].values))
+        samples.append((hits, straws, graphs[0], score_graphs(loaded, graphs)[0].values))
 
     def cost(settings: Any) -> float:
         total = 0.0

@@ -15,6 +15,7 @@ import click
 
 ROOT = Path(__file__).parents[1]
 PANDA, TRACKML, VELO = "{data}/panda/evtcomplete_digi.root", "{data}/trackml/pixel_pt1", "{data}/velo/minbias"
+GEANT4 = [f"{{data}}/panda/geant4/beam_{momentum}.parquet" for momentum in (1.5, 8.9, 15)]
 THESIS_SCANS = "pz-cut slope-cut training-size width threshold precision auc-bits lanes graph-size"
 
 
@@ -66,6 +67,11 @@ FIGURES = {
     "thesis-checkpoint": [_trained("thesis-checkpoint", THESIS_WEIGHTS)],
     **{name: _scan(name, "thesis-scans") for name in THESIS_SCANS.split()},
     "cost-model": ["scripts/check_cost_model.py"],
+    "simulator": [f"scripts/compare_simulator.py {PANDA} -o {{out}}/simulator.png"],
+    "simulated-collisions": [
+        f"scripts/compare_simulator.py {GEANT4[-1]} --events 20000 -o {{out}}/collisions.png"
+    ],
+    "collisions": [f"scripts/measure_collisions.py {' '.join(GEANT4)}"],
     "dipole": [f"scripts/fit_dipole.py {PANDA}"],
     "trigger-check": ["scripts/check_trigger.py"],
     "aware-training": ["scripts/plot_quantization.py --out {out}/quantization"],
@@ -77,7 +83,6 @@ TIMED = {
     "large-events": [
         f"scripts/measure_large_events.py {RAW}-hits.csv.gz {RAW}-pixel-labels.csv.gz {{data}}/velo/upgrade2"
     ],
-    "simulator": [f"scripts/compare_simulator.py {PANDA} -o {{out}}/simulator.png"],
     "host-speed": ["scripts/benchmark_host.py"],
     "track-speed": ["scripts/benchmark_tracks.py"],
 }

@@ -8,6 +8,7 @@ import uproot
 from trackfpga.config import Simulation
 from trackfpga.core.errors import InputError
 from trackfpga.detectors import detector
+from trackfpga.detectors.panda import geometry
 from trackfpga.detectors.panda.simulator import simulate_to_root
 from trackfpga.detectors.paths import input_files
 from trackfpga.detectors.reading import describe, iter_hits, read_hits
@@ -47,12 +48,54 @@ def test_pandaroot_events_equal_their_expected_table(panda_data, name):
         )
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"), [("testreco", "has no branch FTSHit"), ("testrecotimebased", "is time-based")]
-)
-def test_other_fairroot_files_are_refused_by_name(panda_data, name, cause):
-    with pytest.raises(InputError, match=f"{name}_TGeant3.root {cause}"):
+@pytest.mark.parametrize("name", ["testreco", "testrecotimebased"])
+def test_other_fairroot_files_are_refused_by_name(panda_data, name):
+    with pytest.raises(InputError, match=f"{name}_TGeant3.root has no branch FTSHit"):
         read_hits(panda_data / "not_fts" / f"{name}_TGeant3.root")
+
+
+def test_a_file_is_time_based_only_if_it_lists_a_branch_of_the_fts(shared):
+    case = shared / "cases/panda-other-branch-time-based"
+    expected = pd.read_csv(case / "hits.csv")
+    pd.testing.assert_frame_equal(
+        read_hits(case / "run_digi.root")[expected.columns], expected, check_dtype=False
+    )
+    with pytest.raises(InputError, match="is time-based: TimeBasedBranchList names FTSHit"):
+        read_hits(case / "control_fts_time_based_digi.root")
+
+
+def test_pandaroots_own_file_gives_momenta_charges_and_species(panda_data):
+    first = read_hits(panda_data / "pandaroot/dpm_digi.root").drop_duplicates("event_id")
+    assert first.pdg.tolist() == [-211, -2212, -2212] and set(first.charge) == {-1}
+    momenta = (first.px**2 + first.py**2 + first.pz**2) ** 0.5
+    assert momenta.tolist() == pytest.approx([1.06, 1.47, 1.47], abs=0.01)
+
+
+def test_a_run_may_be_named_by_its_suffix(tmp_path):
+    write_tree(tmp_path / "sim_complete.root", "FTSPoint", POINTS)
+    digi = write_tree(tmp_path / "digi_complete.root", "FTSHit", HITS)
+    (tmp_path / "reco_complete.root").write_text("not hits")
+    for given in (digi, tmp_path):
+        assert read_hits(given).particle_id.tolist() == [0, -1, 7, 3]
+
+
+def test_files_with_more_and_less_truth_are_read_together(tmp_path):
+    simulate_to_root(Simulation(events=1), 1, tmp_path / "a")
+    write_run(tmp_path, name="b")
+    charges = read_hits(tmp_path).groupby("event_id").charge.agg(set)
+    assert charges.tolist() == [{-1, 1}, {0}, {0}]
+
+
+@pytest.mark.parametrize("shift", [-0.1, 0.1, 0.3])
+@pytest.mark.parametrize("told_by", ["y", "tube_id"])
+def test_a_shifted_hit_stays_on_its_tube(tmp_path, shift, told_by):
+    tubes = geometry.tubes().assign(event_id=lambda own: own.layer_id, iso=0.1)
+    tubes.assign(x=tubes.x + shift)[["event_id", "x", "z", "layer_id", "iso", told_by]].to_csv(
+        tmp_path / "t.csv"
+    )
+    read = read_hits(tmp_path / "t.csv")
+    assert read.y.tolist() == tubes.y.tolist()
+    assert geometry.column_of(read).tolist() == tubes.column.tolist()
 
 
 @pytest.mark.parametrize("tree", ["pndsim", "cbmsim"])
@@ -145,6 +188,11 @@ def test_no_file_stays_open(tmp_path):
             {"hits": {name: ak.Array(lists)[:, :0] for name, lists in HITS.items()}},
             "no hits in .*run_digi.root",
         ),
+        (
+            {"hits": HITS | {"fZ": [[294.895, 294.895, 295.77], [], [329.0]]}, "points": None},
+            r"(?s)fZ: 329 .*fts\.geo",
+        ),
+        ({"hits": HITS | {"fTubeID": [[1, 2, 3000], [], [0]]}}, r"(?s)fTubeID: 3000 .*fts\.geo"),
         ({"tree": "events"}, "has no tree pndsim or cbmsim"),
     ],
 )

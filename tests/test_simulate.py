@@ -2,20 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import uproot
+from distributions import compare, of_the_gun, plot_comparison
 
-from trackfpga.config import Simulation
+from trackfpga.config import Conditions, Simulation
 from trackfpga.detectors.panda import geometry as panda
-from trackfpga.detectors.panda.planes import Dipole, planes
 from trackfpga.detectors.panda.simulator import (
-    apparatus,
     events,
+    gun,
     simulate_hits,
     simulate_to_root,
-    transport,
     write_root,
 )
 from trackfpga.detectors.reading import describe, read_hits
-from trackfpga.methods.interaction.simulator_plot import compare, distributions, plot_comparison
 
 PARTICLE = ["event_id", "particle_id"]
 
@@ -58,10 +56,11 @@ def test_the_dipole_bends_the_two_charges_apart_by_its_field_integral(muons):
     px = muons[muons.layer_id.isin([9, 41])].pivot_table("px", PARTICLE, "layer_id")
     kick = (px[41] - px[9]).groupby("particle_id").median()
     assert kick.tolist() == pytest.approx(0.352 * np.array([1, 1, 1, -1, -1, -1]), rel=0.015)
+    assert muons.groupby("particle_id").charge.mean().tolist() == [-1, -1, -1, 1, 1, 1]
 
 
 def test_muons_leave_the_solenoid_radially(monkeypatch):
-    monkeypatch.setattr(apparatus, "UPSTREAM_THICKNESS", 0)
+    monkeypatch.setattr(gun, "UPSTREAM_THICKNESS", 0)
     first = simulate_hits(Simulation(events=50, secondaries=False), 1).query("layer_id == 1")
     around_the_axis = (first.true_x * first.py - first.true_y * first.px) / np.hypot(
         first.true_x, first.true_y
@@ -88,13 +87,13 @@ def test_noise_and_inefficiency_have_their_set_rates():
 
 
 @pytest.mark.parametrize(
-    "gun",
+    "aim",
     [{"particles": 0}, {"polar_angle": (80, 89)}, {"momentum": (1e-4, 1e-3)}],
     ids=str,
 )
-def test_a_gun_that_misses_gives_an_empty_table(gun, hits, monkeypatch):
-    monkeypatch.setattr(apparatus, "UPSTREAM_THICKNESS", 0)
-    missed = simulate_hits(Simulation(events=3, secondaries=False, noise=0.1, **gun), 1)
+def test_a_gun_that_misses_gives_an_empty_table(aim, hits, monkeypatch):
+    monkeypatch.setattr(gun, "UPSTREAM_THICKNESS", 0)
+    missed = simulate_hits(Simulation(events=3, secondaries=False, noise=0.1, **aim), 1)
     pd.testing.assert_frame_equal(missed, hits.head(0))
 
 
@@ -107,7 +106,7 @@ def test_written_files_read_back_equal_with_noise_and_empty_events(tmp_path):
         == [tmp_path / f"run.v1_{kind}.root" for kind in ("digi", "sim")]
     )
     read = read_hits(digi)
-    pd.testing.assert_frame_equal(read, hits.loc[:, :"pz"], check_exact=True)
+    pd.testing.assert_frame_equal(read, hits.loc[:, :"pdg"], check_exact=True)
     assert (describe(digi)["events"], describe(digi)["empty_events"]) == (8, 3)
     with uproot.open(sim) as file:
         px = np.concatenate(file["pndsim"]["FTSPoint.fPx"].array(library="np"))
@@ -123,7 +122,7 @@ def test_streaming_to_files_gives_the_events_of_simulate(tmp_path, monkeypatch):
     monkeypatch.setattr(events, "PARTICLES_PER_CHUNK", 24)
     settings = Simulation(events=10)
     read = read_hits(simulate_to_root(settings, 3, tmp_path / "run"))
-    pd.testing.assert_frame_equal(read, simulate_hits(settings, 3).loc[:, :"pz"], check_exact=True)
+    pd.testing.assert_frame_equal(read, simulate_hits(settings, 3).loc[:, :"pdg"], check_exact=True)
 
 
 def test_a_failed_simulation_leaves_no_file(tmp_path, monkeypatch):
@@ -135,12 +134,12 @@ def test_a_failed_simulation_leaves_no_file(tmp_path, monkeypatch):
 
 def test_the_plot_has_a_panel_for_each_quantity(hits):
     few = hits[hits.event_id < 30]
-    assert [axes.get_xlabel() for axes in plot_comparison(few, few).axes] == list(distributions(few))
+    assert [axes.get_xlabel() for axes in plot_comparison(few, few, of_the_gun).axes] == list(of_the_gun(few))
 
 
 def disagreements(simulated, panda_data):
     """One quantity in twenty passes `chance` by luck. Hardly any passes twice that."""
-    table = compare(simulated, read_hits(panda_data / "evtcomplete_digi.root"))
+    table = compare(simulated, read_hits(panda_data / "evtcomplete_digi.root"), of_the_gun)
     return table.index[table.distance > 2 * table.chance].tolist()
 
 
@@ -148,6 +147,6 @@ def test_distributions_agree_with_pandaroot(hits, panda_data):
     assert disagreements(hits, panda_data) == []
 
 
-def test_the_comparison_finds_a_dipole_that_is_a_tenth_too_weak(panda_data, monkeypatch):
-    monkeypatch.setattr(transport, "PLANES", planes(Dipole(tesla=0.9 * Dipole().tesla)))
-    assert "dipole kick (GeV/c)" in disagreements(simulate_hits(Simulation(events=1400), 1), panda_data)
+def test_the_comparison_finds_a_dipole_that_is_a_tenth_too_weak(panda_data):
+    weak = simulate_hits(Simulation(events=1400), 1, Conditions(beam_momentum=0.9 * 8.9))
+    assert "dipole kick (GeV/c)" in disagreements(weak, panda_data)

@@ -16,8 +16,9 @@ from trackfpga import (
     simulate_hits,
     track,
 )
-from trackfpga.config import Simulation, StereoGraph
+from trackfpga.config import Conditions, Simulation, StereoGraph
 from trackfpga.detectors.panda import geometry as panda
+from trackfpga.detectors.panda.conditions import setup_of
 from trackfpga.methods.kalman import stereo
 from trackfpga.methods.kalman.method import tracks_of
 from trackfpga.methods.kalman.metrics import track_figures
@@ -41,14 +42,15 @@ def test_stereo_edges_equal_brute_force(hits):
     few = few.drop_duplicates(["event_id", "tube_id"]).drop_duplicates(["event_id", "layer_id", "x"])
     few = few.assign(angle=panda.tubes().x_at_y0.to_numpy()[few.tube_id - 1] / few.z)
     few = few[~few.assign(angle=few.angle.round(7)).duplicated(["event_id", "layer_id", "angle"])]
-    expected, windows = set(), stereo._windows(rules)
+    setup = setup_of(Conditions())
+    expected, windows = set(), stereo._windows(stereo._sender_layers(setup, 1), setup, rules.min_momentum)
     for hit in few.itertuples():
         for skip in (0, 1):
             before = few[(few.event_id == hit.event_id) & (few.layer_id == hit.layer_id - 1 - skip)]
             distance = (before.angle - hit.angle).abs()
             nearest = distance[distance <= windows[hit.layer_id - 1, skip]].nsmallest(2)
             expected |= {(hit.event_id, sender, hit.hit_id) for sender in before.hit_id[nearest.index]}
-    graphs = stereo.build_stereo_graphs(few, rules)
+    graphs = stereo.build_stereo_graphs(few, rules, Conditions())
     assert (
         set(zip(graphs.event_id[graphs.edge_graph], *graphs.hit_id[graphs.edge_index], strict=True))
         == expected
@@ -59,7 +61,7 @@ def test_the_graph_keeps_a_muons_edges_also_across_a_lost_hit(muons):
     lossy = muons[muons.layer_id % 5 > 0].drop_duplicates(["event_id", "layer_id"])
     layers = set(zip(lossy.event_id, lossy.layer_id, strict=True))
     possible = sum((event, layer + step) in layers for event, layer in layers for step in (1, 2))
-    assert len(stereo.build_stereo_graphs(lossy, StereoGraph()).edges) >= 0.999 * possible
+    assert len(stereo.build_stereo_graphs(lossy, StereoGraph(), Conditions()).edges) >= 0.999 * possible
 
 
 def test_fitted_parameters_equal_the_truth_at_the_first_hit(model, muons):
@@ -72,7 +74,7 @@ def test_fitted_parameters_equal_the_truth_at_the_first_hit(model, muons):
     )
     tracks, truth = (table.set_index("event_id") for table in (tracks, truth))
     assert len(tracks) > 250
-    charge = np.where(truth.index % 2, -1, 1)
+    charge = truth.charge
     errors = {
         "x": (tracks.x - truth.true_x, 0.008),
         "y": (tracks.y - truth.true_y, 0.1),
@@ -134,8 +136,8 @@ def test_pandaroot_events_meet_the_targets_and_our_metrics_equal_the_scorer(
     cli("track", "--model", "panda-fts", tmp_path / "bare.csv", "-o", tmp_path / "tracks.csv")
     scored, ours = score_fts(shared, "tracks", tmp_path / "tracks.csv"), evaluate(model, hits)["network"]
     assert {name: ours[name] for name in scored} == pytest.approx(scored)
-    assert scored["efficiency"] >= 0.98 and scored["ghost_rate"] <= 0.03 and scored["clone_rate"] <= 0.02
-    assert ours["momentum_error"] < 0.03
+    assert scored["efficiency"] >= 0.986 and scored["ghost_rate"] <= 0.007 and scored["clone_rate"] <= 0.007
+    assert ours["momentum_error"] < 0.006 and 0.8 < ours["pull_widths"]["q_over_p"] < 1.2
     assert groups(pd.read_csv(tmp_path / "tracks.csv")) == groups(track(model, hits))
 
 

@@ -45,6 +45,7 @@ class Cuts(NamedTuple):
     hole_cost: float
     gap_cost: float
     max_holes: int
+    scattering: float
     field_roughness: float
     min_hits: int
     min_hit_score: float
@@ -92,7 +93,10 @@ def follow(
     for at in range(plane, len(planes) if heading > 0 else 0, heading):
         for n in range(alive if at != plane else 0):
             running = estimates[old, n]
-            if not step(running, planes, at - heading, heading, softness_of(running), cuts.field_roughness):
+            softness = cuts.scattering**2 * softness_of(running)
+            if not step(
+                running, planes, at - heading, heading, softness, cuts.field_roughness / cuts.scattering
+            ):
                 paths[old, n].holes = cuts.max_holes + 1
         if not planes[at].layer_id:
             continue

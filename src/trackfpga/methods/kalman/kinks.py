@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from trackfpga.config import Following
 from trackfpga.core.compiling import compiled
-from trackfpga.detectors.panda.planes import AIR_PER_CM
+from trackfpga.detectors.panda.planes import AIR_PER_CM, kick_on_axis
 from trackfpga.methods.kalman.filtering import AT, IGNORANCE, NO_KINK, ROUGHNESS, filter_hits
 from trackfpga.methods.kalman.fit import Fit, Track
 from trackfpga.methods.kalman.kalman import QOP, STATE, TX, TY, X, Y
@@ -25,6 +25,8 @@ class Cause(NamedTuple):
     per_cm: float = 0.0
     """Its chance at 1 GeV/c, for a typical mix of species. It falls with the momentum."""
     per_radiation_length: float = 0.0
+    per_field: float = 0.0
+    """For each radiation length too, in a field of `USUAL_KICK` or more."""
 
 
 CAUSES = (
@@ -32,18 +34,25 @@ CAUSES = (
     Cause(True, 0.63, 0.06, 0.014, per_cm=3e-5),
     Cause(True, 0.73, 0.05, 0.020, per_cm=3e-5),
     Cause(True, 0.84, 0.04, 0.020, per_cm=3e-5),
-    Cause(True, 0.95, 0.03, 0.013, per_cm=3e-5),
-    Cause(
-        True, 0.6, 0.4, 0.15, per_cm=2e-5, per_radiation_length=0.2
-    ),  # a nuclear collision, or a kaon's decay
-    Cause(False, 1.0, 0.0, 0.015, per_radiation_length=1.0),  # a hard scatter, or a flaw in the field
-    Cause(False, 1.0, 0.01, 0.1, per_radiation_length=0.1),  # an elastic collision
-    Cause(False, 0.8, 0.15, 0.0, per_radiation_length=0.15),  # an electron radiates
+    Cause(True, 0.94, 0.03, 0.014, per_cm=2.5e-5),
+    Cause(True, 0.99, 0.01, 0.007, per_cm=0.7e-5),
+    # A nuclear collision, or a kaon's decay.
+    Cause(True, 0.6, 0.4, 0.15, per_cm=2e-5, per_radiation_length=0.2),
+    # The tail of Coulomb scattering, and an elastic collision.
+    Cause(False, 1.0, 0.0, 0.004, per_radiation_length=0.6),
+    Cause(False, 1.0, 0.0, 0.012, per_radiation_length=0.08),
+    Cause(False, 1.0, 0.01, 0.1, per_radiation_length=0.1),
+    # An electron radiates.
+    Cause(False, 0.8, 0.15, 0.0, per_radiation_length=0.15),
     Cause(False, 0.4, 0.4, 0.0, per_radiation_length=0.1),
+    # The field has a flaw, as some of PandaRoot's muons show.
+    Cause(False, 1.0, 0.0, 0.015, per_field=4.0),
 )
-_NEW_PARTICLE, *_SHAPES, _PER_CM, _PER_RADIATION_LENGTH = np.array(CAUSES).T
+_NEW_PARTICLE, *_SHAPES, _PER_CM, _PER_RADIATION_LENGTH, _PER_FIELD = np.array(CAUSES).T
+USUAL_KICK = 0.35
+"""Of the dipole, GeV/c. In a weaker field, fewer flaws are large enough to matter."""
 
-SUSPECT_CHI2, SUSPECT_PLANES = 15.0, 9
+SUSPECT_CHI2, SUSPECT_PLANES = 12.0, 9
 """A kink is sought within so many planes of a hit at which the two parts of a track disagree that much."""
 QOP_SPREAD = 0.07
 """Across a kink, the share of q/p that counts as its known error."""
@@ -105,10 +114,11 @@ def _judge(
     at, cause = (grid.ravel() for grid in np.meshgrid(places, range(len(CAUSES))))
     dz = np.diff(planes.z)[at]
     chance = _PER_CM[cause] * dz * max(abs(track.guess[STATE, QOP]), 0.05)
-    chance += _PER_RADIATION_LENGTH[cause] * (planes.thickness[at] + AIR_PER_CM * dz)
+    field = min(kick_on_axis(planes)[-1] / USUAL_KICK, 1) ** 2
+    chance += (_PER_RADIATION_LENGTH + field * _PER_FIELD)[cause] * (planes.thickness[at] + AIR_PER_CM * dz)
     kinks = np.vstack([NO_KINK, np.column_stack([at, *(shape[cause] for shape in _SHAPES)])])
     chi2, log_likelihood = _try_kinks(hits, side[track.members], track.guess, kinks, planes)
-    weight = log_likelihood + np.log(np.append(1, chance))
+    weight = log_likelihood + np.log(np.append(1, chance + np.finfo(float).tiny))
     new = np.append(False, _NEW_PARTICLE[cause] > 0)
     as_one, as_two = np.where(new, -np.inf, weight), np.where(new, weight, -np.inf)
     parts = logsumexp(as_two) - logsumexp(as_one) > np.log(settings.decay_odds)

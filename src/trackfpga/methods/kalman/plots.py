@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import norm
 
+from trackfpga.config import Conditions
+from trackfpga.detectors.panda.conditions import setup_of
 from trackfpga.detectors.panda.geometry import LAYER, LAYERS_PER_STATION
 from trackfpga.methods.kalman.finder import Found, trajectory
 from trackfpga.methods.kalman.matching import PULLED
@@ -83,8 +85,9 @@ def _pulls(axes: Axes, pulls: pd.Series, label: str, counted: str) -> None:
     axes.plot((PULL_BINS[:-1] + PULL_BINS[1:]) / 2, expected, color=COLOURS[1], label="unit Gaussian")
 
 
-def track_display(hits: pd.DataFrame, found: Found, planes: np.recarray) -> Figure:
+def track_display(hits: pd.DataFrame, found: Found, planes: np.recarray | None = None) -> Figure:
     """Draw one event from above and from the side. A tube measures no y, so the side has only the fits."""
+    planes = setup_of(Conditions()).planes if planes is None else planes
     figure, (top, side) = panels(2, columns=1, height=3.3)
     for first, last in LAYER.z.reshape(-1, LAYERS_PER_STATION)[:, [0, -1]]:
         for one in (top, side):

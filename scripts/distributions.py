@@ -1,7 +1,9 @@
 """Compare the fast simulator's distributions with those of reference events, as a table and a plot.
 
-Both sides are hit tables with truth, from a gun of six muons: particles 0 to 5.
+Both sides are hit tables with truth: of collisions, or from a gun of six muons, which are particles 0 to 5.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -11,14 +13,49 @@ from scipy.stats import ks_2samp
 from trackfpga.config import Filters, GraphRules, Simulation
 from trackfpga.detectors.panda.filters import filter_hits
 from trackfpga.methods.interaction.graphs import build_graphs
+from trackfpga.methods.kalman.matching import MIN_LAYERS, MIN_PZ
 
 PARTICLE = ["event_id", "particle_id"]
 MUONS = Simulation().particles
 PANELS_PER_ROW = 5
+ELECTRON = 11
+
+Distributions = Callable[[pd.DataFrame], dict[str, pd.Series]]
+"""Gives each quantity's values, indexed by their event_id. A name ends with its unit, if it has one."""
 
 
-def distributions(hits: pd.DataFrame) -> dict[str, pd.Series]:
-    """Return each quantity's values, indexed by their event_id. A name ends with its unit, if it has one."""
+def of_collisions(hits: pd.DataFrame) -> dict[str, pd.Series]:
+    """Counts are for each event that has a hit. A wanted particle is one that the finder should find."""
+    particles = hits.groupby(PARTICLE).agg(
+        pdg=("pdg", "first"), hits=("x", "size"), layers=("layer_id", "nunique"), pz=("pz", "mean")
+    )
+    wanted = (particles.pz >= MIN_PZ) & (particles.layers >= MIN_LAYERS)
+    electron = particles.pdg.abs() == ELECTRON
+    first = hits.query("layer_id == 1").set_index(PARTICLE)
+    first = first[wanted[first.index].to_numpy()]
+    tx, ty = first.px / first.pz, first.py / first.pz
+    by_event = hits.set_index("event_id")
+    found = {
+        "hits an event": hits.groupby("event_id").size(),
+        "wanted particles an event": wanted.groupby("event_id").sum(),
+        "other hadrons' and muons' hits an event": (particles.hits * (~wanted & ~electron))
+        .groupby("event_id")
+        .sum(),
+        "other electrons' hits an event": (particles.hits * (~wanted & electron)).groupby("event_id").sum(),
+        "station of a hit": by_event.chamber_id,
+        "x in stations 1-2 (cm)": by_event.x[by_event.chamber_id <= 2],
+        "x in stations 5-6 (cm)": by_event.x[by_event.chamber_id >= 5],
+        "isochrone (cm)": by_event.iso,
+        "wanted: pz (GeV/c)": particles.pz[wanted],
+        "wanted: layers": particles.layers[wanted],
+        "wanted: angle to the beam (degrees)": np.degrees(np.arctan(np.hypot(tx, ty))),
+        "wanted: miss of the target in x (cm)": (first.x - tx * first.z).abs(),
+        "hits of another electron": particles.hits[~wanted & electron],
+    }
+    return {name: values.set_axis(values.index.get_level_values(0)) for name, values in found.items()}
+
+
+def of_the_gun(hits: pd.DataFrame) -> dict[str, pd.Series]:
     hits = hits.assign(secondary=hits.particle_id >= MUONS)
     repeats = hits.duplicated(["event_id", "layer_id", "x", "y"])
     particles = hits[hits.particle_id >= 0].groupby(PARTICLE)
@@ -63,14 +100,14 @@ def _slopes(hits: pd.DataFrame, stations: tuple[int, int]) -> pd.Series:
     return sums.covariance / sums.variance
 
 
-def compare(simulated: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFrame:
+def compare(simulated: pd.DataFrame, reference: pd.DataFrame, distributions: Distributions) -> pd.DataFrame:
     """Return a row for each quantity: both means and 95th percentiles, and how far the two differ.
 
     `distance` is the Kolmogorov-Smirnov distance of the reference from the simulation. An event's values
     are not independent, so the usual p-value does not hold. Instead the simulation is cut into samples as
     large as the reference, and `chance` is the distance that 95% of them stay within. Simulate 20 or more.
     """
-    events_per_sample = reference.event_id.nunique()
+    events_per_sample = reference.event_id.max() + 1
     theirs = distributions(reference)
     rows = {}
     for name, ours in distributions(simulated).items():
@@ -92,7 +129,7 @@ def _distance(sample: pd.Series, whole: np.ndarray) -> float:
     return ks_2samp(sample.to_numpy(), whole, method="asymp").statistic
 
 
-def plot_comparison(simulated: pd.DataFrame, reference: pd.DataFrame) -> Figure:
+def plot_comparison(simulated: pd.DataFrame, reference: pd.DataFrame, distributions: Distributions) -> Figure:
     """Return a panel of histograms for each quantity. The outermost bins hold what lies beyond them."""
     ours, theirs = distributions(simulated), distributions(reference)
     rows = -(-len(ours) // PANELS_PER_ROW)
