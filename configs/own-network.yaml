@@ -6,7 +6,7 @@ method: edges
 
 data:
   train: []      # three or more npz graphs with truth; they set the threshold, the widths and the capacity
-  evaluate: []   # the graphs to judge it on; without any, a share of those above
+  evaluate: []   # the graphs to evaluate it on; without any, a share of those above
 
 network:
   checkpoint: weights.safetensors

@@ -113,7 +113,7 @@ def test_a_trial_is_pruned_only_against_better_rivals(tmp_path):
 def test_a_fit_keeps_its_budget_and_the_cost_model_agrees_with_the_tools(small_model, tmp_path):
     small_model.save(tmp_path / "model")
     cli(
-        "fit",
+        "fit-budget",
         "--model",
         tmp_path,
         "--out",

@@ -193,5 +193,5 @@ def test_an_event_beyond_the_capacity_is_reported_and_not_cut(model, hits, tmp_p
 
 def test_a_network_with_no_integers_says_so(model, hits):
     bare = replace(model, segments={0: replace(model.segments[0], integers=None)})
-    with torch.no_grad(), pytest.raises(InputError, match="has no integers"):
+    with torch.no_grad(), pytest.raises(InputError, match="has no fixed-point weights"):
         track(bare, hits, "hls")

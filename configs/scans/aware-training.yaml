@@ -1,4 +1,4 @@
-# Rounding after training, at several tolerances, beside training in integers, at several prices of a LUT.
+# Rounding after training, at several tolerances, beside quantization-aware training, at several prices of a LUT.
 extends: ../study.yaml
 name: aware-training
 quantization:

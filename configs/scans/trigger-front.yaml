@@ -1,4 +1,4 @@
-# The trigger's front of interval, area and quality, on less training than the shipped model has.
+# The trigger's Pareto front of II, area and quality, on less training than the shipped model has.
 extends: ../panda-trigger.yaml
 name: trigger-front
 simulation:

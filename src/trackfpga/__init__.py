@@ -2,6 +2,7 @@
 
 `PUBLIC` lists the names that keep working from release to release. Each is imported on first use,
 so that the command line starts without torch. `__init__.pyi` gives an editor their types.
+The examples in their docstrings start from the lines under "Examples" in docs/api.md.
 """
 
 from trackfpga.core.lazy import forwarding
@@ -15,9 +16,12 @@ PUBLIC = {
     "detectors.reading": ["read_hits", "iter_hits"],
     "detectors.panda.filters": ["filter_hits"],
     "detectors.panda.simulator": ["simulate_hits"],
-    "nn.fixed": ["FixedModel"],
+    "nn.fixed": ["FixedModel", "FixedClassifier"],
+    "nn.formats": ["Format"],
+    "nn.learner": ["EdgeClassifier"],
     "nn.model": ["Model", "load_model"],
-    "nn.training": ["split_events", "train_integers"],
+    "nn.training": ["split_events", "train_quantization_aware", "train_integers"],
+    "hardware.backends": ["Backend"],
     "hardware.core": ["Core"],
     "hardware.cost_model": ["estimate"],
     "hardware.figures": ["synthesize"],
@@ -26,6 +30,7 @@ PUBLIC = {
     "methods.method": ["Method"],
     "methods.interaction.calibration": ["quantize_network"],
     "methods.interaction.components": ["find_tracklets"],
+    "methods.interaction.edges": ["Edges"],
     "methods.interaction.graphs": ["build_graphs"],
     "methods.interaction.importing": ["export_checkpoint"],
     "methods.interaction.method": ["train_network"],

@@ -66,12 +66,6 @@ def _apply(
         job(loaded, workers=pool, **arguments)
 
 
-def overrides_such_as(example: str) -> Callable:
-    return click.option(
-        "--set", "overrides", multiple=True, metavar="KEY=VALUE", help=f"Change a key, such as {example}."
-    )
-
-
 @click.command()
 @click.option(
     "--detector",
@@ -81,25 +75,22 @@ def overrides_such_as(example: str) -> Callable:
 )
 @click.option("--events", type=click.IntRange(min=1), default=1000, show_default=True)
 @click.option("--seed", type=click.IntRange(min=0), default=1, show_default=True)
-@overrides_such_as("simulation.noise=0.1 or redvid.shape=helical")
+@options.overrides_such_as("simulation.noise=0.1 or redvid.shape=helical")
 @click.option("-o", "--output", "prefix", required=True, type=options.FILE, metavar="PREFIX")
 def simulate(detector: str, events: int, seed: int, overrides: Sequence[str], prefix: Path) -> None:
     """Simulate events: for PANDA into PREFIX_sim.root and PREFIX_digi.root, and else into PREFIX.csv."""
     from trackfpga.detectors.registry import find_detector, methods_for
 
     chosen = find_detector(detector)
-    config = _config(
-        overrides,
-        chosen.simulator_keys,
-        {"simulation.events": events, "seed": seed, "method": methods_for(chosen)[0]},
-    )
+    given = {"simulation.events": events, "seed": seed, "method": methods_for(chosen)[0]}
+    config = _config(overrides, chosen.simulator_keys, given)
     for path in chosen.write_simulated(config, prefix):
         click.echo(path)
 
 
 @click.command()
 @options.inputs
-@overrides_such_as("data.truth_min_pt=2 or 'data.small_events=[10, 50]'")
+@options.overrides_such_as("data.truth_min_pt=2 or 'data.small_events=[10, 50]'")
 @options.output(".csv, .csv.gz or .parquet")
 def ingest(inputs: Sequence[Path], overrides: Sequence[str], output: Path) -> None:
     """Write the hit table, with the truth that lies beside the hits."""
@@ -115,7 +106,8 @@ def ingest(inputs: Sequence[Path], overrides: Sequence[str], output: Path) -> No
     refuse_overwriting(inputs, [output])
     with table_writer(output) as write:
         for hits in select_by_truth(iter_hits(inputs), config.data, config.seed, ", ".join(map(str, inputs))):
-            write(hits.drop(columns=(edges := hits.columns.intersection(EDGE_COLUMNS))))
+            edges = hits.columns.intersection(EDGE_COLUMNS)
+            write(hits.drop(columns=edges))
     if len(edges):
         click.echo("Warning: The table has the nodes alone. Give the npz files to other commands.", err=True)
 

@@ -68,7 +68,7 @@ def convert(backend: str | None, **arguments: Any) -> None:
 @click.option("--backend", type=click.Choice(["hls", "rtl"]), help="[default: the one that the tool reads]")
 @click.option("--tool", type=click.Choice(TOOLS), default="yosys", show_default=True)
 def synth(backend: str | None, tool: str, **arguments: Any) -> None:
-    """Measure the firmware's cycles, area and longest path, into synth.json.
+    """Measure the firmware's cycles, area and critical path, into synth.json.
 
     The keys under hardware.vendor set the steps and the time limit of the vendor's tools. A transformer has
     no Verilog for Yosys, so by default only its memory is counted.
@@ -108,7 +108,7 @@ def _verified(project: Path, result: dict[str, Any]) -> str:
     from trackfpga.hardware.projects import open_project
 
     _, backend = open_project(project)
-    reference = "the integer model" if backend.exact else "torch's, beyond rounding"
+    reference = "the fixed-point model" if backend.exact else "torch's, beyond rounding"
     return f"{project}: {result['mismatches']} of {result['compared']} results differ from {reference}."
 
 

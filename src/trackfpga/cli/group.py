@@ -12,6 +12,8 @@ import click
 from trackfpga.core.errors import InputError, TrackfpgaError
 from trackfpga.core.plugins import PLUGINS
 
+ALIASES = {"fit": "fit-budget"}
+
 
 class _Failure(click.ClickException):
     def __init__(self, message: str, status: int) -> None:
@@ -43,6 +45,9 @@ class _Group(click.Group):
             message = f"{place}{error.strerror or error}. Check the path, its permissions and the free space."
             raise _Failure(message, InputError.exit_status) from error
 
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        return super().get_command(context, ALIASES.get(name, name))
+
     def list_commands(self, context: click.Context) -> list[str]:
         return list(self.commands)
 
@@ -73,5 +78,6 @@ def main(plugins: tuple[str, ...]) -> None:
     if plugins:
         os.environ[PLUGINS] = os.pathsep.join(plugins)
     log = logging.getLogger("trackfpga")
-    log.handlers, log.propagate = [_ToStderr()], False
+    log.handlers = [_ToStderr()]
+    log.propagate = False
     log.setLevel(logging.INFO)

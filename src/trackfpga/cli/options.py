@@ -7,18 +7,19 @@ import click
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
+
+def overrides_such_as(example: str, key: str = "key") -> Callable:
+    meaning = f"Change a {key}, such as {example}."
+    return click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help=meaning)
+
+
+overrides = overrides_such_as("hardware.lanes=4", "config key")
+
 config = click.argument("config", type=FILE)
 out = click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     help="Run folder [default: runs/<name of CONFIG>].",
-)
-overrides = click.option(
-    "--set",
-    "overrides",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="Change a config key, such as hardware.lanes=4.",
 )
 trial = click.option(
     "--trial", metavar="N|best", help="Take the settings of a trial that `tune` ran in this folder."

@@ -100,7 +100,7 @@ def preprocess(**arguments: Any) -> None:
 
 @on_config
 def train(**arguments: Any) -> None:
-    """Train and quantise the networks; the run folder then serves as --model."""
+    """Train and quantize the networks; the run folder then serves as --model."""
     with opened_run(**arguments) as stages:
         click.echo(f"The model is in {stages.model}.")
 

@@ -1,6 +1,6 @@
 """Commands that compare many variants of a config."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -10,10 +10,11 @@ from trackfpga.cli.firmware import on_config_or_model, opened_source
 from trackfpga.cli.stages import opened_run
 
 
-@click.command()
-@options.config
-@options.out
-@options.overrides
+def study(function: Callable[..., None]) -> click.Command:
+    return click.command()(options.config(options.out(options.overrides(function))))
+
+
+@study
 def tune(**arguments: Any) -> None:
     """Search the keys under tune.keys for the best AUC at each area. It resumes where it stopped."""
     with opened_run(**arguments) as run:
@@ -26,10 +27,7 @@ def tune(**arguments: Any) -> None:
         )
 
 
-@click.command()
-@options.config
-@options.out
-@options.overrides
+@study
 def scan(**arguments: Any) -> None:
     """Measure quality, cycles and area at each point of scan.keys. It resumes where it stopped."""
     with opened_run(**arguments) as run:
@@ -51,26 +49,27 @@ def scan(**arguments: Any) -> None:
     "--auc-loss", type=click.FloatRange(0, 0.5), required=True, help="Most AUC to lose, such as 0.001."
 )
 @click.option("--part", help="[default: hardware.part]")
-def fit(area: float, auc_loss: float, part: str | None, overrides: Sequence[str], **arguments: Any) -> None:
+def fit_budget(
+    area: float, auc_loss: float, part: str | None, overrides: Sequence[str], **arguments: Any
+) -> None:
     """Choose bit widths and lanes for a budget, and confirm them with Yosys.
 
     The result is a run folder of its own, `fitted` within the output folder, and serves as --model.
+    `fit` is another name for this command.
     """
     from trackfpga.report import fit_table
     from trackfpga.workflow import Run
     from trackfpga.workflow.studies import budget as fitting
 
     budget = fitting.Budget(area, auc_loss)
-    with opened_source(
-        overrides=[*overrides, *([f"hardware.part={part}"] if part else [])], **arguments
-    ) as source:
-        result = (
-            fitting.fit_run(source, budget)
-            if isinstance(source, Run)
-            else fitting.fit_model(source.model, budget, source.folder)
-        )
+    chosen = [f"hardware.part={part}"] if part else []
+    with opened_source(overrides=[*overrides, *chosen], **arguments) as source:
+        if isinstance(source, Run):
+            result = fitting.fit_run(source, budget)
+        else:
+            result = fitting.fit_model(source.model, budget, source.folder)
         click.echo(fit_table(result))
         click.echo(f"\nThe model and its Verilog are in {source.folder.path / fitting.FITTED}.")
 
 
-COMMANDS = [tune, scan, fit]
+COMMANDS = [tune, scan, fit_budget]

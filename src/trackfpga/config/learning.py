@@ -1,4 +1,4 @@
-"""The config keys of a network's shape, its training, and its way into integers."""
+"""The config keys of a network's shape, its training, and its quantization."""
 
 import re
 from pathlib import Path
@@ -72,7 +72,7 @@ class Training(Section):
     """The torch device to train on, such as `cuda` or `cuda:1`."""
 
     @model_validator(mode="after")
-    def _split_is_whole(self) -> Self:
+    def _split_sums_to_one(self) -> Self:
         if min(self.split) <= 0 or abs(sum(self.split) - 1) > 1e-6:
             raise ValueError("split must be three shares above 0 that add up to 1")
         ends = [end for span in sorted(self.event_ranges or ()) for end in (span[0], span[1] + 0.5)]
@@ -82,7 +82,7 @@ class Training(Section):
 
 
 class Aware(Section):
-    """Training that goes on in integers, after the widths are chosen. It also prunes."""
+    """Quantization-aware training, after the widths are chosen. It also prunes."""
 
     epochs: int = Field(0, ge=0)
     """Passes over the training graphs. With none, the rounded weights stay."""
@@ -95,10 +95,10 @@ class Aware(Section):
 
 
 class Quantization(Section):
-    """From floating point to integers."""
+    """From floating point to fixed point."""
 
     skip: bool = False
-    """Make no integer model, for a network that only runs in floating point."""
+    """Make no fixed-point model, for a network that only runs in floating point."""
     tolerance: float = Field(0.005, gt=0, lt=1)
     """Mean score difference from the float network that the calibrated widths may cause."""
     precision: str | None = Field(
@@ -106,7 +106,7 @@ class Quantization(Section):
     )
     """One type for every tensor, such as `ap_fixed<16,8>` or `ap_fixed<12,6,AP_RND,AP_SAT>`."""
     bits: int | None = Field(None, ge=3, le=16)
-    """One width for every tensor, each with its own point. With null, `kalman` has no integer
+    """One width for every tensor, each with its own point. With null, `kalman` has no fixed-point
     model, a transformer takes 8, and triplets 7."""
     aware: Aware = Aware()
 

@@ -48,7 +48,12 @@ class _TextLoader(yaml.SafeLoader):
 
 
 def load_config(path: str | Path, overrides: Iterable[str] = ()) -> Config:
-    """Read a YAML config, and apply overrides such as `training.epochs=5`."""
+    """Read the YAML config at `path`, and apply `overrides`, each written as for `--set`.
+
+    Example:
+        >>> load_config("tiny.yaml", ["training.epochs=5"]).training.epochs
+        5
+    """
     content = _read(Path(path), ())
     return override(_validate(Config, content, str(path)), parse_overrides(overrides), f"{path} with --set")
 

@@ -79,7 +79,13 @@ _REGISTERED: dict[str, MethodSpec] = {}
 
 
 def register_method(spec: MethodSpec) -> None:
-    """Make a method known to this process, so that a config can name it under `method`."""
+    """Make the method of `spec` known to this process, so that a config can name it under `method`.
+
+    Example:
+        >>> register_method(MethodSpec("mine", trackfpga.Edges, detectors=("panda-fts",)))
+        >>> trackfpga.Config(method="mine").spec.detectors
+        ('panda-fts',)
+    """
     if spec.name in built_in_methods():
         raise InputError(f"The method `{spec.name}` is built in. Give yours another name.")
     _REGISTERED[spec.name] = spec

@@ -131,7 +131,12 @@ class Design(Section):
 
 
 class Config(Design):
-    """A whole run."""
+    """A whole run. docs/config.md gives each key with its unit and its default.
+
+    Example:
+        >>> Config(training={"epochs": 5}).training.epochs
+        5
+    """
 
     format_version: int = Field(FORMAT_VERSION, ge=1)
     """The version of this schema."""
@@ -163,15 +168,16 @@ class Config(Design):
 
     @model_validator(mode="after")
     def _network_suits_its_job(self) -> Self:
-        network, quantization = self.network, self.quantization
+        network = self.network
+        quantization = self.quantization
         exact = {"hls", "rtl"} & set(self.backends)
         if exact and (network.both_ways or quantization.skip):
             key = "network.both_ways" if network.both_ways else "quantization.skip"
             raise ValueError(f"`{key}` rules out hls and rtl, so take them from `hardware.backends`")
         if quantization.skip and self.spec.fixed_point == "required":
-            raise ValueError(f"`method: {self.method}` is judged in integers, so they cannot be skipped")
+            raise ValueError(f"`method: {self.method}` needs its fixed-point model, so it cannot be skipped")
         if quantization.aware.epochs and not self.has_integers:
-            raise ValueError("quantization.aware needs an integer model, so give quantization.bits")
+            raise ValueError("quantization.aware needs a fixed-point model, so give quantization.bits")
         if network.rounds > 1 and self.has_integers and not (quantization.bits or quantization.precision):
             raise ValueError("several rounds need quantization.bits or quantization.precision")
         if network.checkpoint and network.scaling == "fitted":

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 _WATCHED: dict[int, tuple[str, Callable[[str], None]]] = {}
-"""By the id of a section: its dotted key, and who is told of what is read there."""
+"""By the id of a section: its dotted key, and what to call with each key that is read there."""
 
 
 class Section(BaseModel):
@@ -24,23 +24,23 @@ class Section(BaseModel):
         def __getattribute__(self, name: str) -> Any:
             value = object.__getattribute__(self, name)
             if watched := _WATCHED.get(id(self)):
-                place, tell = watched
+                place, on_read = watched
                 if name == "__dict__":  # pydantic dumps, copies or compares the whole section
                     for field in value:
-                        tell(place + field)
+                        on_read(place + field)
                 elif name in type(self).model_fields and not isinstance(value, Section):
-                    tell(place + name)
+                    on_read(place + name)
             return value
 
 
 @contextmanager
-def watching(section: Section, tell: Callable[[str], None], place: str = "") -> Iterator[None]:
-    """Call `tell` with the dotted key of everything that is read of `section`."""
+def watching(section: Section, on_read: Callable[[str], None], place: str = "") -> Iterator[None]:
+    """Call `on_read` with the dotted key of everything that is read of `section`."""
     with ExitStack() as stack:
         for name, inner in section:
             if isinstance(inner, Section):
-                stack.enter_context(watching(inner, tell, f"{place}{name}."))
-        _WATCHED[id(section)] = place, tell
+                stack.enter_context(watching(inner, on_read, f"{place}{name}."))
+        _WATCHED[id(section)] = place, on_read
         stack.callback(_WATCHED.pop, id(section), None)
         yield
 

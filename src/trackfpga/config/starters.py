@@ -37,7 +37,8 @@ def write_starter(name: str, path: Path) -> None:
 
 def _lines(section: BaseModel, read: Mapping[str, Any], indent: str) -> Iterator[str]:
     for key, value in read.items():
-        own, field = getattr(section, key), type(section).model_fields[key]
+        own = getattr(section, key)
+        field = type(section).model_fields[key]
         meaning = " ".join(
             str(type(own).__doc__ if isinstance(own, BaseModel) else field.description).split()
         )

@@ -40,7 +40,7 @@ def _dotted(keys: Any) -> Any:
 
 
 class Tune(Section):
-    """A search for the best settings, judged on the validation events."""
+    """A search for the best settings, evaluated on the validation events."""
 
     keys: Annotated[dict[str, Range], BeforeValidator(_dotted)] = Field(
         {
@@ -67,7 +67,7 @@ class Scan(Section):
     ] = Field({})
     """Any config keys, each with its values. Every combination is a point. Plots run along the first."""
     together: bool = False
-    """Step through the lists side by side, in place of combining them."""
+    """Step through the lists together, in place of combining them."""
     tool: Literal["model", "yosys", "vivado", "vivado-hls", "vitis-hls"] = "model"
     """What gives the cycles and the area. `model` is the cost model, which runs no tool."""
 

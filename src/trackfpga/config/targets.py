@@ -1,10 +1,10 @@
-"""The config keys that hold a run's figures against limits."""
+"""The config keys that compare a run's figures with limits."""
 
 from trackfpga.config.section import Section
 
 
 class Targets(Section):
-    """Limits that the summary holds the figures against. A miss is shown, and does not fail the run."""
+    """Limits that the summary compares the figures with. A miss is shown, and does not fail the run."""
 
     auc: tuple[float, ...] = ()
     """Lowest edge AUC, for each segment."""
@@ -27,7 +27,7 @@ class Targets(Section):
     fit_accuracy: float | None = None
     """Lowest FitAccuracy of a transformer, in floating point."""
     integer_fit_accuracy: float | None = None
-    """Likewise in integers."""
+    """Likewise in fixed point."""
     clone_rate: float | None = None
     """Highest share of clones among them."""
     momentum_error: float | None = None
@@ -35,7 +35,7 @@ class Targets(Section):
     latency_cycles: int | None = None
     """Highest latency of a core."""
     interval_cycles: float | None = None
-    """Highest interval of a core."""
+    """Highest initiation interval of a core."""
     lut_share: float | None = None
     """Highest share of the device's LUTs for a core, from 0 to 1."""
     dsp_share: float | None = None
@@ -43,6 +43,6 @@ class Targets(Section):
     bram_share: float | None = None
     """Likewise for block RAM."""
     delay_ns: float | None = None
-    """Longest path, ns."""
+    """Critical path, ns."""
     minutes: float | None = None
     """Longest time to generate, verify and synthesise the Verilog."""

@@ -48,7 +48,7 @@ class Layered(Section):
     rounds: tuple[Annotated[tuple[Side, ...], ONE_OR_MORE, Field(min_length=1, max_length=2)], ...] = Field(
         (("near", "far"), ("near",)), min_length=1, max_length=6
     )
-    """The sides that a hit hears in each round of message passing."""
+    """The neighbours that a hit aggregates in each round of message passing."""
     message: Units = (8,)
     """Units in each layer of a message's block; the last is the message."""
     node: Units = (5,)

@@ -5,19 +5,35 @@ from contextlib import contextmanager
 
 
 class TrackfpgaError(Exception):
-    """A failure whose message names the file, the cause and the remedy, in one or two lines."""
+    """A failure whose message names the file, the cause and the remedy, in one or two lines.
+
+    Example:
+        >>> issubclass(InputError, TrackfpgaError)
+        True
+    """
 
     exit_status = 1
 
 
 class CheckError(TrackfpgaError):
-    """A check failed: firmware differs from its model, or a tool did not finish."""
+    """A check failed: firmware differs from its model, or a tool did not finish.
+
+    Example:
+        >>> CheckError("3 of 80 logits differ.").exit_status
+        1
+    """
 
     exit_status = 1
 
 
 class InputError(TrackfpgaError):
-    """An input file, a config or an argument cannot be used."""
+    """An input file, a config or an argument cannot be used.
+
+    Example:
+        >>> trackfpga.read_hits("absent.csv")
+        Traceback (most recent call last):
+        trackfpga.core.errors.InputError: Cannot open absent.csv: No such file or directory. Check the path.
+    """
 
     exit_status = 2
 
@@ -27,7 +43,12 @@ class NewerFormatError(InputError):
 
 
 class MissingToolError(TrackfpgaError):
-    """A program that the job needs is not installed."""
+    """A program that the job needs is not installed.
+
+    Example:
+        >>> MissingToolError("Found no `g++` on PATH.").exit_status
+        3
+    """
 
     exit_status = 3
 

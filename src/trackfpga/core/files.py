@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, and JSON that carries a format version."""
+"""Atomic writes, and JSON that carries a format version."""
 
 import gzip
 import hashlib

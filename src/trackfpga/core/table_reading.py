@@ -167,8 +167,8 @@ def _to_cells(table: pa.Table, rows: np.ndarray) -> pd.DataFrame:
     return table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True).set_axis(rows)
 
 
-def _to_numbers(column: pd.Series, path: Path, whole: bool) -> np.ndarray:
-    if whole and pd.api.types.is_integer_dtype(column) and not column.hasnans:
+def _to_numbers(column: pd.Series, path: Path, integer: bool) -> np.ndarray:
+    if integer and pd.api.types.is_integer_dtype(column) and not column.hasnans:
         return pa.array(column).cast(pa.int64()).to_numpy(zero_copy_only=False)
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(np.float64).to_numpy()
@@ -182,14 +182,14 @@ def _to_numbers(column: pd.Series, path: Path, whole: bool) -> np.ndarray:
     refuse(
         pc.invert(pc.match_substring_regex(text, NUMBER)), "is not a number. Correct it or remove the row."
     )
-    if whole:
+    if integer:
         ambiguous = pc.match_substring_regex(text, GROUPED_DIGITS)
         refuse(ambiguous, "may have a thousands mark or a decimal mark. Write ids with digits alone.")
         if pc.all(pc.match_substring_regex(text, INTEGER), min_count=0).as_py():
             digits = pc.replace_substring_regex(text, r"^\+|[.,]0*$", "")
             return digits.cast(pa.int64()).to_numpy(zero_copy_only=False)
     numbers = pc.replace_substring(text, ",", ".").cast(pa.float64())
-    if whole:
+    if integer:
         large = pc.greater_equal(pc.abs(numbers), ROUNDED_FROM)
         rounded = pc.and_(large, pc.match_substring(text, "e", ignore_case=True))
         refuse(rounded, "is an id that has lost digits. Save it with all of them, as text in a spreadsheet.")

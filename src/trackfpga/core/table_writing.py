@@ -50,11 +50,8 @@ def table_writer(path: Path, tree: str | None = None) -> Iterator[Callable[[pd.D
                 file = stack.enter_context(pa.CompressedOutputStream(file, "gzip"))
             yield write
     except OSError as error:
-        if (
-            error.filename
-            and path.name not in str(error.filename)
-            and Path(error.filename) not in path.parents
-        ):
+        other = error.filename
+        if other and path.name not in str(other) and Path(other) not in path.parents:
             raise  # about a file that the caller's block reads
         raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
 

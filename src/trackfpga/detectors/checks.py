@@ -39,8 +39,8 @@ def typed(raw: pd.DataFrame, ids: Collection[str], require: Require) -> pd.DataF
     for column, values in numbers.select_dtypes("floating").items():
         require(np.isfinite(values), column, "is not a finite number. Correct it or remove the row.")
         if column in ids:
-            whole = (values == np.rint(values)) & (values.abs() <= MAX_FLOAT_ID)
-            require(whole, column, "is not a whole number, or is too long for an id. Correct it.")
+            integer = (values == np.rint(values)) & (values.abs() <= MAX_FLOAT_ID)
+            require(integer, column, "is not an integer, or is too long for an id. Correct it.")
     return raw.astype({column: np.int64 if column in ids else np.float64 for column in numbers})
 
 

@@ -41,15 +41,21 @@ class GraphBuilder:
 class Detector(GraphBuilder):
     """Subclass it with a `name`, `columns` and `graphs`, and pass an instance to `register_detector`.
 
-    The rest is optional.
+    The rest is optional. docs/own-detector.md has a whole one.
+
+    Example:
+        >>> model.detector.name, model.detector.has_truth(hits)
+        ('panda-fts', True)
     """
 
     name: str
     columns: tuple[str, ...]
     """What a hit table must have besides `event_id`. It may always have `hit_id` and `particle_id`."""
     optional: tuple[str, ...] = ()
-    whole: tuple[str, ...] = ()
+    integers: tuple[str, ...] = ()
     """The columns that hold integers."""
+    whole: tuple[str, ...] = ()
+    """An older name for `integers`."""
     text: tuple[str, ...] = ()
     zero_if_unknown: tuple[str, ...] = ()
     """Columns of truth that some of the files read together may lack."""
@@ -128,7 +134,7 @@ class Detector(GraphBuilder):
         present = column_names(path, {name for layout in self.layouts for name in layout})
         layout = min(self.layouts, key=lambda names: len(set(names) - present))
         number = self.event_number(path)
-        ids = ("event_id", "hit_id", "particle_id", *self.whole)
+        ids = ("event_id", "hit_id", "particle_id", *self.integers, *self.whole)
         raw = read_numbers(
             path,
             required=layout if number is None else layout[1:],
@@ -151,7 +157,8 @@ class Detector(GraphBuilder):
 
     def write_simulated(self, config: Config, prefix: Path) -> Sequence[Path]:
         """Simulate into files whose names start with `prefix`, and return them."""
-        write_table(self.simulated(config), path := prefix.with_name(f"{prefix.name}.csv"))
+        path = prefix.with_name(f"{prefix.name}.csv")
+        write_table(self.simulated(config), path)
         return [path]
 
 

@@ -28,7 +28,7 @@ class _Source(NamedTuple):
 
 
 def read_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True) -> pd.DataFrame:
-    """Return the hits in files or folders, by event_id and hit_id. docs/data.md has each detector's columns.
+    """Return the hits in files or folders, by event_id and hit_id. docs/data.md has the columns and units.
 
     An empty event has no rows. A file keeps its event ids if they all lie above those of the files before
     it. If not, they are all raised by the least amount that makes it so.
@@ -40,12 +40,21 @@ def read_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True
 
     Raises:
         InputError: A file cannot be used, the files differ in their columns, or there is no hit at all.
+
+    Example:
+        >>> read_hits("hits.csv").event_id.nunique()
+        10
     """
     return pd.concat(iter_hits(inputs, detector, truth=truth), ignore_index=True)
 
 
 def iter_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True) -> Iterator[pd.DataFrame]:
-    """Yield the rows of `read_hits` in chunks of whole events. No chunk is empty."""
+    """Yield the rows of `read_hits`, with the same arguments, in chunks of whole events. No chunk is empty.
+
+    Example:
+        >>> sum(map(len, iter_hits("hits.csv"))) == len(hits)
+        True
+    """
     return (chunk.hits for chunk in _read_files(hit_files(inputs), detector, truth) if len(chunk.hits))
 
 
@@ -78,22 +87,23 @@ def _count(chunk: _Chunk) -> dict[str, Any]:
 
 
 def _read_files(files: list[Path], name: str | None, truth: bool) -> Iterator[_Chunk]:
-    last_id, found_hits, expected = None, False, find_detector(name) if name else None
+    last_id = None
+    found_hits = False
+    expected = find_detector(name) if name else None
     first: _Source | None = None
     with progress(None, "reading", unit="event") as bar:
         for place, path in enumerate(files):
-            detector, shift = _recognise(path, expected), None
-            if detector is not (expected := expected or detector):
+            detector = _recognise(path, expected)
+            shift = None
+            expected = expected or detector
+            if detector is not expected:
                 remedy = "Use a model or config for that detector" if name else "Read the two separately"
                 other = "are needed" if name else f"are in {files[0]}"
                 raise InputError(
                     f"{path} holds {detector.name} hits, but {expected.name} hits {other}. {remedy}."
                 )
-            if (
-                place
-                and event_number(path) is not None
-                and event_number(path) == event_number(files[place - 1])
-            ):
+            number = event_number(path)
+            if place and number is not None and number == event_number(files[place - 1]):
                 raise InputError(
                     f"{files[place - 1]} and {path} name the same event. Rename or leave out one."
                 )
@@ -137,11 +147,11 @@ def _recognise(path: Path, expected: Detector | None) -> Detector:
         (detector, set(names)) for detector in known_detectors().values() for names in detector.layouts
     ]
     present = column_names(path, set().union(*(names for _, names in layouts)))
-    whole = [(detector, names) for detector, names in layouts if names <= present]
-    if expected:  # only a whole table of another detector, with columns of its own, speaks against it
+    complete = [(detector, names) for detector, names in layouts if names <= present]
+    if expected:  # only a complete table of another detector, with columns of its own, speaks against it
         own = {name for names in expected.layouts for name in names}
-        fits = max((len(names) for detector, names in whole if detector is expected), default=0)
-        others = [pair for pair in whole if len(pair[1]) > fits and pair[1] - own - set(expected.optional)]
+        fits = max((len(names) for detector, names in complete if detector is expected), default=0)
+        others = [pair for pair in complete if len(pair[1]) > fits and pair[1] - own - set(expected.optional)]
         layouts = others or ([(expected, own)] if own else layouts)
     return max(layouts, key=lambda pair: (len(pair[1] & present), pair[1] <= present))[0]
 

@@ -15,7 +15,17 @@ _KNOWN: dict[str, Detector] = {one.name: one for one in (Panda(), TrackMl(), Vel
 
 
 def register_detector(detector: Detector) -> None:
-    """Make a detector known to this process, by its name."""
+    """Make `detector` known to this process, by its name.
+
+    Example:
+        >>> class Telescope(Detector):
+        ...     name = "telescope"
+        ...     columns = ("plane", "x")
+        >>> register_detector(Telescope())
+        >>> hits.assign(plane=1)[["event_id", "plane", "x"]].to_csv("beam.csv")
+        >>> list(trackfpga.read_hits("beam.csv", "telescope"))
+        ['event_id', 'hit_id', 'plane', 'x']
+    """
     _KNOWN[detector.name] = detector
 
 

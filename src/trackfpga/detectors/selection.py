@@ -39,7 +39,8 @@ def select_by_truth(
 def _dealt(hits: pd.DataFrame, fewest: int, most: int, seed: int) -> pd.DataFrame:
     """No particle is in two small events. Those that are too few for a last one are left out."""
     event = int(hits.event_id.iloc[0])
-    rng, counts = np.random.default_rng([seed, abs(event)]), hits.particle_id.value_counts().sort_index()
+    rng = np.random.default_rng([seed, abs(event)])
+    counts = hits.particle_id.value_counts().sort_index()
     particles = rng.permutation(counts.index[counts >= LEAST_HITS])
     ends = rng.integers(fewest, most + 1, SMALL_EVENTS_OF_ONE).cumsum()
     particles = particles[: ends[ends <= len(particles)].max(initial=0)]

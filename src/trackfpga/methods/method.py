@@ -45,6 +45,11 @@ class Method(ModelRules):
     """How a method builds its graphs, and trains, quantizes, applies and evaluates its network.
 
     Subclass it, and name the subclass in a `MethodSpec`. The defaults suit a network that scores edges.
+
+    Example:
+        >>> scores = Method().scores(model, model.graphs(hits), "fixed")
+        >>> len(scores[1].values) == len(graphs.edges)
+        True
     """
 
     fits_tracks = False

@@ -39,18 +39,16 @@ def score_plots(material: Material, item: str = "edge") -> Iterator[Plot]:
         for n, scores in score_graphs(model, graphs, material.backend).items()
     }
     yield from loss_plots(material)
-    source = "integer model, which the firmware equals" if material.backend == "fixed" else "float network"
+    source = (
+        "fixed-point model, which the firmware equals" if material.backend == "fixed" else "float network"
+    )
     rates = f"Purity is the true share of passing {item}s; efficiency is the passing share of true {item}s."
+    false_rate = f"The share of false {item}s that pass."
     for name, title, caption, plot in (
         ("scores", "Scores", f"Scores here and below come from the {source}.", edges.score_plot),
         ("roc", "ROC", "Higher and further left is better.", edges.roc_plot),
         ("threshold", "Purity and efficiency", rates, edges.threshold_plot),
-        (
-            "false_positives",
-            "False-positive rate",
-            f"The share of false {item}s that pass.",
-            edges.false_positive_plot,
-        ),
+        ("false_positives", "False-positive rate", false_rate, edges.false_positive_plot),
         ("confusion", "Confusion matrix", f"Shares are of all {item}s.", edges.confusion_plot),
     ):
         yield Plot("Network", name, title, caption, plot(segments, item))
@@ -61,8 +59,9 @@ def plain_row(name: str, values: list[float], spec: str, source: str) -> Row:
 
 
 def auc_rows(results: Results, item: str, published: str) -> Iterator[Row]:
-    metrics, targets = results.metrics, results.config.targets
-    for backend, name in (("torch", "float"), ("fixed", "integer")):
+    metrics = results.metrics
+    targets = results.config.targets
+    for backend, name in (("torch", "float"), ("fixed", "fixed point")):
         if backend in metrics:
             auc = [metrics[backend]["edges"]["auc"]]
             yield Row(
@@ -71,7 +70,7 @@ def auc_rows(results: Results, item: str, published: str) -> Iterator[Row]:
     if gap := metrics.get("quantization"):
         gaps = [gap["auc_loss"], gap["score_difference"]]
         verdict = held(gaps, [targets.auc_loss, targets.score_difference], "<<")
-        yield Row("AUC lost in integers, mean score difference", "", listed(gaps, "z.4f"), verdict, "")
+        yield Row("AUC lost in fixed point, mean score difference", "", listed(gaps, "z.4f"), verdict, "")
 
 
 def track_row(results: Results, name: str, published: str, key: str, side: str) -> Row:
@@ -84,9 +83,7 @@ def track_displays(material: Material) -> Iterator[Plot]:
     model = material.model
     for event, hits in material.displayed_events:
         if views := model.detector.views(hits):
-            track_id = (
-                method_of(model.design).track(model, hits, material.backend).tables[0].track_id.to_numpy()
-            )
+            found = method_of(model.design).track(model, hits, material.backend).tables[0]
             caption = "Each line joins the hits of one track that was found."
-            figure = displays.hit_display(views, [track_id] * len(views))
+            figure = displays.hit_display(views, [found.track_id.to_numpy()] * len(views))
             yield Plot("Events", f"tracks_{event}", f"Event {event}: tracks", caption, figure)

@@ -11,8 +11,9 @@ from trackfpga.core.graphs import Graphs
 def edge_table(graphs: Mapping[int, Graphs], scores: Mapping[int, np.ndarray]) -> pd.DataFrame:
     tables = []
     for number, own in graphs.items():
-        tables.append(table := own.edge_hits().assign(score=scores[number]))
+        table = own.edge_hits().assign(score=scores[number])
         table.insert(1, "segment", number if own.sector is None else own.sector[own.edge_graph])
+        tables.append(table)
     return pd.concat(tables).dropna().sort_values(list(table.columns[:-1]), ignore_index=True)
 
 

@@ -1,4 +1,4 @@
-"""Dense layers in integers."""
+"""Dense layers in fixed point."""
 
 from collections.abc import Sequence
 from typing import Self

@@ -1,4 +1,4 @@
-"""`FixedModel`: a network in integers.
+"""`FixedModel`: a network in fixed point.
 
 Every back end is generated from one, and must equal it in every bit.
 """
@@ -15,7 +15,13 @@ from trackfpga.nn.formats import Format
 
 
 class FixedModel(BaseModel, frozen=True):
-    """Integer weights, and the width, rounding and overflow rule of every tensor."""
+    """Integer weights, and the width, rounding and overflow rule of every tensor.
+
+    Example:
+        >>> fixed = model.segments[1].fixed(FixedModel)
+        >>> all(name.startswith("ap_") for name in fixed.types.values())
+        True
+    """
 
     kind: str
 
@@ -29,7 +35,12 @@ class FixedModel(BaseModel, frozen=True):
 
 
 class FixedClassifier(FixedModel, frozen=True):
-    """One that gives each edge or triplet a logit."""
+    """A fixed-point model that gives each edge or triplet a logit. A subclass defines `logit` and `logits`.
+
+    Example:
+        >>> model.segments[1].fixed(FixedClassifier).to_scores(np.array([0]))
+        array([0.5])
+    """
 
     aware_network: ClassVar[str]
     """For quantization-aware training: `package.module:name` of its `AwareNetwork`."""

@@ -16,7 +16,12 @@ def signed_bits(low: int, high: int) -> int:
 
 
 class Format(BaseModel, frozen=True):
-    """An integer n of `bits` bits stands for n / 2**fraction."""
+    """A fixed-point format: an integer n of `bits` bits stands for n / 2**fraction.
+
+    Example:
+        >>> Format(bits=8, fraction=4).encode(np.array([1.5, 100]))
+        array([ 24, 127])
+    """
 
     bits: int = Field(ge=1, le=62)
     fraction: int

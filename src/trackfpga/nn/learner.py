@@ -38,7 +38,13 @@ class Learner(nn.Module):
 
 
 class EdgeClassifier(Learner):
-    """`forward` takes a batch's arguments, and returns a logit for each edge."""
+    """A float network that scores edges. `forward` takes a batch's arguments, and returns their logits.
+
+    Example:
+        >>> segment = model.segments[1]
+        >>> len(segment.network.scores(graphs, segment.scaling)) == len(graphs.edges)
+        True
+    """
 
     edges_at_once = 4096  # few enough for the activations to stay in the cache
 

@@ -44,7 +44,8 @@ def majorities(
     event_id: np.ndarray, track_id: np.ndarray, particle_id: np.ndarray, min_hits: int
 ) -> pd.DataFrame:
     """Return a row for each track of `min_hits` or more, with its commonest particle, purity and coverage."""
-    track, particle = ["event_id", "track_id"], ["event_id", "particle_id"]
+    track = ["event_id", "track_id"]
+    particle = ["event_id", "particle_id"]
     # Each noise hit stands for a particle of its own, which sorts before the real ones.
     particle_id = np.where(particle_id >= 0, particle_id, -1 - np.arange(len(track_id)))
     hits = pd.DataFrame({"event_id": event_id, "track_id": track_id, "particle_id": particle_id})
@@ -57,7 +58,7 @@ def majorities(
 
 
 def tracklet_figures(graphs: Graphs, track_id: np.ndarray) -> dict[str, float]:
-    """Hold the tracklets of three hits or more against their majority particles.
+    """Compare the tracklets of three hits or more with their majority particles.
 
     `purity` is the majority's share of the tracklet, and `coverage` the tracklet's share of the majority's
     hits in this segment; both are means over tracklets. A ghost has a purity below 0.8. A perfect tracklet
@@ -81,7 +82,7 @@ def tracklet_figures(graphs: Graphs, track_id: np.ndarray) -> dict[str, float]:
 
 
 def quantization_figures(labels: np.ndarray, floating: np.ndarray, fixed: np.ndarray) -> dict[str, float]:
-    """Compare integer scores with float ones, leaving out the edges beyond the capacity."""
+    """Compare fixed-point scores with float ones, leaving out the edges beyond the capacity."""
     scored = ~np.isnan(fixed)
     float_auc, fixed_auc = (
         edge_figures(labels[scored], own[scored], 0.5)["auc"] for own in (floating, fixed)

@@ -30,7 +30,7 @@ SHIPPED = Path(__file__).parent / "shipped"
 
 @dataclass(frozen=True)
 class Segment:
-    """The network of one segment, in floats and in integers."""
+    """The network of one segment, in floats and in fixed point."""
 
     network: Any
     """A `Learner`."""
@@ -42,7 +42,8 @@ class Segment:
     def fixed(self, kind: type[Fixed]) -> Fixed:
         if not isinstance(self.integers, kind):
             raise InputError(
-                "This model has no integers. Use the back end torch, or train it with `quantization.bits`."
+                "This model has no fixed-point weights. "
+                "Use the back end torch, or train it with `quantization.bits`."
             )
         return self.integers
 
@@ -66,7 +67,8 @@ class Segment:
     def load(cls, folder: Path, number: int | str, stored: Mapping[str, Any], method: "ModelRules") -> Self:
         path = folder / f"segment{int(number)}.safetensors"
         network = method.load_network(stored["network"]["shape"])
-        if hashlib.sha256(weights := path.read_bytes()).hexdigest() != stored["weights_sha256"]:
+        weights = path.read_bytes()
+        if hashlib.sha256(weights).hexdigest() != stored["weights_sha256"]:
             raise ValueError(f"{path.name} has changed")
         network.load_state_dict(load(weights))
         integers = stored["fixed"] and method.fixed_kind.model_validate(stored["fixed"])
@@ -100,6 +102,13 @@ def builder_of(design: Design) -> GraphBuilder:
 
 @dataclass(frozen=True)
 class Model:
+    """A finished model: its config keys in `design`, and the trained network of each of its `segments`.
+
+    Example:
+        >>> model.with_settings({"tracking.threshold": 0.3}).threshold(segment=1)
+        0.3
+    """
+
     design: Design
     segments: dict[int, Segment]
     rule_capacity: Capacity
@@ -117,7 +126,7 @@ class Model:
         )
 
     def fixed(self, kind: type[Fixed]) -> Fixed:
-        """Return the integers of a model that is not cut in segments."""
+        """Return the fixed-point model, where there is just one segment."""
         return self.segments[0].fixed(kind)
 
     def threshold(self, segment: int) -> float:
@@ -127,13 +136,14 @@ class Model:
     def require_reachable(self) -> None:
         """Refuse a threshold that no integer logit reaches, since nothing would pass."""
         for number, segment in self.segments.items():
-            if isinstance(fixed := segment.integers, FixedClassifier) and (
-                highest := fixed.to_scores(np.array(fixed.logit.high))
-            ) < self.threshold(number):
+            if not isinstance(fixed := segment.integers, FixedClassifier):
+                continue
+            highest = fixed.to_scores(np.array(fixed.logit.high))
+            if highest < self.threshold(number):
                 raise InputError(
                     f"The threshold is {self.threshold(number):.12g}, "
-                    "but the integer model's highest score is "
-                    f"{highest:.12g}. Lower it, or quantise with more bits."
+                    "but the fixed-point model's highest score is "
+                    f"{highest:.12g}. Lower it, or quantize with more bits."
                 )
 
     def graphs(self, hits: pd.DataFrame) -> dict[int, Graphs]:
@@ -161,11 +171,7 @@ class Model:
             if (folder / copy).resolve() != path.resolve():
                 (folder / key).mkdir(exist_ok=True)
                 shutil.copyfile(path, folder / copy)
-        content = {
-            "design": design,
-            "rule_capacity": self.rule_capacity,
-            "segments": segments,
-        }
+        content = {"design": design, "rule_capacity": self.rule_capacity, "segments": segments}
         write_json(folder / "model.json", content | {"sha256": _digest(content)})
 
 
@@ -189,7 +195,12 @@ def model_folder(name: str | Path) -> Path:
 
 
 def load_model(name: str | Path) -> Model:
-    """Load a shipped model by its name, or the model of a run folder."""
+    """Load the shipped model that is called `name`, or the model of the run folder at that path.
+
+    Example:
+        >>> list(load_model("panda-thesis").segments)
+        [1, 2, 3]
+    """
     folder = model_folder(name)
     stored = read_json(folder / "model.json")
     try:

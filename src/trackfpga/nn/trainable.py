@@ -1,4 +1,4 @@
-"""Integer layers that torch can train: they round as `Dense` does, and gradients pass straight through."""
+"""Fixed-point layers for torch to train: they round as `Dense` does, with straight-through gradients."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -42,7 +42,9 @@ class TrainableBlock(nn.Module):
 
     def __init__(self, copies: Sequence[Layers], lanes: Sequence[float], digits: int | None) -> None:
         super().__init__()
-        self.layers, self.lanes, self.digits = copies[0], list(lanes), digits
+        self.layers = copies[0]
+        self.lanes = list(lanes)
+        self.digits = digits
         by_depth = [[dense for dense, _ in layers] for layers in zip(*copies, strict=True)]
         # Room to grow: a weight may become twice the largest that it starts with.
         self.weight_bits = [max(dense.weight_format.bits for dense in layers) for layers in by_depth]
@@ -61,13 +63,10 @@ class TrainableBlock(nn.Module):
     def fits_float32(self) -> bool:
         """Whether no sum, however the weights move, has more bits than a float32 holds exactly."""
         for (dense, inputs), bits in zip(self.layers, self.weight_bits, strict=True):
-            reach = sum(
-                2.0 ** (column.bits + 2 - column.fraction) for column in inputs
-            )  # 2 for sums of messages
-            if (
-                np.log2(reach) + bits - dense.weight_format.fraction + dense.exact_sum(inputs)[2]
-                > FLOAT32_BITS
-            ):
+            # Two more bits, for sums of messages.
+            reach = sum(2.0 ** (column.bits + 2 - column.fraction) for column in inputs)
+            fraction = dense.exact_sum(inputs)[2]
+            if np.log2(reach) + bits - dense.weight_format.fraction + fraction > FLOAT32_BITS:
                 return False
         return True
 
@@ -104,7 +103,9 @@ class TrainableBlock(nn.Module):
         return list(zip(*by_depth, strict=True))
 
     def _rounded(self, depth: int) -> tuple[Tensor, Tensor]:
-        dense, weights, biases = self.layers[depth][0], self.weights[depth], self.biases[depth]
+        dense = self.layers[depth][0]
+        weights = self.weights[depth]
+        biases = self.biases[depth]
         scale = 2.0**dense.weight_format.fraction
         bias_scale = 2.0**dense.bias_format.fraction
         bits = self.weight_bits[depth]

@@ -24,7 +24,7 @@ class Results:
     synth_seconds: float | None = None
 
     def verdict(self, key: str, value: Any, side: str) -> str:
-        """Hold a figure against the target of its name, if there is one."""
+        """Compare a figure with the target of its name, if there is one."""
         return held([value], [getattr(self.config.targets, key, None)], side)
 
 

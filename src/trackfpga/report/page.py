@@ -23,12 +23,7 @@ def write_page(material: Material, folder: Path) -> None:
     for plots in (section_of(material.model.design).plots, _firmware_plots, _study_plots):
         for plot in plots(material):
             png = save_figure(plot.figure, folder / "figures" / plot.name).read_bytes()
-            shown = {
-                "name": plot.name,
-                "title": plot.title,
-                "caption": plot.caption,
-                "png": base64.b64encode(png).decode(),
-            }
+            shown = plot._asdict() | {"png": base64.b64encode(png).decode()}
             sections.setdefault(plot.section, []).append(shown)
     results = material.results
     page = render(
@@ -62,13 +57,10 @@ def _study_plots(material: Material) -> Iterator[Plot]:
         failed = sum(bool(point["error"]) for point in material.scan["points"])
         caption = "The last scan in this folder. Figures that it leaves unchanged are not drawn."
         caption += f" {failed} of its points failed; scan/scan.csv says why." * bool(failed)
-        yield Plot(
-            "Studies",
-            "scan",
-            f"Scan of {', '.join(material.scan['keys'])}",
-            caption,
-            studies.scan_plot(material.scan),
-        )
+        title = f"Scan of {', '.join(material.scan['keys'])}"
+        yield Plot("Studies", "scan", title, caption, studies.scan_plot(material.scan))
     if material.trials:
-        caption = "The last study in this folder. No trial beats one on the front in both AUC and area."
+        caption = (
+            "The last study in this folder. No trial beats one on the Pareto front in both AUC and area."
+        )
         yield Plot("Studies", "front", "Tuning", caption, studies.front_plot(material.trials))

@@ -6,7 +6,7 @@ from trackfpga.config import Design
 from trackfpga.core.lazy import resolved
 from trackfpga.report.material import Material, Plot, Results, Row
 
-BACKENDS_NOTE = "Here torch is the float network, and fixed its integer form."
+BACKENDS_NOTE = "Here torch is the float network, and fixed its fixed-point model."
 
 
 class ReportSection:

@@ -21,7 +21,7 @@ from trackfpga.hardware.figures import synthesize
 from trackfpga.hardware.projects import vector_events, verify, write_project
 from trackfpga.hardware.vendor import flows as vendor
 from trackfpga.nn.model import Model, load_model, shipped_models
-from trackfpga.workflow.folder import RESUME, RunFolder, is_whole, settings_of, value_hash
+from trackfpga.workflow.folder import RESUME, RunFolder, is_complete, settings_of, value_hash
 from trackfpga.workflow.keys import run_stage
 from trackfpga.workflow.steps import HITS
 
@@ -55,9 +55,9 @@ def _model_hash(model: Model) -> str:
 
 def is_of_another_model(project: Path) -> bool:
     """Whether a project lies in a run folder whose model is not the one that it was made from."""
-    if not (is_whole(model := project.resolve().with_name("model")) and (made_with := settings_of(project))):
-        return False
-    return made_with.get("model") not in (None, _model_hash(load_model(model)))
+    model = project.resolve().with_name("model")
+    made_from = settings_of(project).get("model") if is_complete(model) else None
+    return made_from is not None and made_from != _model_hash(load_model(model))
 
 
 class Firmware:
@@ -80,8 +80,9 @@ class Firmware:
     @classmethod
     def of_stored(cls, folder: RunFolder, name: str, changes: Mapping[str, Any]) -> Self:
         """A run folder has events like those of its training. A shipped model must simulate them."""
-        model, own = load_model(name).with_settings(changes), Path(name, "holdout", HITS)
-        if name in shipped_models() or not is_whole(own.parent):
+        model = load_model(name).with_settings(changes)
+        own = Path(name, "holdout", HITS)
+        if name in shipped_models() or not is_complete(own.parent):
             return cls.on_simulated_events(folder, model)
         return cls(folder, model, pd.read_parquet(own))
 
@@ -146,7 +147,8 @@ class Firmware:
         return stage
 
     def _yosys_stage(self) -> Path:
-        project = self.project(backend := measured_backend(self.model.design))
+        backend = measured_backend(self.model.design)
+        project = self.project(backend)
         return self.folder.stage(
             "synth",
             lambda out: write_json(
@@ -163,7 +165,8 @@ class Firmware:
         )
 
     def _vendor_stage(self, tool: str) -> Path:
-        name, flow = f"synth-{tool}", vendor.flow_of(tool, self.model.design)
+        name = f"synth-{tool}"
+        flow = vendor.flow_of(tool, self.model.design)
         vendor.refuse_oversized(flow, self.model)
         project = self.project(flow.backend)
         command = vendor.find_command(tool, self.model, project)

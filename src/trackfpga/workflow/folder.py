@@ -1,4 +1,4 @@
-"""A folder of cached stages. A stage appears whole or not at all, and other people's files are kept."""
+"""A folder of cached stages. A stage is written atomically, and other people's files are kept."""
 
 import hashlib
 import json
@@ -16,7 +16,8 @@ from pydantic_core import to_jsonable_python
 from trackfpga.core.errors import InputError, NewerFormatError
 from trackfpga.core.files import file_hash, read_json, write_json
 
-MANIFEST, RESUME = "manifest.json", ".resume"
+MANIFEST = "manifest.json"
+RESUME = ".resume"
 PACKAGES = (
     "trackfpga",
     "numpy",
@@ -50,7 +51,13 @@ def dependencies(settings: Mapping[str, Any], inputs: Iterable[Path]) -> dict[st
 
 
 class RunFolder:
-    """Use it in a `with` block, which keeps other runs out."""
+    """The cached stages at `path`. Use it in a `with` block, which keeps other runs out.
+
+    Example:
+        >>> with RunFolder("run") as folder:
+        ...     folder.stage("notes", lambda out: (out / "a.txt").touch(), settings={}).as_posix()
+        'run/notes'
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -151,7 +158,7 @@ def made_from(stage: Path, earlier: Path) -> bool:
     )
 
 
-def is_whole(stage: Path) -> bool:
+def is_complete(stage: Path) -> bool:
     manifest = _read_manifest(stage)
     return manifest is not None and _first_changed(stage, manifest) is None
 

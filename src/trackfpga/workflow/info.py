@@ -27,7 +27,8 @@ def describe(name: str | Path) -> dict[str, Any]:
 
 def _describe_run(path: Path, manifests: list[Path]) -> dict[str, Any]:
     """Results of an earlier model than the folder's are left out."""
-    evaluated, synth = made_from(path / "evaluate", path / "model"), path / "synth.json"
+    evaluated = made_from(path / "evaluate", path / "model")
+    synth = path / "synth.json"
     return {
         "kind": "run",
         "stages": {

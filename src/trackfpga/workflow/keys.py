@@ -49,7 +49,8 @@ def run_stage(
             raise _NewKey  # The result would be filed under settings that lack this one.
 
     def watched_work(out: Path) -> None:
-        with watching(own := config.model_copy(deep=True), note):
+        own = config.model_copy(deep=True)
+        with watching(own, note):
             work(own, out)
 
     while True:

@@ -34,7 +34,15 @@ SELECTION_KEYS = ["data.truth_min_pt", "data.small_events", "seed"]
 
 
 class Run:
-    """Each property is a stage's folder, and names the config keys, inputs and code that it depends on."""
+    """The stages of `config` in `folder`. Each property brings a stage up to date, and is its folder.
+
+    `after_epoch` gets the segment, the epoch and the lowest validation loss so far.
+
+    Example:
+        >>> with RunFolder("run") as folder:
+        ...     Run(trackfpga.load_config("tiny.yaml"), folder).model.as_posix()
+        'run/model'
+    """
 
     _model_keys: Iterable[str] = ()
     """Those that shape the finished model, and are not in its files."""
@@ -192,10 +200,9 @@ class Run:
     def report(self) -> Path:
         from trackfpga.report import summary_table, write_page
 
-        if missing := [
-            one for one in self.config.report.events if one not in self.holdout_hits.event_id.values
-        ]:
-            first = ", ".join(map(str, self.holdout_hits.event_id.unique()[:5]))
+        events = self.holdout_hits.event_id.unique()
+        if missing := [one for one in self.config.report.events if one not in events]:
+            first = ", ".join(map(str, events[:5]))
             raise InputError(f"Event {missing[0]} has no hit to display. Choose another, such as {first}.")
         material, inputs = self._material()
 
@@ -218,9 +225,8 @@ class Run:
         inputs = [self.model, self.train, *map(self.firmware.project, results.verified)]
         inputs += [self.firmware.synth] if results.synth else []
         inputs += filter(Path.is_file, studies)
-        return Material(
-            results, self.finished, self.holdout_hits, histories, scan, tuned.get("trials")
-        ), inputs
+        material = Material(results, self.finished, self.holdout_hits, histories, scan, tuned.get("trials"))
+        return material, inputs
 
 
 def with_firmware(results: "Results", firmware: Firmware) -> "Results":

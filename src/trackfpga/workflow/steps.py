@@ -20,29 +20,33 @@ from trackfpga.detectors.reading import read_hits
 from trackfpga.detectors.selection import select_by_truth
 from trackfpga.methods.method import method_of
 from trackfpga.nn.model import Model, Segment, builder_of
-from trackfpga.nn.training import Watch, split_by_ranges, split_events, train_integers
+from trackfpga.nn.training import Watch, split_by_ranges, split_events, train_quantization_aware
 from trackfpga.workflow.folder import resume_folder
 
 AfterEpoch = Callable[[int, int, float], None]
-"""Hears the segment, the epoch and the lowest validation loss so far."""
+"""Gets the segment, the epoch and the lowest validation loss so far."""
 
 log = logging.getLogger(__name__)
 
-HITS, TEST_HITS, FIGURES, TRAINING = "hits.parquet", "test_hits.parquet", "graphs.json", "training.json"
+HITS = "hits.parquet"
+TEST_HITS = "test_hits.parquet"
+FIGURES = "graphs.json"
+TRAINING = "training.json"
 
 
 def gather_hits(config: Config, out: Path) -> None:
-    if not config.data.train and detector_of(config).toy_simulator:
-        log.warning(f"`data.train` names no files, so the events are ideal toys of {config.detector}.")
     if config.data.train:
         hits = _hits_with_truth(config, config.data.train, "data.train")
     else:
+        if detector_of(config).toy_simulator:
+            log.warning(f"`data.train` names no files, so the events are ideal toys of {config.detector}.")
         hits = _selected(config, detector_of(config).simulated(config), "The simulator")
     hits.to_parquet(out / HITS)
 
 
 def split_graphs(config: Config, hits_stage: Path, out: Path) -> None:
-    hits, training = pd.read_parquet(hits_stage / HITS), config.training
+    hits = pd.read_parquet(hits_stage / HITS)
+    training = config.training
     if training.event_ranges and config.data.train:
         split = split_by_ranges(hits.event_id.to_numpy(), training.event_ranges)
     else:
@@ -54,11 +58,10 @@ def split_graphs(config: Config, hits_stage: Path, out: Path) -> None:
 
 
 def gather_holdout(config: Config, test_share: Path | None, out: Path) -> None:
-    hits = (
-        pd.read_parquet(test_share)
-        if test_share
-        else _hits_with_truth(config, config.data.evaluate, "data.evaluate")
-    )
+    if test_share:
+        hits = pd.read_parquet(test_share)
+    else:
+        hits = _hits_with_truth(config, config.data.evaluate, "data.evaluate")
     hits.to_parquet(out / HITS)
     _build_and_count(config, hits, out)
 
@@ -75,13 +78,14 @@ def train_networks(config: Config, graphs_stage: Path, out: Path, after_epoch: A
 
 def quantize_networks(config: Config, graphs_stage: Path, train_stage: Path, out: Path) -> None:
     train, validation = (load_graphs(graphs_stage, share) for share in ("train", "validation"))
-    fixed, aware = {}, config.quantization.aware
-    for number, own in progress(_segments(config, train_stage).items(), "quantising", unit="segment"):
+    fixed = {}
+    aware = config.quantization.aware
+    for number, own in progress(_segments(config, train_stage).items(), "quantizing", unit="segment"):
         integers: Any = method_of(config).quantize(config, own, train[number])
         if aware.epochs:
             chosen = _first(config, train[number])
             watch = Watch(state=resume_folder(out) / f"segment{number}")
-            integers = train_integers(
+            integers = train_quantization_aware(
                 integers, chosen, validation[number], aware, config.training, config.seed, watch
             )
         fixed[number] = integers.model_dump()
@@ -137,8 +141,10 @@ def _build_and_count(config: Config, hits: pd.DataFrame, out: Path) -> dict[int,
 
 
 def _hits_with_truth(config: Config, files: Iterable[Path], key: str) -> pd.DataFrame:
-    detector, source = detector_of(config), ", ".join(map(str, files))
-    if not detector.has_truth(hits := read_hits(files, detector.name)):
+    detector = detector_of(config)
+    source = ", ".join(map(str, files))
+    hits = read_hits(files, detector.name)
+    if not detector.has_truth(hits):
         raise InputError(f"{source}: the hits have no truth, which `{key}` needs. {detector.truth_remedy}")
     return _selected(config, hits, source)
 

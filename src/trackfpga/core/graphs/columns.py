@@ -44,6 +44,11 @@ class Graphs:
     """A graph for each event or sector. Graph g owns nodes `node_offsets[g]:node_offsets[g + 1]`.
 
     Triplets are edges of three nodes, and a transformer's events are graphs with no edges.
+
+    Example:
+        >>> three = pd.DataFrame({"event_id": 7, "hit_id": [0, 1, 2], "particle_id": [5, 5, 6]})
+        >>> Graphs.from_pairs(three, [[0, 0], [1, 2]], nodes=[[0], [1], [4]], edges=[[1], [4]]).labels
+        array([ True, False])
     """
 
     event_id: np.ndarray
@@ -93,23 +98,26 @@ class Graphs:
         pairs, nodes, edges = np.asarray(pairs), np.asarray(nodes, np.float32), np.asarray(edges, np.float32)
         event, event_id = pd.factorize(hits.event_id.to_numpy(), sort=True)
         if pairs.dtype.kind != "i" or (pairs < 0).any() or (pairs >= len(hits)).any():
-            raise InputError("An edge's ends must be whole numbers that count the hits' rows from 0.")
+            raise InputError("An edge's ends must be integers that count the hits' rows from 0.")
         if (event[pairs[0]] != event[pairs[1]]).any():
             raise InputError("An edge joins two events. Pair hits within each event.")
         if not (np.isfinite(nodes).all() and np.isfinite(edges).all()):
             raise InputError("A feature of the graphs is not finite. Look for a division by zero.")
         sectors = 1 if sector is None else int(sector.max(initial=0)) + 1
         graph = event * sectors + (0 if sector is None else sector)
-        order, size = np.lexsort(nodes.T[::-1]), max(len(hits), 1)
+        order = np.lexsort(nodes.T[::-1])
+        size = max(len(hits), 1)
         rank = np.argsort(order)
         ends = graph[pairs[1]] * size + rank[pairs]
         keys = np.union1d(graph * size + rank, ends[0])
-        edge_index, rows = np.searchsorted(keys, ends), order[keys % size]
+        edge_index = np.searchsorted(keys, ends)
+        rows = order[keys % size]
         by_receiver = np.lexsort(edge_index)
         present, node_counts = np.unique(keys // size, return_counts=True)
+        node_offsets = offsets_of(node_counts)
         return cls(
             event_id=event_id[present // sectors],
-            node_offsets=(node_offsets := offsets_of(node_counts)),
+            node_offsets=node_offsets,
             edge_offsets=np.searchsorted(edge_index[1, by_receiver], node_offsets),
             hit_id=hits.hit_id.to_numpy()[rows],
             particle_id=truth_of(hits, rows),

@@ -13,7 +13,15 @@ THESIS_UNITS = {"x": 20.0, "z": 100.0, "theta": 0.1, "iso": 1.0}
 
 
 class Scaling(BaseModel, frozen=True):
-    """Nodes become `(feature - node_centre) / node_unit`, and edges `feature / edge_unit`."""
+    """Nodes become `(feature - node_centre) / node_unit`, and edges `feature / edge_unit`.
+
+    Each has a number for every feature, in that feature's own unit, such as cm.
+
+    Example:
+        >>> nodes, edges = Scaling.fitted(graphs).apply(graphs)
+        >>> nodes.std(axis=0).round(3)
+        array([1., 1.])
+    """
 
     node_centre: tuple[float, ...]
     node_unit: tuple[float, ...]

@@ -17,7 +17,8 @@ MAX_ANGLE = 20 * np.pi
 
 class Redvid(Detector):
     name = "redvid"
-    columns, whole = ("x", "y", "z"), ("track_id",)
+    columns = ("x", "y", "z")
+    integers = ("track_id",)
     optional = ("track_id", *DIRECTION, "px", "py", "pz", "radial_coeff", "pitch_coeff", "azimuthal_coeff")
     methods = ()
     simulator_keys = ("simulation.events", "redvid")

@@ -17,8 +17,10 @@ def simulate_redvid(settings: Redvid, events: int, seed: int) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
     counts = rng.integers(settings.tracks[0], settings.tracks[1] + 1, events)
     tracks = pd.DataFrame({"event_id": np.repeat(np.arange(events), counts)})
-    tracks["particle_id"], length = tracks.groupby("event_id").cumcount(), max(settings.disks)
-    slope, side = rng.uniform(0, settings.radius / length, len(tracks)), rng.choice([-1, 1], len(tracks))
+    tracks["particle_id"] = tracks.groupby("event_id").cumcount()
+    length = max(settings.disks)
+    slope = rng.uniform(0, settings.radius / length, len(tracks))
+    side = rng.choice([-1, 1], len(tracks))
     depths = np.hstack(
         [np.tile(settings.disks, (len(tracks), 1)), np.divide.outer(settings.barrels, slope).T]
     )
@@ -27,7 +29,8 @@ def simulate_redvid(settings: Redvid, events: int, seed: int) -> pd.DataFrame:
     if settings.shape == "linear":
         azimuth = rng.uniform(0, 2 * np.pi, len(tracks))[track]
     else:
-        pitch, turn = rng.uniform(*PITCHES, len(tracks)), rng.choice([-1.0, 1.0], len(tracks))
+        pitch = rng.uniform(*PITCHES, len(tracks))
+        turn = rng.choice([-1.0, 1.0], len(tracks))
         tracks = tracks.assign(radial_coeff=slope * pitch, pitch_coeff=side * pitch, azimuthal_coeff=turn)
         azimuth = (turn / pitch)[track] * depth
     exact = np.array([slope[track] * np.cos(azimuth), slope[track] * np.sin(azimuth), side[track]]) * depth

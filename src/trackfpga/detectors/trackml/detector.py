@@ -24,7 +24,8 @@ MAX_OFFSET = 10.0
 
 class TrackMl(Detector):
     name = "trackml"
-    columns, whole = ("x", "y", "z", "volume_id", "layer_id"), ("volume_id", "layer_id")
+    columns = ("x", "y", "z", "volume_id", "layer_id")
+    integers = ("volume_id", "layer_id")
     optional = ("weight", "px", "py", "pz", "q", "pt")
     noise = trackml_files.NOISE
     truth_remedy = "Put the event's -truth file beside its -hits file, or add the column particle_id."
@@ -42,7 +43,8 @@ class TrackMl(Detector):
         )
         require(known, "layer_id", "is no layer of the hit's volume. Number the layers 2, 4, 6, and so on.")
         layer = trackml.pixel_layer(hits.volume_id.to_numpy(), hits.layer_id.to_numpy())
-        r, barrel = np.hypot(hits.x, hits.y), hits.volume_id == trackml.BARREL
+        r = np.hypot(hits.x, hits.y)
+        barrel = hits.volume_id == trackml.BARREL
         on_layer = (layer < 0) | (np.abs(np.where(barrel, r, hits.z) - trackml.NOMINAL[layer]) <= MAX_OFFSET)
         in_mm = "Give lengths in mm, and check volume_id and layer_id."
         inside = (r > trackml.DISK_RADII[0] - MAX_OFFSET) & ((layer < 0) | (r < 2 * trackml.DISK_RADII[1]))

@@ -3,7 +3,8 @@
 import numpy as np
 
 VOLUMES = (7, 8, 9, 12, 13, 14, 16, 17, 18)
-BARREL, BARREL_HALF_LENGTH = 8, 491.0
+BARREL = 8
+BARREL_HALF_LENGTH = 491.0
 BARREL_RADII = np.array([32.0, 72.0, 116.0, 172.0])
 DISK_Z = np.array([600.0, 700.0, 820.0, 960.0, 1100.0, 1300.0, 1500.0])
 DISK_RADII = (30.0, 176.0)

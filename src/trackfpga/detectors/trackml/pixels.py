@@ -33,13 +33,16 @@ def build_pixel_graphs(hits: pd.DataFrame, rules: PixelGraph) -> Graphs:
     every = _Hits(event, layer, np.hypot(x, y), np.arctan2(y, x), z)
     rows = np.lexsort((z, every.r, every.phi, event))
     rows = rows[layer[rows] >= 0]
-    own, found, counts = _Hits(*(column[rows] for column in every)), [], np.zeros(len(event_id), np.int64)
+    own = _Hits(*(column[rows] for column in every))
+    found = []
+    counts = np.zeros(len(event_id), np.int64)
     for inner, outer in trackml.NEIGHBOURS:
         pairs = _near_in_phi(own, inner, outer, rules.max_phi_slope, event_id)
         found.append(pairs[:, _passing(own, pairs, inner, outer, rules)])
         counts += np.bincount(own.event[found[-1][1]], minlength=len(counts))
         require_edges(counts, event_id)
-    pairs, sector = np.hstack(found), _sector(own, rules)
+    pairs = np.hstack(found)
+    sector = _sector(own, rules)
     if sector is not None and rules.border == "drop":
         pairs = pairs[:, sector[pairs[0]] == sector[pairs[1]]]
     edges = np.column_stack(_edge_features(own, pairs))
@@ -66,7 +69,8 @@ def _near_in_phi(hits: _Hits, inner: int, outer: int, slope: float, event_id: np
 def _edge_features(hits: _Hits, pairs: np.ndarray) -> tuple[np.ndarray, ...]:
     dr, dphi, dz = (column[pairs[1]] - column[pairs[0]] for column in (hits.r, hits.phi, hits.z))
     with np.errstate(divide="ignore", invalid="ignore"):
-        slope, rise = ((dphi + np.pi) % (2 * np.pi) - np.pi) / dr, dz / dr
+        slope = ((dphi + np.pi) % (2 * np.pi) - np.pi) / dr
+        rise = dz / dr
         return dr, dz, slope, hits.z[pairs[0]] - hits.r[pairs[0]] * rise, np.arcsinh(rise)
 
 

@@ -44,7 +44,8 @@ def _joined(
 ) -> pd.DataFrame:
     raw = read_numbers(other, required=(key, *required), optional=("event_id", *optional), whole=IDS)
     require = table_requirer(raw, other)
-    table, keys = typed(raw, IDS, require), [name for name in ("event_id", key) if name in raw]
+    table = typed(raw, IDS, require)
+    keys = [name for name in ("event_id", key) if name in raw]
     require(~table.duplicated(keys), key, "repeats. Remove the repeat, or tell events apart by event_id.")
     place = pd.MultiIndex.from_frame(table[keys]).get_indexer(pd.MultiIndex.from_frame(hits[keys]))
     if (place < 0).any():

@@ -13,13 +13,18 @@ TRACKML_PARTICLES = 240
 def toy_trackml(events: int, seed: int) -> pd.DataFrame:
     """Helices above 2 GeV/c from the beam line, with no matter and no noise."""
     require_simulable(events, TRACKML_PARTICLES * len(trackml.PIXEL_LAYERS))
-    rng, count = np.random.default_rng(seed), events * TRACKML_PARTICLES
-    pt, charge = 2 + rng.exponential(1, (count, 1)), rng.choice([-1, 1], (count, 1))
-    phi, rise = rng.uniform(-np.pi, np.pi, (count, 1)), np.sinh(rng.uniform(-4, 4, (count, 1)))
-    z0, (volume_id, layer_id) = rng.normal(0, 55, (count, 1)), np.transpose(trackml.PIXEL_LAYERS)
+    rng = np.random.default_rng(seed)
+    count = events * TRACKML_PARTICLES
+    pt = 2 + rng.exponential(1, (count, 1))
+    charge = rng.choice([-1, 1], (count, 1))
+    phi = rng.uniform(-np.pi, np.pi, (count, 1))
+    rise = np.sinh(rng.uniform(-4, 4, (count, 1)))
+    z0 = rng.normal(0, 55, (count, 1))
+    volume_id, layer_id = np.transpose(trackml.PIXEL_LAYERS)
     barrel = volume_id == trackml.BARREL
     r = np.where(barrel, trackml.NOMINAL, (trackml.NOMINAL - z0) / rise)
-    z, (inner, outer) = z0 + r * rise, trackml.DISK_RADII
+    z = z0 + r * rise
+    inner, outer = trackml.DISK_RADII
     particle, layer = crossed = np.nonzero(
         np.where(barrel, np.abs(z) < trackml.BARREL_HALF_LENGTH, (r > inner) & (r < outer))
     )

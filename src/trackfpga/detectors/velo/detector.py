@@ -18,8 +18,10 @@ from trackfpga.detectors.velo.simulator import toy_velo
 
 class Velo(Detector):
     name = "velo"
-    columns, whole = ("x", "y", "z", "module"), ("module", "kind")
-    optional, text = ("kind", "other_particles"), ("other_particles",)
+    columns = ("x", "y", "z", "module")
+    integers = ("module", "kind")
+    optional = ("kind", "other_particles")
+    text = ("other_particles",)
     methods = ()
     max_hits = 50_000
     truth_remedy = "Give events that have `montecarlo`, or a table with the column particle_id."
@@ -32,8 +34,10 @@ class Velo(Detector):
         require(known, "module", f"is no module. Number them from 0 to {velo.MODULES - 1}.")
         for name, reach in (("x", velo.MAX_OFFSET), ("y", velo.MAX_OFFSET), ("z", velo.MAX_Z)):
             require(np.abs(hits[name].to_numpy()) < reach, name, "lies outside the VELO. Give lengths in mm.")
-        order, in_place = np.lexsort((z, module, event)), np.ones(len(z), bool)
-        step, same_module = np.diff(z[order]), np.diff(module[order]) == 0
+        order = np.lexsort((z, module, event))
+        in_place = np.ones(len(z), bool)
+        step = np.diff(z[order])
+        same_module = np.diff(module[order]) == 0
         in_place[order[1:]] = ((step < velo.LEAST_SPACING) == same_module) | (np.diff(event[order]) > 0)
         remedy = "Correct module_prefix_sum or the column module, and give lengths in mm."
         require(
@@ -64,5 +68,6 @@ class Velo(Detector):
         return self._read_event(path, truth=False) if self.owns(path) else super().read_without_truth(path)
 
     def _read_event(self, path: Path, truth: bool) -> Iterator[Chunk]:
-        hits = read_velo_event(path, number := self.event_number(path) or 0, truth)
+        number = self.event_number(path) or 0
+        hits = read_velo_event(path, number, truth)
         yield [number], self.complete(hits, requirer(hits, lambda row, name: f"{path}, {name} of hit {row}"))

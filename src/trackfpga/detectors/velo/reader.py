@@ -64,7 +64,8 @@ def read_velo_event(path: Path, event_id: int, with_truth: bool) -> pd.DataFrame
         raise InputError(f"{path}{place}: {fault['msg']}. Mend the JSON, or copy it again.") from error
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
         raise InputError(f"{path} is cut short, or is not UTF-8 JSON ({error}). Copy it again.") from error
-    count, starts = len(event.x), np.array(event.module_prefix_sum, np.int64)
+    count = len(event.x)
+    starts = np.array(event.module_prefix_sum, np.int64)
     if not count == len(event.y) == len(event.z):
         raise InputError(
             f"{path}: x, y and z have {count}, {len(event.y)} and {len(event.z)} entries. "
@@ -89,7 +90,8 @@ def _owner_columns(particles: list[_Particle], count: int, path: Path) -> dict[s
         raise InputError(f"{path}: montecarlo names hit {hit.max()}, but there are {count}. Correct it.")
     owner = np.repeat(np.arange(len(particles)), [len(set(particle.hits)) for particle in particles])
     kinds = [(abs(own.pid) != ELECTRON) * (velo.LONG if own.long else own.sought) for own in particles]
-    particle_id, others = np.full(count, -1), np.full(count, "", object)
+    particle_id = np.full(count, -1)
+    others = np.full(count, "", object)
     owned, first = np.unique(hit, return_index=True)
     particle_id[owned] = owner[first]
     for place in np.flatnonzero(particle_id[hit] != owner):

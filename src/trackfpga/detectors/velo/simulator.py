@@ -13,7 +13,8 @@ VELO_PARTICLES = 120
 def toy_velo(events: int, seed: int) -> pd.DataFrame:
     """Straight lines both ways from near the beam, through evenly spaced halves of a ring, with noise."""
     require_simulable(events, VELO_PARTICLES * velo.MODULES)
-    rng, count = np.random.default_rng(seed), events * VELO_PARTICLES
+    rng = np.random.default_rng(seed)
+    count = events * VELO_PARTICLES
     slope = np.exp(rng.uniform(-4, -1, (count, 1)) + 2j * np.pi * rng.random((count, 1)))
     flight = 12.5 * np.arange(velo.MODULES) - 287.5 - rng.normal(0, 50, (count, 1))
     place = rng.normal(0, 0.1, (count, 2)) @ [[1], [1j]] + slope * flight

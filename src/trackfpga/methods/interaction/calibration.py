@@ -30,9 +30,18 @@ log = logging.getLogger(__name__)
 def quantize_network(
     network: Learner, scaling: Scaling, graphs: Graphs, settings: Quantization
 ) -> FixedInteraction:
-    """Return the integer model of an interaction network, calibrated on the first of `graphs`.
+    """Return the fixed-point model of an interaction network.
 
-    Labels play no part.
+    Args:
+        network: As from `train_network`.
+        scaling: That of its training.
+        graphs: The first few hundred calibrate the formats. Labels play no part.
+        settings: One width in bits, one type, or the mean score difference that the widths may cause.
+
+    Example:
+        >>> segment = model.segments[1]
+        >>> quantize_network(segment.network, segment.scaling, graphs, Quantization(bits=8)).edges.signed
+        True
     """
     if settings.bits:
         return by_ranges(FloatNetwork.of(network, scaling), _sample(graphs), settings.bits)
@@ -47,7 +56,8 @@ def _sample(graphs: Graphs, most: int = CALIBRATION_GRAPHS, edges: int = CALIBRA
 
 def _uniform(network: FloatNetwork, sample: Graphs, settings: Quantization) -> FixedInteraction:
     """One type for everything. Whatever its rules, weights are rounded and clipped beforehand."""
-    (bits, integer_bits), name = settings.uniform_bits, str(settings.precision)
+    bits, integer_bits = settings.uniform_bits
+    name = str(settings.precision)
     constants = Format(bits=bits, fraction=bits - integer_bits)
     plain = constants.model_copy(update={"rounds": "AP_RND" in name, "saturates": "AP_SAT" in name})
     peak = max(np.abs(values).max(initial=0) for values in network.trace(sample, {}).values())
@@ -80,7 +90,9 @@ class WidthSearch:
             )
         sample = _sample(graphs)
         network = FloatNetwork.of(trained, scaling).equalised(sample)
-        self.network, self.sample, self.few = network, sample, _sample(sample, HARM_GRAPHS, HARM_EDGES)
+        self.network = network
+        self.sample = sample
+        self.few = _sample(sample, HARM_GRAPHS, HARM_EDGES)
         self.tensors = network.trace(sample, {})
         self.scores = expit(self.tensors[network.logit][:, 0])
         self.harm = {
@@ -113,9 +125,11 @@ class WidthSearch:
             ]
 
         def dense(name: str) -> Dense:
-            step, output = fraction(f"{name} weights"), self._format(name, fraction(name))
+            step = fraction(f"{name} weights")
+            output = self._format(name, fraction(name))
             matrix = self._rounded(name, step)
-            bias_step, relu = output.fraction + BIAS_GUARD_BITS, self.network.has_relu(name)
+            bias_step = output.fraction + BIAS_GUARD_BITS
+            relu = self.network.has_relu(name)
             return Dense.rounded(matrix[:, :-1], matrix[:, -1], step, bias_step, output, relu=relu)
 
         return self.network.assemble(

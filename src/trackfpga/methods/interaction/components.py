@@ -13,7 +13,17 @@ def find_tracklets(
 ) -> np.ndarray:
     """Return each node's tracklet, numbered from 0 within its graph, or -1 for none.
 
-    An edge passes if its score is at least `threshold`; NaN, for no score, never passes.
+    Args:
+        graphs: Those that were scored.
+        scores: Shape (edges,), from 0 to 1. NaN, for no score, never passes.
+        threshold: The lowest score that passes.
+        method: `components` joins all passing edges; `matching` keeps one to and one from each hit.
+        min_hits: The fewest on a tracklet.
+
+    Example:
+        >>> tracklet = find_tracklets(graphs, graphs.labels * 1.0, threshold=0.5)
+        >>> len(set(graphs.particle_id[(graphs.node_graph == 0) & (tracklet == 0)]))
+        1
     """
     component = components(graphs.edge_index, scores, len(graphs.nodes), threshold, method)
     # Components are numbered in the order of their first nodes, so each graph's are consecutive.

@@ -18,6 +18,17 @@ HIT = ["event_id", "hit_id"]
 
 
 class Edges(Interaction):
+    """The `Method` that joins scored edges into tracks. Subclass it to bring your own graphs or network.
+
+    Example:
+        >>> class Pairs(Edges):
+        ...     def graphs(self, hits, design):
+        ...         vertical = trackfpga.filter_hits(hits, design.filters)
+        ...         return trackfpga.build_graphs(vertical, config.GraphRules(segments=()))
+        >>> len(Pairs().graphs(hits, model.design)[0])
+        10
+    """
+
     def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
         graphs = model.graphs(hits)
         scores = score_graphs(model, graphs, backend)
@@ -26,14 +37,16 @@ class Edges(Interaction):
         )
 
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
-        """Tracks are judged on the hits that are nodes, such as TrackML's pixel hits."""
-        graphs, scores = model.graphs(hits), {}
+        """Tracks are evaluated on the hits that are nodes, such as TrackML's pixel hits."""
+        graphs = model.graphs(hits)
+        scores = {}
         figures: dict[str, Any] = {}
-        labels, judged = graphs[0].labels, hits.merge(graphs[0].node_hits().drop_duplicates())
+        labels = graphs[0].labels
+        evaluated = hits.merge(graphs[0].node_hits().drop_duplicates())
         for backend in backends_of(model):
             scores[backend], lost = score_graphs(model, graphs, backend)[0]
-            found = for_every_hit(judged[HIT], _tracks(model, graphs[0], scores[backend]))
-            tracks = majority_figures(judged, found.track_id.to_numpy())
+            found = for_every_hit(evaluated[HIT], _tracks(model, graphs[0], scores[backend]))
+            tracks = majority_figures(evaluated, found.track_id.to_numpy())
             figures[backend] = {
                 "edges": edge_figures(labels, scores[backend], model.segments[0].balanced_threshold),
                 "tracks": {name: value for name, value in tracks.items() if name != "fit_accuracy"},
@@ -46,8 +59,10 @@ class Edges(Interaction):
 
 def _tracks(model: Model, graphs: Graphs, scores: np.ndarray) -> pd.DataFrame:
     """A hit's copies in several sectors are one hit again, so tracks cross the borders."""
-    nodes, tracking = graphs.node_hits(), model.design.tracking
-    hit, distinct = nodes.groupby(HIT, sort=False).ngroup().to_numpy(), nodes.drop_duplicates()
+    nodes = graphs.node_hits()
+    tracking = model.design.tracking
+    hit = nodes.groupby(HIT, sort=False).ngroup().to_numpy()
+    distinct = nodes.drop_duplicates()
     component = components(hit[graphs.edge_index], scores, len(distinct), model.threshold(0), tracking.method)
     return distinct.assign(
         track_id=np.where(np.bincount(component)[component] >= tracking.min_hits, component, -1)

@@ -1,4 +1,4 @@
-"""The interaction network in integers."""
+"""The interaction network in fixed point."""
 
 from typing import Literal, Self
 

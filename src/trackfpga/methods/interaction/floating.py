@@ -28,7 +28,7 @@ class FloatNetwork:
     def of(cls, network: Learner, scaling: Scaling) -> Self:
         if not isinstance(network.shape, Wiring):
             raise InputError(
-                f"{type(network).__name__} is not an interaction network. Use a run to quantise it."
+                f"{type(network).__name__} is not an interaction network. Use a run to quantize it."
             )
         layers = {
             f"{block}.{depth}": matrix
@@ -73,7 +73,8 @@ class FloatNetwork:
         def read(_: str, values: np.ndarray, how: How) -> np.ndarray:
             rows = read_rows(values, how, graphs.edge_index, len(graphs.nodes))
             if how in SUMS:
-                sums.append(rows := keep("sums", rows))
+                rows = keep("sums", rows)
+                sums.append(rows)
             return rows
 
         def block(step: Step, parts: list[np.ndarray], earlier: np.ndarray | None) -> np.ndarray:

@@ -11,7 +11,17 @@ from trackfpga.detectors.panda.cells import CELLS, sort_into_cells
 
 
 def build_graphs(hits: pd.DataFrame, rules: GraphRules) -> dict[int, Graphs]:
-    """Return the graphs of each segment, one for every event of the filtered `hits`."""
+    """Return the graphs of each segment, one for every event.
+
+    Args:
+        hits: From `filter_hits`, with x and z in cm.
+        rules: The segments' layers, the largest slope dx/dz of an edge, and the features.
+
+    Example:
+        >>> segments = build_graphs(trackfpga.filter_hits(hits, config.Filters()), GraphRules())
+        >>> list(segments), len(segments[1])
+        ([1, 2, 3], 10)
+    """
     x, z = hits.x.to_numpy(np.float64), hits.z.to_numpy(np.float64)
     event_id, order, starts = sort_into_cells(hits, hits.layer.to_numpy(), x)
     columns = [np.arctan2(x, z) if name == "theta" else hits[name].to_numpy() for name in rules.features]
@@ -20,7 +30,8 @@ def build_graphs(hits: pd.DataFrame, rules: GraphRules) -> dict[int, Graphs]:
     for segment, (first, last) in rules.spans.items():
         layer_starts = starts[:-1].reshape(-1, CELLS)[:, first : last + 2]
         node_counts = layer_starts[:, -1] - layer_starts[:, 0]
-        rows, node_offsets = order[ranges(layer_starts[:, 0], node_counts)], offsets_of(node_counts)
+        rows = order[ranges(layer_starts[:, 0], node_counts)]
+        node_offsets = offsets_of(node_counts)
         layer_starts = layer_starts + (node_offsets[:-1] - layer_starts[:, 0])[:, None]
         sizes = np.diff(layer_starts)
         require_edges((sizes[:, 1:] * sizes[:, :-1]).sum(axis=1), event_id)
@@ -46,7 +57,8 @@ def _pairs_within_slope(
     """Return the edges and each graph's first one. Row g of `layer_starts` bounds the layers of graph g."""
     counts = layer_starts[:, 1:] - layer_starts[:, :-1]
     edge_index = np.empty((2, (counts[:, 1:] * counts[:, :-1]).sum()), np.int64)
-    offsets, found = np.zeros(len(layer_starts) + 1, np.int64), 0
+    offsets = np.zeros(len(layer_starts) + 1, np.int64)
+    found = 0
     for graph, starts in enumerate(layer_starts):
         for layer in range(1, len(starts) - 1):
             for receiver in range(starts[layer], starts[layer + 1]):

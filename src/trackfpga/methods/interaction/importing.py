@@ -27,7 +27,8 @@ SUPPORTED = "A block must be Linear layers with a ReLU between them"
 
 def load_checkpoint(path: Path, sizes: tuple[int, int], blocks: Mapping[Any, str]) -> InteractionNetwork:
     """Load a state dict for so many node and edge features. `blocks` has its names for our blocks."""
-    weights, notes = read_weights(path), {}
+    weights = read_weights(path)
+    notes = {}
     if has_ending(path, ".safetensors"):
         with safe_open(path, "pt") as file:
             notes = json.loads((file.metadata() or {}).get("trackfpga", "{}"))
@@ -47,12 +48,17 @@ def export_checkpoint(
         example: One graph with those three attributes, such as PyG's `Data`.
         path: A .safetensors file.
         blocks: As the config key `network.checkpoint_blocks`.
+
+    Example:
+        >>> export_checkpoint(model.segments[1].network, graphs.to_pyg(0), "mine.safetensors")
     """
     if not has_ending(Path(path), ".safetensors"):
         raise InputError(f"{path} could not be loaded under that name. End it in .safetensors.")
     if not example.edge_index.numel():
         raise InputError("The example has no edge, so it would check nothing. Give a graph with edges.")
-    source, state, leaves = type(module).__name__, module.state_dict(), {}
+    source = type(module).__name__
+    state = module.state_dict()
+    leaves = {}
     for name, layer in module.named_modules(remove_duplicate=False):
         if name and not any(layer.children()) and type(layer).__name__ not in HARMLESS:
             if type(layer).__name__ not in ("Linear", "ReLU"):
@@ -77,7 +83,7 @@ def export_checkpoint(
     ):
         raise InputError(
             f"{source} gives other scores than its weights give in our network. "
-            "Hold its `forward` against the "
+            "Compare its `forward` with the "
             "equations in docs/own-network.md: the receiver comes first, and messages are summed there."
         )
     notes = json.dumps({"format_version": FORMAT_VERSION, "final_relu": final_relu})
@@ -86,7 +92,8 @@ def export_checkpoint(
 
 
 def _called(module: nn.Module, graph: Any) -> Tensor:
-    names, was_training = inspect.signature(module.forward).parameters, module.training
+    names = inspect.signature(module.forward).parameters
+    was_training = module.training
     arguments = {name: getattr(graph, name) for name in ARGUMENTS}
     try:
         module.eval()
@@ -122,7 +129,10 @@ def _network(
     final_relu: tuple[str, ...],
     source: object,
 ) -> InteractionNetwork:
-    prefixes, ours, units, used = _prefixes(weights, blocks), {}, {}, set()
+    prefixes = _prefixes(weights, blocks)
+    ours = {}
+    units = {}
+    used = set()
     for block, prefix in prefixes.items():
         keys = [
             key

@@ -35,7 +35,23 @@ def train_network(
     seed: int,
     watch: Watch = UNWATCHED,
 ) -> Trained[EdgeClassifier]:
-    """Train an interaction network."""
+    """Train an interaction network, and return that of the best epoch with the losses of all.
+
+    Args:
+        train: Graphs with truth.
+        validation: Those whose loss picks the best epoch.
+        scaling: Of their features.
+        shape: The network's widths and rounds.
+        settings: The epochs, the batch size and the learning rate.
+        seed: Of the first weights and of the order of the graphs.
+        watch: A callback for each epoch, and a file to resume from.
+
+    Example:
+        >>> options = {"shape": Network(width=3), "settings": Training(epochs=2), "seed": 1}
+        >>> network, history = train_network(graphs, graphs, Scaling.fitted(graphs), **options)
+        >>> len(history)
+        2
+    """
     wiring = Wiring.of(*scaling.sizes, shape)
     return fit(lambda: _network(wiring), train, validation, scaling, settings, seed, watch)
 

@@ -29,7 +29,8 @@ class InteractionNetwork(MessagePassing, EdgeClassifier):
 
     def __init__(self, shape: Wiring) -> None:
         super().__init__(aggr="sum")
-        self.shape, self.widest = shape, max(map(max, shape.units.values()))
+        self.shape = shape
+        self.widest = max(map(max, shape.units.values()))
         self.edges_at_once = max(2**17 // self.widest, 1)
         for name, units in shape.units.items():
             self.add_module(name, mlp(shape.inputs(name), units, final_relu=name in shape.final_relu))
@@ -54,7 +55,7 @@ class InteractionNetwork(MessagePassing, EdgeClassifier):
         return self.shape.run(x, edge_attr, read, block).squeeze(1)
 
     def narrow(self, values: Tensor, tensor: str) -> Tensor:
-        """Where an integer model rounds between its blocks."""
+        """Where a fixed-point model rounds between its blocks."""
         return values
 
     def message(self, messages: Tensor) -> Tensor:

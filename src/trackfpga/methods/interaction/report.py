@@ -22,8 +22,10 @@ class TrackletsSection(ReportSection):
     reference = "the thesis"
 
     def rows(self, results: Results) -> Iterator[Row]:
-        targets, metrics = results.config.targets, results.metrics
-        built, fixed = results.graphs["segments"], metrics["fixed"]
+        targets = results.config.targets
+        metrics = results.metrics
+        built = results.graphs["segments"]
+        fixed = metrics["fixed"]
         segments = ", ".join(built)
         # The thesis has figures for its own three segments and for the full graph only.
         thesis = {
@@ -112,7 +114,8 @@ class EdgesSection(ReportSection):
     reference = "the slides"
 
     def rows(self, results: Results) -> Iterator[Row]:
-        (graph,), on_trackml = results.graphs["segments"].values(), results.config.detector == "trackml"
+        (graph,) = results.graphs["segments"].values()
+        on_trackml = results.config.detector == "trackml"
         yield plain_row(
             "graphs, nodes, edges", [graph[key] for key in ("graphs", "nodes", "edges")], ",d", "graphs"
         )
@@ -134,7 +137,7 @@ class EdgesSection(ReportSection):
         yield from score_plots(material)
 
     def note(self, results: Results) -> str:
-        return f"{BACKENDS_NOTE} Tracks are judged on the hits that are nodes of a graph."
+        return f"{BACKENDS_NOTE} Tracks are evaluated on the hits that are nodes of a graph."
 
     def published_hardware(self, results: Results) -> Mapping[str, str]:
         return {"latency": "under 200 cycles of 5 ns"} if results.config.detector == "trackml" else {}

@@ -80,7 +80,8 @@ class Tracklets(Interaction):
 
 def tracklet_headline(metrics: Mapping[str, Any]) -> dict[str, float]:
     """Figures of several segments are their means."""
-    figures, tracklets = {}, metrics["fixed"]["mean"]["tracklets"]
+    figures = {}
+    tracklets = metrics["fixed"]["mean"]["tracklets"]
     for backend in ("torch", "fixed"):
         scored = [metrics[backend]] if "edges" in metrics[backend] else metrics[backend]["segments"].values()
         figures[f"auc_{backend}"] = pd.Series([own["edges"]["auc"] for own in scored], dtype=float).mean()
@@ -116,7 +117,8 @@ def _tracklets(model: Model, segment: int, graphs: Graphs, scores: np.ndarray) -
 def _figures(model: Model, graphs: Mapping[int, Graphs], scores: Mapping[int, Scores]) -> dict[str, Any]:
     segments: dict[str, dict[str, Any]] = {}
     for number, (values, lost) in scores.items():
-        own, balanced = graphs[number], model.segments[number].balanced_threshold
+        own = graphs[number]
+        balanced = model.segments[number].balanced_threshold
         segments[str(number)] = {
             "edges": edge_figures(own.labels, values, balanced),
             "tracklets": tracklet_figures(own, _tracklets(model, number, own, values)),

@@ -23,7 +23,8 @@ def encoded(fixed: FixedInteraction, graphs: Graphs) -> Graphs:
 def random_structure(sizes: list[Capacity], rng: np.random.Generator) -> Graphs:
     """Return graphs of the given sizes with random edges, no features, and events -1, -2, ..."""
     node_counts, edge_counts = np.array(sizes).T
-    node_offsets, graph = offsets_of(node_counts), np.repeat(np.arange(len(sizes)), edge_counts)
+    node_offsets = offsets_of(node_counts)
+    graph = np.repeat(np.arange(len(sizes)), edge_counts)
     sender, receiver = rng.integers(node_offsets[graph], node_offsets[graph + 1], (2, len(graph)))
     return Graphs(
         event_id=-1 - np.arange(len(sizes)),
@@ -44,12 +45,14 @@ def random_graphs(
 
     In a `star`, every edge is the same and ends at the last node, which gives the largest possible sum.
     """
-    graphs = random_structure(sizes, rng := np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    graphs = random_structure(sizes, rng)
     edges = extreme_features(fixed.edges, len(graphs.edges), fixed.wiring.edge_features, rng)
     graph = graphs.edge_graph
     if star:
         ends = np.stack([graphs.node_offsets[graph], graphs.node_offsets[graph + 1] - 1])
-        graphs, edges = replace(graphs, edge_index=ends), edges[graphs.edge_offsets[graph]]
+        graphs = replace(graphs, edge_index=ends)
+        edges = edges[graphs.edge_offsets[graph]]
     nodes = extreme_features(fixed.nodes, len(graphs.nodes), fixed.wiring.node_features, rng)
     return replace(graphs, nodes=nodes, edges=edges)
 

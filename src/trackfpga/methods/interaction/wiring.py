@@ -1,4 +1,4 @@
-"""How the blocks of an interaction network are joined. Torch, the integers and every back end follow it."""
+"""How the blocks of an interaction network are joined. Torch and every back end follow it."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -47,7 +47,8 @@ class Wiring(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, node_features: int, edge_features: int, shape: Network) -> Self:
-        hidden, encoder = (shape.width, shape.width), shape.encoder_units
+        hidden = (shape.width, shape.width)
+        encoder = shape.encoder_units
         node, message = (
             shape.latent or (encoder[-1] if encoder else n) for n in (node_features, edge_features)
         )
@@ -76,11 +77,15 @@ class Wiring(BaseModel, frozen=True):
     @cached_property
     def steps(self) -> dict[str, Step]:
         """In the order in which they run. The inputs are the tensors `nodes` and `edges`."""
-        steps, nodes, edges = [], "nodes", "edges"
+        steps = []
+        nodes = "nodes"
+        edges = "edges"
         if "node_encoder" in self.units:
-            steps.append(Step(nodes := "node_encoder", "nodes", (("nodes", "own"),)))
+            nodes = "node_encoder"
+            steps.append(Step(nodes, "nodes", (("nodes", "own"),)))
         if "edge_encoder" in self.units:
-            steps.append(Step(edges := "edge_encoder", "edges", (("edges", "own"),)))
+            edges = "edge_encoder"
+            steps.append(Step(edges, "edges", (("edges", "own"),)))
 
         def on_edges(name: str, adds_to: str | None) -> Step:
             return Step(name, "edges", ((nodes, "receiver"), (nodes, "sender"), (edges, "own")), adds_to)

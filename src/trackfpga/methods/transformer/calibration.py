@@ -60,7 +60,8 @@ class _Scaled(NamedTuple):
 
 def quantize_encoder(network: Learner, scaling: Scaling, sets: Graphs, bits: int) -> FixedEncoder:
     """Return the model with weights and activations of `bits` bits. Biases and sums are wider."""
-    sample, rounder = sets.head(CALIBRATION_EVENTS), _Rounder(network, bits)
+    sample = sets.head(CALIBRATION_EVENTS)
+    rounder = _Rounder(network, bits)
     hits = _Scaled.of(scaling.apply(sample)[0])
     input_layer, states = rounder.filling("input_layer", hits)
     layers = []
@@ -86,7 +87,9 @@ class _Rounder:
 
     def __init__(self, network: Learner, bits: int) -> None:
         self.weights = {name: value.to(torch.float64).numpy() for name, value in network.state_dict().items()}
-        self.bits, self.heads, self.full = bits, network.shape.heads, Format(bits=bits, fraction=bits - 1)
+        self.bits = bits
+        self.heads = network.shape.heads
+        self.full = Format(bits=bits, fraction=bits - 1)
 
     def filling(self, name: str, source: _Scaled) -> tuple[Dense, _Scaled]:
         matrix = source.reader(self._matrix(name))
@@ -155,19 +158,22 @@ class _Rounder:
     def _add_and_norm(
         self, linear: str, norm: str, rows: np.ndarray, source: Format, states: _Scaled
     ) -> tuple[Dense, Norm, _Scaled]:
-        matrix, (gains, offsets) = self._matrix(linear), self._matrix(norm).T
+        matrix = self._matrix(linear)
+        gains, offsets = self._matrix(norm).T
         matrix[:, -1] += states.centre
-        change, carried = applied(matrix, rows), states.rows * states.unit
+        change = applied(matrix, rows)
+        carried = states.rows * states.unit
         wide = Format.spanning(2 * (np.abs(change) + np.abs(carried)), SUM_BITS)
         sums = change + carried
         normal = (sums - sums.mean(axis=1, keepdims=True)) / np.sqrt(
             sums.var(axis=1, keepdims=True) + NORM_EPSILON
         )
-        result = _Scaled.of(values := normal * gains + offsets)
+        values = normal * gains + offsets
+        result = _Scaled.of(values)
         # Units a little larger than needed make the rounded gains exact.
         step = Format.spanning(gains / result.unit, self.bits)
-        whole = np.trunc(np.ldexp(gains / result.unit, step.fraction)).astype(np.int64)
-        unit = np.divide(gains, step.decode(whole), out=result.unit, where=whole != 0)
+        integers = np.trunc(np.ldexp(gains / result.unit, step.fraction)).astype(np.int64)
+        unit = np.divide(gains, step.decode(integers), out=result.unit, where=integers != 0)
 
         def constants(real: np.ndarray, fraction: int) -> list[int]:
             return (
@@ -177,7 +183,7 @@ class _Rounder:
         rounded = Norm(
             carries=constants(states.unit, wide.fraction - self.full.fraction + CARRY_FRACTION),
             epsilon=max(1, *constants(np.array([NORM_EPSILON * len(gains) ** 2]), 2 * wide.fraction)),
-            gains=whole.tolist(),
+            gains=integers.tolist(),
             offsets=constants((offsets - result.centre) / unit, NORMAL_FRACTION + step.fraction),
             fraction=NORMAL_FRACTION + step.fraction,
             output=self.full,

@@ -1,4 +1,4 @@
-"""The transformer's encoder in integers. All sums are exact, so the order of the hits changes no bit."""
+"""The transformer's encoder in fixed point. All sums are exact, so the order of the hits changes no bit."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -80,7 +80,8 @@ class EncoderLayer(BaseModel, frozen=True):
         queries, keys, values = (
             rows.reshape(len(rows), heads, -1).swapaxes(0, 1).astype(float) for rows in projected
         )
-        powers, tiles = np.append(POWERS, 0.0), []
+        powers = np.append(POWERS, 0.0)
+        tiles = []
         for tile in np.array_split(queries, -(-queries.shape[1] // QUERIES_AT_ONCE), axis=1):
             scores = (tile @ keys.mT).astype(np.int32)
             weights = powers.take(scores.max(axis=2, keepdims=True) - scores >> self.score_shift, mode="clip")

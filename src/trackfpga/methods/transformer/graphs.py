@@ -24,7 +24,8 @@ def build_sets(hits: pd.DataFrame, settings: Transformer) -> Graphs:
     nodes = described(hits[["x", "y", "z"]].to_numpy(np.float64), settings.features)
     numbered = hits.assign(hit_id=np.arange(len(hits)))
     sets = Graphs.from_pairs(numbered, np.empty((2, 0), np.int64), nodes, np.empty((0, 0)))
-    rows, targets = sets.hit_id, _parameters(hits, settings.parameters)
+    rows = sets.hit_id
+    targets = _parameters(hits, settings.parameters)
     return replace(
         sets, hit_id=hits.hit_id.to_numpy()[rows], targets=None if targets is None else targets[rows]
     )

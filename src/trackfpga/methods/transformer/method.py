@@ -51,7 +51,8 @@ class Transformer(Method):
             fill(network, read_weights(settings.checkpoint), settings.checkpoint, remedy)
             return Segment(network, Scaling.identity(len(settings.features), 0)), []
         require_targets(validation, settings)
-        shape, scaling = EncoderShape.of(settings, require_targets(train, settings)), Scaling.fitted(train)
+        shape = EncoderShape.of(settings, require_targets(train, settings))
+        scaling = Scaling.fitted(train)
         network, history = fit(
             lambda: Encoder(shape), train, validation, scaling, config.training, config.seed, watch
         )
@@ -83,26 +84,28 @@ class Transformer(Method):
 
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
         """`raw_directions` clusters the hits' own directions from the origin, with no network."""
-        sets, settings, figures = model.graphs(hits)[0], model.design.transformer, {}
-        judged = sets.node_hits().merge(hits)
+        sets = model.graphs(hits)[0]
+        settings = model.design.transformer
+        figures = {}
+        evaluated = sets.node_hits().merge(hits)
         for backend in backends_of(model):
             outputs, lost = outputs_of(model, sets, backend)
-            tracks = majority_figures(judged, tracks_of(model, sets, outputs))
+            tracks = majority_figures(evaluated, tracks_of(model, sets, outputs))
             figures[backend] = {
                 "tracks": tracks,
                 "beyond_capacity": {key: lost[key] for key in ("events", "hits")},
             }
             if bins := model.segments[0].network.shape.bins:
                 alone = by_event(partial(classify, bins=bins, rounds=0), outputs, sets.node_offsets)
-                figures[backend]["hit_by_hit"] = majority_figures(judged, alone)
+                figures[backend]["hit_by_hit"] = majority_figures(evaluated, alone)
             elif sets.targets is not None:
                 errors = pd.DataFrame(np.abs(outputs - sets.targets), columns=settings.parameters)
                 figures[backend]["median_errors"] = errors.median().to_dict()
-        directions = described(judged[["x", "y", "z"]].to_numpy(), ("ux", "uy", "uz"))
+        directions = described(evaluated[["x", "y", "z"]].to_numpy(), ("ux", "uy", "uz"))
         plain = partial(cluster, settings=settings.clustering.model_copy(update={"weights": ()}))
         return figures | {
             "raw_directions": {
-                "tracks": majority_figures(judged, by_event(plain, directions, sets.node_offsets))
+                "tracks": majority_figures(evaluated, by_event(plain, directions, sets.node_offsets))
             }
         }
 
@@ -126,7 +129,7 @@ class Transformer(Method):
 def outputs_of(
     model: Model, sets: Graphs, backend: str, kernel: Kernel | None = None
 ) -> tuple[np.ndarray, Counter[str]]:
-    """Return a row for each hit, and what is lost. In integers, an event beyond the capacity is all NaN."""
+    """Return a row for each hit, and what is lost. In fixed point, an event beyond the capacity is NaN."""
     segment = model.segments[0]
     _require_familiar(model, sets)
     if backend == "torch":
@@ -135,8 +138,10 @@ def outputs_of(
         from trackfpga.methods.transformer import onnx  # it needs an extra
 
         return onnx.outputs(segment, sets), Counter()
-    fixed, fits = model.fixed(FixedEncoder), sets.node_counts <= model.design.hardware.kernel.max_hits
-    outputs, kept = np.full((len(sets.nodes), fixed.shape.outputs), np.nan), fits[sets.node_graph]
+    fixed = model.fixed(FixedEncoder)
+    fits = sets.node_counts <= model.design.hardware.kernel.max_hits
+    outputs = np.full((len(sets.nodes), fixed.shape.outputs), np.nan)
+    kept = fits[sets.node_graph]
     if fits.any():
         fitting = sets.take(np.flatnonzero(fits))
         outputs[kept] = fixed.outputs(fitting) if backend == "fixed" else hls.outputs(model, fitting, kernel)
@@ -144,7 +149,7 @@ def outputs_of(
 
 
 def _require_familiar(model: Model, sets: Graphs) -> None:
-    """REDVID has no fixed geometry to hold hits against, so a wrong unit shows only beside the training's."""
+    """REDVID has no fixed geometry to compare hits with, so a wrong unit shows only beside the training's."""
     scaling = model.segments[0].scaling
     if not (len(sets.nodes) and any(scaling.node_centre)):  # a checkpoint's training is unknown
         return
@@ -158,7 +163,8 @@ def _require_familiar(model: Model, sets: Graphs) -> None:
 
 
 def tracks_of(model: Model, sets: Graphs, outputs: np.ndarray) -> np.ndarray:
-    bins, clustering = model.segments[0].network.shape.bins, model.design.transformer.clustering
+    bins = model.segments[0].network.shape.bins
+    clustering = model.design.transformer.clustering
     label = partial(classify, bins=bins) if bins else partial(cluster, settings=clustering)
     return by_event(label, outputs, sets.node_offsets)
 

@@ -72,7 +72,8 @@ class Encoder(Learner):
 
     def __init__(self, shape: EncoderShape) -> None:
         super().__init__()
-        self.shape, self.input_layer = shape, nn.Linear(shape.features, shape.width)
+        self.shape = shape
+        self.input_layer = nn.Linear(shape.features, shape.width)
         layers = nn.ModuleList(
             nn.TransformerEncoderLayer(
                 shape.width, shape.heads, shape.feed_forward, dropout=0, batch_first=True
@@ -107,7 +108,9 @@ class Encoder(Learner):
         """
         hits, padding, targets = batch
         known = ~targets.isnan().any(dim=2)
-        outputs, targets, shape = self(hits, padding)[known], targets[known], self.shape
+        outputs = self(hits, padding)[known]
+        targets = targets[known]
+        shape = self.shape
         if not shape.borders:
             return (
                 (outputs - (targets - targets.new_tensor(shape.centre)) / targets.new_tensor(shape.unit))

@@ -8,10 +8,12 @@ from trackfpga.report.section import BACKENDS_NOTE, ReportSection
 
 
 class TransformerSection(ReportSection):
-    reference, results = "the papers", "bytes"
+    reference = "the papers"
+    results = "bytes"
 
     def rows(self, results: Results) -> Iterator[Row]:
-        config, metrics = results.config, results.metrics
+        config = results.config
+        metrics = results.metrics
         comparable = (
             config.detector == "redvid"
             and config.redvid.shape == "linear"

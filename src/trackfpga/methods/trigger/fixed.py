@@ -1,4 +1,4 @@
-"""`FixedTrigger`: the trigger's network in integers."""
+"""`FixedTrigger`: the trigger's network in fixed point."""
 
 from typing import Literal, Self
 
@@ -71,8 +71,12 @@ class FixedTrigger(FixedClassifier, frozen=True):
         state = [ISO] + ([self.output_of(f"node{number - 1}")] * self.shape.node[-1] if number else [])
         if not block.startswith("node"):
             return [OFFSET, COARSE_ANGLE, *state, *state]
-        heard = [self.output_of(f"{side}{number}") for side in self.shape.rounds[number]]
-        return [COARSE_ANGLE, *state, *(message for message in heard for _ in range(self.shape.message[-1]))]
+        aggregated = [self.output_of(f"{side}{number}") for side in self.shape.rounds[number]]
+        return [
+            COARSE_ANGLE,
+            *state,
+            *(message for message in aggregated for _ in range(self.shape.message[-1])),
+        ]
 
     def layers(self, block: str, layer: int) -> list[tuple[Dense, list[Format]]]:
         """Return a block's layers at one detector layer, each with the formats of its inputs."""
@@ -81,7 +85,8 @@ class FixedTrigger(FixedClassifier, frozen=True):
     def logits(self, graphs: Graphs) -> np.ndarray:
         """Return the integer logit of every edge of `graphs`."""
         layer, _, _, angle, iso = graphs.nodes.astype(np.int64).T
-        angle, edges = angle >> trigger_network.COARSE_ANGLE_SHIFT, edges_by_side(graphs, self.frames)
+        angle = angle >> trigger_network.COARSE_ANGLE_SHIFT
+        edges = edges_by_side(graphs, self.frames)
 
         def apply(block: str, at: np.ndarray, *columns: np.ndarray) -> np.ndarray:
             rows = np.column_stack(columns)
@@ -95,9 +100,9 @@ class FixedTrigger(FixedClassifier, frozen=True):
             return apply(block, layer[own], offset, angle[own], state[own], state[other])
 
         state = iso
-        for number, heard in enumerate(self.shape.rounds):
-            sums = np.zeros((len(heard), len(iso), self.shape.message[-1]), np.int64)
-            for side, total in zip(heard, sums, strict=True):
+        for number, aggregated in enumerate(self.shape.rounds):
+            sums = np.zeros((len(aggregated), len(iso), self.shape.message[-1]), np.int64)
+            for side, total in zip(aggregated, sums, strict=True):
                 np.add.at(total, edges[side].own, on_edges(f"{side}{number}", side))
             state = np.column_stack([iso, apply(f"node{number}", layer, angle, state, *sums)])
         return on_edges("output", "output")[:, 0]

@@ -64,7 +64,8 @@ def geometry(layer: int | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the integers in `angle = (step * tube + start) >> GEOMETRY_FRACTION`."""
     index = VERTICAL_LAYERS[np.asarray(layer) - 1] - 1
     scale = 2 ** (ANGLE_BITS + GEOMETRY_FRACTION) / LAYER.z[index]
-    step, middle = np.rint(scale * LAYER.spacing[index]).astype(np.int64), LAYER.columns[index] // 2
+    step = np.rint(scale * LAYER.spacing[index]).astype(np.int64)
+    middle = LAYER.columns[index] // 2
     middle_x = LAYER.first_x[index] - middle * LAYER.spacing[index]
     return step, np.rint(-scale * middle_x).astype(np.int64) - step * middle
 
@@ -131,7 +132,8 @@ def _fill_slots(
     word: np.ndarray, tube: np.ndarray, drift: np.ndarray, slots: int, hits_a_tube: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """A hit repeats if the last kept one has its tube and either its drift time or a twin of its own."""
-    slot, cut = np.full(len(word), -1), np.zeros(len(word), np.bool_)
+    slot = np.full(len(word), -1)
+    cut = np.zeros(len(word), np.bool_)
     filled = in_tube = last = 0
     for hit in range(len(word)):
         if word[hit] == 0:
@@ -143,7 +145,9 @@ def _fill_slots(
         if filled == slots or late:
             cut[hit] = True
             continue
-        slot[hit], last, in_tube = filled, hit, in_tube + 1 if same_tube else 1
+        slot[hit] = filled
+        last = hit
+        in_tube = in_tube + 1 if same_tube else 1
         filled += 1
     return slot, cut
 
@@ -153,12 +157,14 @@ def _look(
     layer: np.ndarray, angle: np.ndarray, node_offsets: np.ndarray, lanes: np.ndarray, heading: int
 ) -> np.ndarray:
     """Of K lanes, lane k sees the slots k, k + K, ... and takes the nearest: the K nearest are all seen."""
-    edges, found = np.empty((3, len(layer) * lanes.max()), np.int64), 0
+    edges = np.empty((3, len(layer) * lanes.max()), np.int64)
+    found = 0
     for graph in range(len(node_offsets) - 1):
         first, end = node_offsets[graph], node_offsets[graph + 1]
         starts = first + np.searchsorted(layer[first:end], np.arange(len(lanes) + 1))
         for own in range(first, end):
-            there, count = layer[own] + heading, lanes[layer[own]]
+            there = layer[own] + heading
+            count = lanes[layer[own]]
             for lane in range(starts[there], min(starts[there] + count, starts[there + 1])):
                 other = lane
                 for later in range(lane + count, starts[there + 1], count):

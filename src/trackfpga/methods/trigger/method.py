@@ -76,8 +76,10 @@ class Trigger(Method):
 
     def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
         """The back end `rtl` only packs the hits into words, runs the Verilog, and unpacks its answer."""
-        frames, events = model.design.trigger.frames, np.unique(hits.event_id)
-        graphs, lost = _graphs(readout := read_out(_live(hits, model.design), frames), frames)
+        frames = model.design.trigger.frames
+        events = np.unique(hits.event_id)
+        readout = read_out(_live(hits, model.design), frames)
+        graphs, lost = _graphs(readout, frames)
         if backend == "rtl":
             with simulator(model) as program:
                 words = run_events(program, model, readout, events).files["labels.hex"]
@@ -91,15 +93,17 @@ class Trigger(Method):
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
         """The chip sees every hit.
 
-        Like the thesis's, its tracklets are judged on those that the filters keep.
+        Like the thesis's, its tracklets are evaluated on those that the filters keep.
         """
-        frames, figures = model.design.trigger.frames, {}
+        frames = model.design.trigger.frames
+        figures = {}
         graphs, lost = _graphs(read_out(_live(with_counted_truth(hits), model.design), frames), frames)
-        judged = build_graphs(filter_hits(hits, Filters()), GraphRules(segments=frames.segments))
+        evaluated = build_graphs(filter_hits(hits, Filters()), GraphRules(segments=frames.segments))
         for backend in ("torch", "fixed"):
             scores = score_graphs(model, {0: graphs}, backend)[0].values
-            labelled, segments = _labelled(model, graphs, scores), {}
-            for number, own in judged.items():
+            labelled = _labelled(model, graphs, scores)
+            segments = {}
+            for number, own in evaluated.items():
                 track_id = own.node_hits().assign(segment=number).merge(labelled, how="left").track_id
                 segments[str(number)] = {
                     "tracklets": tracklet_figures(own, track_id.fillna(-1).to_numpy(int))

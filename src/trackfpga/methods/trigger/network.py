@@ -4,7 +4,7 @@ A hit's state is its isochrone and what it has learned so far. With the row [off
 hit's state] for an edge, each round computes
 
     message = message_block(row)
-    learned = node_block([angle, state, sum of the messages from each side that the round hears])
+    learned = node_block([angle, state, sum of the messages from each side that the round aggregates])
 
 and then the logit of an edge to the layer upstream is `output_block(row)`.
 """
@@ -45,9 +45,9 @@ def block_sizes(shape: Layered) -> dict[str, tuple[int, ...]]:
     """Return the inputs and the units of each block, by its name."""
     sizes: dict[str, tuple[int, ...]] = {}
     state = 1
-    for number, heard in enumerate(shape.rounds):
-        sizes |= {f"{side}{number}": (2 + 2 * state, *shape.message) for side in heard}
-        sizes[f"node{number}"] = (1 + state + len(heard) * shape.message[-1], *shape.node)
+    for number, aggregated in enumerate(shape.rounds):
+        sizes |= {f"{side}{number}": (2 + 2 * state, *shape.message) for side in aggregated}
+        sizes[f"node{number}"] = (1 + state + len(aggregated) * shape.message[-1], *shape.node)
         state = 1 + shape.node[-1]
     return sizes | {"output": (2 + 2 * state, *shape.output, 1)}
 
@@ -91,11 +91,13 @@ class TriggerShape(BaseModel, frozen=True):
 
 
 class TriggerNetwork(EdgeClassifier):
-    kind, edges_at_once = "layered", 32768
+    kind = "layered"
+    edges_at_once = 32768
 
     def __init__(self, shape: TriggerShape) -> None:
         super().__init__()
-        self.shape, self.frames = shape, shape.frames
+        self.shape = shape
+        self.frames = shape.frames
         ranges = {
             "node": (-ACTIVATION_LIMIT / 2, ACTIVATION_LIMIT / 2),
             "output": (-LOGIT_LIMIT, LOGIT_LIMIT),
@@ -120,9 +122,11 @@ class TriggerNetwork(EdgeClassifier):
             )
 
         state = iso
-        for number, heard in enumerate(self.shape.network.rounds):
+        for number, aggregated in enumerate(self.shape.network.rounds):
             empty = iso.new_zeros(len(iso), self.shape.network.message[-1])
-            sums = [empty.index_add(0, edges[side][0], on_edges(f"{side}{number}", side)) for side in heard]
+            sums = [
+                empty.index_add(0, edges[side][0], on_edges(f"{side}{number}", side)) for side in aggregated
+            ]
             state = torch.cat([iso, apply(f"node{number}", "node", angle, state, *sums)], 1)
         return on_edges("output", "output")[:, 0]
 
@@ -131,7 +135,8 @@ class TriggerNetwork(EdgeClassifier):
         for first, end in pairwise([*firsts, len(graphs)]):
             some = graphs.take(np.arange(first, end))
             layer, _, _, angle, iso = some.nodes.T
-            layer, by_side = layer - self.frames.layers[0], edges_by_side(some, self.frames)
+            layer = layer - self.frames.layers[0]
+            by_side = edges_by_side(some, self.frames)
             tiles = {side: self._tiles(layer[own.own]) for side, own in by_side.items()} | {
                 "node": self._tiles(layer)
             }
@@ -150,8 +155,10 @@ class TriggerNetwork(EdgeClassifier):
 
     def _tiles(self, layer: np.ndarray) -> Tiles:
         counts = np.bincount(layer, minlength=len(self.frames.layers))
-        tiles, order = -(-counts // ROWS_A_TILE), np.argsort(layer, kind="stable")
-        rows, places = np.zeros(tiles.sum() * ROWS_A_TILE, np.int64), np.empty(len(layer), np.int64)
+        tiles = -(-counts // ROWS_A_TILE)
+        order = np.argsort(layer, kind="stable")
+        rows = np.zeros(tiles.sum() * ROWS_A_TILE, np.int64)
+        places = np.empty(len(layer), np.int64)
         places[order] = ranges(offsets_of(tiles)[:-1] * ROWS_A_TILE, counts)
         rows[places] = np.arange(len(layer))
         arrays = rows.reshape(-1, ROWS_A_TILE), np.repeat(np.arange(len(tiles)), tiles), places

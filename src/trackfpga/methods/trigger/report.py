@@ -36,4 +36,4 @@ class TriggerSection(TrackletsSection):
         return THESIS_HARDWARE | {"latency": "345 cycles, scores only"}
 
     def selection(self, results: Results) -> str:
-        return "unfiltered by truth; tracklets are judged on the hits that the thesis's filters keep"
+        return "unfiltered by truth; tracklets are evaluated on the hits that the thesis's filters keep"

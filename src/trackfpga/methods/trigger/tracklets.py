@@ -24,7 +24,8 @@ def link_tracklets(
     Rivals are nearly always neighbours, so this does as well as taking all edges best first.
     """
     link = _take_in_order(graphs.edge_index, merit.astype(np.float64), float(least), len(graphs.nodes))
-    layer, nodes = graphs.nodes[:, 0], np.arange(len(link))
+    layer = graphs.nodes[:, 0]
+    nodes = np.arange(len(link))
     before = np.where(link >= 0, np.append(graphs.edge_index[0], 0)[link], nodes)
     heads = []
     for first, last in segments:
@@ -39,12 +40,15 @@ def link_tracklets(
 @compiled
 def _take_in_order(edge_index: np.ndarray, merit: np.ndarray, least: float, nodes: int) -> np.ndarray:
     senders, receivers = edge_index[0], edge_index[1]
-    best, link, taken = np.full(nodes + 1, -1), np.full(nodes, -1), np.zeros(nodes, np.bool_)
+    best = np.full(nodes + 1, -1)
+    link = np.full(nodes, -1)
+    taken = np.zeros(nodes, np.bool_)
     for edge, receiver in enumerate(receivers):
         if best[receiver] < 0 or merit[edge] > merit[best[receiver]]:
             best[receiver] = edge
     for edge, receiver in enumerate(receivers):
-        rival, chosen = best[receiver + 1], link[receiver]
+        rival = best[receiver + 1]
+        chosen = link[receiver]
         gives_way = rival >= 0 and senders[rival] == senders[edge] and merit[rival] > merit[edge]
         free = merit[edge] >= least and not taken[senders[edge]] and not gives_way
         if free and (chosen < 0 or merit[edge] > merit[chosen]):

@@ -1,4 +1,4 @@
-"""TrackNN in integers."""
+"""TrackNN in fixed point."""
 
 from typing import Literal, Self
 
@@ -28,9 +28,12 @@ class FixedTrackNN(FixedClassifier, frozen=True):
     def calibrated(cls, network: Learner, triplets: Graphs, bits: int) -> Self:
         """Rescale each unit to fill the range of `bits` bits, and round the weights to as many."""
         rows = FEATURE.decode(triplets.edges[:: len(triplets.edges) // CALIBRATION_TRIPLETS + 1])
-        (*hidden, last), peaks, layers = matrices(network.get_submodule("layers")), np.ones(len(FEATURES)), []
+        *hidden, last = matrices(network.get_submodule("layers"))
+        peaks = np.ones(len(FEATURES))
+        layers = []
         for matrix in (*hidden, last):
-            relu, matrix = matrix is not last, matrix * np.append(peaks, 1)
+            relu = matrix is not last
+            matrix = matrix * np.append(peaks, 1)
             if relu:
                 peaks = np.quantile(np.maximum(applied(matrix, rows), 0), KEPT_SHARE, axis=0)
                 matrix *= np.divide(1, peaks, out=np.zeros_like(peaks), where=peaks > 0)[:, None]

@@ -65,7 +65,8 @@ class Cuts(NamedTuple):
     def of(cls, search: Search) -> "Cuts":
         if search.mode == "exhaustive":
             return cls(2**TURN_BITS // 2, *[UNBOUNDED] * 4)
-        turn, mm = 2**TURN_BITS / (2 * np.pi), 2**LENGTH_FRACTION
+        turn = 2**TURN_BITS / (2 * np.pi)
+        mm = 2**LENGTH_FRACTION
         units = (turn, 2**SLOPE_FRACTION, mm, turn, mm)
         return cls(
             *(round(getattr(search, key) * unit) for key, unit in zip(cls._fields, units, strict=True))
@@ -74,18 +75,23 @@ class Cuts(NamedTuple):
 
 def search_triplets(planes: Planes, search: Search) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the hits, shape (3, n), and the features, shape (n, 8), in blocks and by their middle hit."""
-    gaps, cuts, middle, room = np.array(sorted(set(search.gaps))), Cuts.of(search), 0, TRIPLETS_AT_ONCE
+    gaps = np.array(sorted(set(search.gaps)))
+    cuts = Cuts.of(search)
+    middle = 0
+    room = TRIPLETS_AT_ONCE
     while middle < len(planes.hits):
         index = np.empty((3, room), np.int64)
         found, reached = _search(planes.hits, planes.starts, gaps, cuts, middle, index)
         room *= 1 if reached > middle else 4
-        middle, index = reached, index[:, :found].copy()
+        middle = reached
+        index = index[:, :found].copy()
         yield index, triplet_features(planes.hits, planes.starts, index)
 
 
 def build_triplets(hits: pd.DataFrame, search: Search) -> Graphs:
     """Return all candidates at once, as graphs whose nodes are the hits in the order of `Planes`."""
-    planes, blocks = Planes.of(hits), [(np.empty((3, 0), np.int64), np.empty((0, len(FEATURES)), np.int8))]
+    planes = Planes.of(hits)
+    blocks = [(np.empty((3, 0), np.int64), np.empty((0, len(FEATURES)), np.int8))]
     counts = np.zeros(len(planes.event_id), np.int64)
     for index, features in search_triplets(planes, search):
         blocks.append((index, features))
@@ -117,8 +123,11 @@ def _window(
     hits: np.ndarray, starts: np.ndarray, middle: int, gap: int, cuts: Cuts, links: np.ndarray
 ) -> int:
     """Fill `links` with the hit, slopes, 1/dz and change of azimuth of each partner `gap` modules on."""
-    cell, turn, found = hits[middle, 4], 1 << TURN_BITS, 0
-    first, count = starts[cell + gap], starts[cell + gap + 1] - starts[cell + gap]
+    cell = hits[middle, 4]
+    turn = 1 << TURN_BITS
+    found = 0
+    first = starts[cell + gap]
+    count = starts[cell + gap + 1] - starts[cell + gap]
     lowest = hits[middle, 3] - cuts.phi_window & turn - 1
     low, high = 0, count
     while low < high:
@@ -141,12 +150,14 @@ def _search(
     hits: np.ndarray, starts: np.ndarray, gaps: np.ndarray, cuts: Cuts, first: int, index: np.ndarray
 ) -> tuple[int, int]:
     """Fill `index` from the middle hit `first` on. Return how many were found, and the next middle hit."""
-    reach, found = gaps.max(), 0
+    reach = gaps.max()
+    found = 0
     links = np.empty((2 * reach + 1, 5, (starts[1:] - starts[:-1]).max() + VECTOR), np.int64)
     counts = np.empty(2 * reach + 1, np.int64)
     slopes = np.empty((2, links.shape[2]), np.float32)
     for middle in range(first, len(hits)):
-        module, before_this_hit = hits[middle, 4] % MODULES, found
+        module = hits[middle, 4] % MODULES
+        before_this_hit = found
         counts[:] = -1
         for pattern in range(len(gaps)):
             back, on = -gaps[pattern, 0], gaps[pattern, 1]
@@ -155,7 +166,9 @@ def _search(
             for gap in (back, on):
                 if counts[gap] < 0:
                     counts[gap] = _window(hits, starts, middle, gap, cuts, links[gap])
-            left, right, most_inverse = links[back], links[on], 0
+            left = links[back]
+            right = links[on]
+            most_inverse = 0
             padded = (counts[on] + VECTOR - 1) // VECTOR * VECTOR
             for c in range(padded):
                 slopes[0, c], slopes[1, c] = right[1, c], right[2, c]
@@ -167,7 +180,9 @@ def _search(
                 residual = cuts.displaced_residual if displaced else cuts.max_residual
                 # Most links have no partner, which a few vector instructions tell. The padding does no harm.
                 widest = np.float32(residual * (inverse + most_inverse) >> LENGTH_FRACTION)
-                own_x, own_y, near = np.float32(x), np.float32(y), False
+                own_x = np.float32(x)
+                own_y = np.float32(y)
+                near = False
                 for c in range(padded):
                     near |= (abs(slopes[0, c] - own_x) <= widest) & (abs(slopes[1, c] - own_y) <= widest)
                 for c in range(counts[on] * near):
@@ -184,7 +199,8 @@ def _search(
 @compiled
 def _log(value: int) -> int:
     """About 8 log2(value + 1): the place of the leading one, and the three bits after it."""
-    value, place = value + 1, 0
+    value = value + 1
+    place = 0
     for shift in (32, 16, 8, 4, 2, 1):
         place += shift * (value >> place + shift > 0)
     return 8 * place + ((value << 3 >> place) & 7)

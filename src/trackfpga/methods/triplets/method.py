@@ -54,7 +54,8 @@ class Triplets(Method):
         return design.triplets.stitching.threshold
 
     def fit(self, config: Config, train: Graphs, validation: Graphs, watch: Watch) -> tuple[Scaling, Trained]:
-        shape, scaling = Layers(hidden=config.triplets.hidden), Scaling.none()
+        shape = Layers(hidden=config.triplets.hidden)
+        scaling = Scaling.none()
         return scaling, fit(
             lambda: TrackNN(shape), train, validation, scaling, config.training, config.seed, watch
         )
@@ -80,8 +81,11 @@ class Triplets(Method):
         )
 
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
-        graphs, planes, owners = model.graphs(hits), Planes.of(hits), model.detector.owners(hits)
-        triplets, gaps = graphs[0], model.design.triplets.search.gaps
+        graphs = model.graphs(hits)
+        planes = Planes.of(hits)
+        owners = model.detector.owners(hits)
+        triplets = graphs[0]
+        gaps = model.design.triplets.search.gaps
         scores = {backend: score_graphs(model, graphs, backend)[0].values for backend in backends_of(model)}
         figures: dict[str, Any] = {
             backend: {
@@ -116,10 +120,12 @@ def _scored(model: Model, planes: Planes, backend: str, least: float) -> tuple[n
     """Return the triplets that score `least` or more, and their scores."""
     if backend == "sycl":
         return sycl.scored(model, planes, least)
-    kept, counts = [(np.empty((3, 0), np.int64), np.empty(0))], np.zeros(len(planes.event_id), np.int64)
+    kept = [(np.empty((3, 0), np.int64), np.empty(0))]
+    counts = np.zeros(len(planes.event_id), np.int64)
     with _network(model, backend) as network:
         for index, features in search_triplets(planes, model.design.triplets.search):
-            passing = (scores := network(features)) >= least
+            scores = network(features)
+            passing = scores >= least
             kept.append((index[:, passing], scores[passing]))
             counts += np.diff(np.searchsorted(kept[-1][0][1], planes.event_offsets))
             require_edges(counts, planes.event_id)
@@ -143,9 +149,11 @@ def _tracks(
     model: Model, hits: pd.DataFrame, planes: Planes, index: np.ndarray, scores: np.ndarray
 ) -> np.ndarray:
     """Return the track of each row of `hits`, counted from 0 within its event."""
-    positions, offsets = hits[["x", "y", "z"]].to_numpy()[planes.rows], planes.event_offsets
+    positions = hits[["x", "y", "z"]].to_numpy()[planes.rows]
+    offsets = planes.event_offsets
     head = stitch(positions, offsets, index, scores, model.design.triplets.stitching)
-    heads, track_id = np.unique(head[head >= 0]), np.empty(len(head), np.int64)
+    heads = np.unique(head[head >= 0])
+    track_id = np.empty(len(head), np.int64)
     before = np.searchsorted(heads, offsets[:-1]).repeat(np.diff(offsets))
     track_id[planes.rows] = np.where(head >= 0, np.searchsorted(heads, head) - before, -1)
     return track_id

@@ -18,7 +18,8 @@ class TripletsSection(ReportSection):
     reference = "TrackNN"
 
     def rows(self, results: Results) -> Iterator[Row]:
-        (graph,), fewer = results.graphs["segments"].values(), results.metrics["times_fewer"]
+        (graph,) = results.graphs["segments"].values()
+        fewer = results.metrics["times_fewer"]
         yield plain_row("candidates an event", [graph["edges"] / results.graphs["events"]], ",.0f", "search")
         yield plain_row(
             "times fewer than all with these gaps, with the paper's", list(fewer.values()), ",.0f", "search"

@@ -38,12 +38,14 @@ def stitch(
 @compiled
 def _best_chains(index: np.ndarray, merit: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the merit of the best chain that ends in each triplet, and the triplet before it there."""
-    total, before = merit.copy(), np.full(len(merit), -1)
+    total = merit.copy()
+    before = np.full(len(merit), -1)
     for triplet in range(len(merit)):
         for earlier in range(starts[index[0, triplet]], starts[index[0, triplet] + 1]):
             longer = total[earlier] + LINK_BONUS + merit[triplet]
             if index[2, earlier] == index[1, triplet] and longer > total[triplet]:
-                total[triplet], before[triplet] = longer, earlier
+                total[triplet] = longer
+                before[triplet] = earlier
     return total, before
 
 
@@ -52,7 +54,9 @@ def _claim(index: np.ndarray, before: np.ndarray, ranked: np.ndarray, head: np.n
     """Take each chain that meets no better one. The rest of a chain that loses gets another round."""
     wanted = np.zeros(len(head), np.bool_)
     for end in ranked:
-        alone, triplet, first = True, end, end
+        alone = True
+        triplet = end
+        first = end
         while triplet >= 0:
             alone &= not (wanted[index[0, triplet]] or wanted[index[1, triplet]] or wanted[index[2, triplet]])
             first, triplet = triplet, before[triplet]
@@ -80,7 +84,8 @@ def _join_clones(positions: np.ndarray, offsets: np.ndarray, head: np.ndarray, d
 @compiled
 def _first_piece(starts: np.ndarray, ends: np.ndarray, offsets: np.ndarray, distance: float) -> np.ndarray:
     """Join each track to the earlier one that it continues best, unless that is continued already."""
-    piece, continued = np.arange(len(starts)), np.zeros(len(starts), np.bool_)
+    piece = np.arange(len(starts))
+    continued = np.zeros(len(starts), np.bool_)
     for event in range(len(offsets) - 1):
         for late in range(offsets[event], offsets[event + 1]):
             best, nearest = -1, distance
@@ -97,5 +102,6 @@ def _first_piece(starts: np.ndarray, ends: np.ndarray, offsets: np.ndarray, dist
                 if miss < nearest:
                     best, nearest = early, miss
             if best >= 0:
-                piece[late], continued[best] = piece[best], True
+                piece[late] = piece[best]
+                continued[best] = True
     return piece

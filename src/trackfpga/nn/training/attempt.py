@@ -26,7 +26,9 @@ log = logging.getLogger(__name__)
 
 class Attempt(Generic[Learning]):
     def __init__(self, network: Learning, settings: Training) -> None:
-        self.network, self.best, self.settings = network, copy.deepcopy(network), settings
+        self.network = network
+        self.best = copy.deepcopy(network)
+        self.settings = settings
         self.history: list[dict[str, float]] = []
         self.optimizer = torch.optim.Adam(network.parameters(), settings.learning_rate, fused=True)
 
@@ -43,7 +45,9 @@ class Attempt(Generic[Learning]):
         return len(self.history) - self._losses.index(self.best_loss)
 
     def run_epoch(self, steps: list[tuple[Any, ...]], validation: Graphs, scaling: Scaling) -> None:
-        settings, epoch, total = self.settings, len(self.history), 0.0
+        settings = self.settings
+        epoch = len(self.history)
+        total = 0.0
         rate = settings.learning_rate * settings.decay ** (epoch // settings.decay_every)
         for done, batch in enumerate(steps, start=epoch * len(steps) + 1):
             self.optimizer.param_groups[0]["lr"] = rate * min(1, done / max(settings.warm_up, 1))

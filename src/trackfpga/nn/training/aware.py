@@ -1,4 +1,4 @@
-"""Quantisation-aware training and pruning."""
+"""Quantization-aware training and pruning."""
 
 from typing import TypeVar, cast
 
@@ -13,7 +13,7 @@ FINAL_RATE = 1 / 30
 """Of the first. Weights near a rounding boundary flip back and forth until the steps are small."""
 
 
-def train_integers(
+def train_quantization_aware(
     fixed: Fixed,
     train: Graphs,
     validation: Graphs,
@@ -22,7 +22,23 @@ def train_integers(
     seed: int,
     watch: Watch = UNWATCHED,
 ) -> Fixed:
-    """Train an integer model on, with its formats fixed. `training` gives the batch size and the device."""
+    """Train the weights of a fixed-point model, and keep its formats.
+
+    Args:
+        fixed: The model to start from, as from `quantize_network`.
+        train: Graphs with truth.
+        validation: Those whose loss picks the best epoch.
+        settings: The epochs, the learning rate and the pruning.
+        training: It gives the batch size and the device.
+        seed: Of the order of the graphs.
+        watch: A callback for each epoch, and a file to resume from.
+
+    Example:
+        >>> start = model.segments[1].integers
+        >>> fixed = train_quantization_aware(start, graphs, graphs, Aware(epochs=1), Training(), seed=1)
+        >>> fixed.logit == start.logit
+        True
+    """
 
     schedule = Training(
         epochs=settings.epochs,
@@ -33,8 +49,11 @@ def train_integers(
         decay_every=1,
         device=training.device,
     )
-    # An integer model brings its own scaling.
+    # A fixed-point model brings its own scaling.
     network, _ = fit(
         lambda: trainable(fixed, settings), train, validation, Scaling.none(), schedule, seed, watch
     )
     return cast(Fixed, network.integers())
+
+
+train_integers = train_quantization_aware  # its name in the first release

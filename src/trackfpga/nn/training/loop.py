@@ -25,7 +25,7 @@ class Trained(NamedTuple, Generic[Learning]):
 class Watch(NamedTuple):
     """What happens after each epoch."""
 
-    hear: Callable[[int, float], None] = lambda epoch, loss: None
+    on_epoch: Callable[[int, float], None] = lambda epoch, loss: None
     """Gets the epoch, and the lowest validation loss so far."""
     state: Path | None = None
     """A file from which an interrupted training goes on, to the very result that it would have had."""
@@ -44,13 +44,16 @@ def fit(
     watch: Watch = UNWATCHED,
 ) -> Trained[Learning]:
     """Train the network that `start` makes."""
-    rng, device = np.random.default_rng(seed), _device(settings.device)
+    rng = np.random.default_rng(seed)
+    device = _device(settings.device)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         attempts = [Attempt(start().to(device), settings) for _ in range(settings.starts)]
     attempts = restore(attempts, watch.state) if watch.state else attempts
-    teaching, leader = attempts[0].network.teaching(train), min(attempts, key=lambda one: one.best_loss)
-    for epoch in (bar := progress(range(settings.epochs), "training", unit="epoch")):
+    teaching = attempts[0].network.teaching(train)
+    leader = min(attempts, key=lambda one: one.best_loss)
+    bar = progress(range(settings.epochs), "training", unit="epoch")
+    for epoch in bar:
         order = rng.permutation(teaching)
         if leader.epochs_since_best >= settings.patience:
             break
@@ -67,7 +70,7 @@ def fit(
         if watch.state:
             save(attempts, watch.state)
         bar.set_postfix(loss=leader.best_loss, refresh=False)
-        watch.hear(epoch, leader.best_loss)
+        watch.on_epoch(epoch, leader.best_loss)
     if not math.isfinite(leader.best_loss):
         raise InputError("Training diverged: the loss is not finite. Lower `training.learning_rate`.")
     return Trained(leader.best.cpu(), leader.history)

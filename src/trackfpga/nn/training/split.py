@@ -30,7 +30,17 @@ def split_by_ranges(event_ids: np.ndarray, spans: Sequence[tuple[int, int]]) -> 
 
 
 def split_events(event_ids: np.ndarray, shares: tuple[float, float, float], seed: int) -> Split:
-    """Deal the events out at random. Every share gets at least one."""
+    """Deal the events out at random. Every share gets at least one.
+
+    Args:
+        event_ids: Shape (n,). They may repeat.
+        shares: For training, validation and test. They add up to 1.
+        seed: Of the shuffle.
+
+    Example:
+        >>> [len(share) for share in split_events(np.arange(10), (0.8, 0.1, 0.1), seed=1)]
+        [8, 1, 1]
+    """
     events = np.random.default_rng(seed).permutation(np.unique(event_ids))
     validation, test = (max(1, round(share * len(events))) for share in shares[1:])
     train = len(events) - validation - test

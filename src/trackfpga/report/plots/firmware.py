@@ -32,9 +32,11 @@ def timing_plot(core: dict[str, Any]) -> Figure:
     """Draw when each of the first graphs or events is on each stream. The last stream is the output."""
     figure, (axes,) = panels(1, height=2.9)
     key = next(key for key in core if key.startswith("timed_"))
-    item, timeline = key.removeprefix("timed_").removesuffix("s"), core[key]["timeline"]
+    item = key.removeprefix("timed_").removesuffix("s")
+    timeline = core[key]["timeline"]
     streams = [name.removesuffix("_first") for name in timeline if name.endswith("_first")]
-    start, rows = timeline[f"{streams[0]}_first"][0], len(streams)
+    start = timeline[f"{streams[0]}_first"][0]
+    rows = len(streams)
     for row, stream in enumerate(streams):
         for place, (first, last) in enumerate(
             zip(timeline[f"{stream}_first"], timeline[f"{stream}_last"], strict=True)

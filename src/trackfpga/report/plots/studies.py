@@ -1,4 +1,4 @@
-"""Scans, and the front of a study."""
+"""Scans, and the Pareto front of a study."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from trackfpga.report.plots.canvas import FAINT, legend_above, panels
 
 QUALITY = {
     "auc_torch": "edge AUC, float",
-    "auc_fixed": "edge AUC, integer",
+    "auc_fixed": "edge AUC, fixed point",
     "edges_a_graph": "edges a graph",
     "graph_purity": "graph purity (share)",
     "graph_efficiency": "graph efficiency (share)",
@@ -20,18 +20,18 @@ QUALITY = {
     "long_efficiency": "long-track efficiency (share)",
     "trackml_score": "TrackML score",
     "fit_accuracy_torch": "FitAccuracy, float",
-    "fit_accuracy_fixed": "FitAccuracy, integer",
+    "fit_accuracy_fixed": "FitAccuracy, fixed point",
     "ghost_rate": "ghosts (share)",
     "clone_rate": "clones (share)",
     "momentum_error": "momentum error (share)",
 }
 HARDWARE = {
     "latency_cycles": "latency (cycles)",
-    "interval_cycles": "interval (cycles)",
+    "interval_cycles": "initiation interval (cycles)",
     "lut": "LUTs, all cores",
     "dsp": "DSPs, all cores",
     "bram": "block RAM (36 kbit)",
-    "delay_ns": "longest path (ns)",
+    "delay_ns": "critical path (ns)",
 }
 UNITS = {
     "truth_min_pt": "GeV/c",
@@ -76,7 +76,9 @@ def front_plot(trials: list[dict[str, Any]]) -> Figure:
     front = rows[rows.on_front].sort_values(along)
     figure, (axes,) = panels(1, height=3.8)
     axes.plot(rows[along], rows.auc, "o", color=FAINT, label="complete trial")
-    axes.plot(front[along], front.auc, "o-", drawstyle="steps-post", label="front, with the trial's number")
+    axes.plot(
+        front[along], front.auc, "o-", drawstyle="steps-post", label="Pareto front, with the trial's number"
+    )
     for row in front.itertuples():
         axes.annotate(
             str(row.trial), (getattr(row, along), row.auc), (0, 6), textcoords="offset points", ha="center"

@@ -22,9 +22,15 @@ class Workers(NamedTuple):
 
 @contextmanager
 def executor(workers: int | None = None, dask: str | None = None) -> Iterator[Workers]:
-    """Yield threads of this process, one for each processor by default.
+    """Yield the workers for `track_files` and `predict_files`.
 
-    With `dask`, yield the workers of a new cluster if it is `local`, or else of the scheduler there.
+    Args:
+        workers: How many chunks to work on at once. By default, one for each processor.
+        dask: `local` for a new Dask cluster, or a scheduler's address. Without it, threads do the work.
+
+    Example:
+        >>> with executor(2) as workers:
+        ...     trackfpga.track_files(model, "hits.csv", "tracks.csv", workers=workers)
     """
     size = workers or len(
         os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
@@ -35,7 +41,7 @@ def executor(workers: int | None = None, dask: str | None = None) -> Iterator[Wo
 
 @contextmanager
 def _in_process(size: int) -> Iterator[Workers]:
-    # Whole chunks side by side gain more than torch does within these small matrices.
+    # Whole chunks in parallel gain more than torch does within these small matrices.
     usual = torch.get_num_threads()
     pool = ThreadPoolExecutor(size, initializer=torch.set_num_threads, initargs=(1,))
     try:

@@ -39,7 +39,13 @@ def predict_files(
     backend: str = "torch",
     workers: Workers | None = None,
 ) -> None:
-    """Write the table of `predict`. `workers` comes from `executor`; by default, all processors work."""
+    """Write the table of `predict`, a chunk at a time. The arguments are those of `track_files`.
+
+    Example:
+        >>> predict_files(model, "hits.csv", "scores.parquet")
+        >>> bool(pd.read_parquet("scores.parquet").score.between(0, 1).all())
+        True
+    """
     _stream("predict", model, inputs, [Path(output)], backend, workers)
 
 
@@ -52,9 +58,21 @@ def track_files(
     backend: str = "torch",
     workers: Workers | None = None,
 ) -> None:
-    """Write the table of `track`, and to `parameters` the second table of `fit_tracks`.
+    """Write the table of `track`, a chunk at a time.
 
-    The conditions behind `fits.csv` go beside it, into `fits.conditions.json`.
+    Args:
+        model: As from `load_model`.
+        inputs: Files or folders of hits.
+        output: A .csv, .csv.gz, .root or .parquet file.
+        parameters: Another, for the second table of `fit_tracks`. The conditions behind `fits.csv` go
+            beside it, into `fits.conditions.json`.
+        backend: As for `track`.
+        workers: From `executor`. By default, all processors work.
+
+    Example:
+        >>> track_files(model, "hits.csv", "tracks.csv")
+        >>> pd.read_csv("tracks.csv").event_id.nunique()
+        10
     """
     if parameters:
         require_fit(model)
@@ -70,7 +88,9 @@ def _stream(
 ) -> None:
     require_supported(model, backend)
     refuse_overwriting(inputs, outputs, model.design.conditions.tables.values())
-    method, on_host, had_truth = method_of(model.design), backend in ON_THE_HOST, False
+    method = method_of(model.design)
+    on_host = backend in ON_THE_HOST
+    had_truth = False
     lost: Counter[str] = Counter()
     with ExitStack() as stack:
         writers = [stack.enter_context(table_writer(*own)) for own in zip(outputs, TREES[job], strict=False)]
@@ -86,7 +106,7 @@ def _stream(
                 lost.update(output.lost)
 
         pieces = iter_hits(inputs, model.design.detector, truth=method.filters_by_truth(model))
-        # The other back ends are built for each chunk, and already work side by side.
+        # The other back ends are built for each chunk, and already work in parallel.
         for hits in _chunks(pieces, HITS_PER_CHUNK * (1 if on_host else 10)):
             running.append(workers.submit(apply, job, model, hits, backend))
             had_truth |= model.detector.has_truth(hits)
@@ -97,11 +117,15 @@ def _stream(
 
 def _chunks(pieces: Iterator[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
     """Cut between events. The cuts depend on the hits alone, so every executor gives the same table."""
-    waiting, count = [], 0
+    waiting = []
+    count = 0
     for piece in pieces:
         waiting.append(piece)
-        if (count := count + len(piece)) >= size:
-            hits, waiting, count = pd.concat(waiting, ignore_index=True), [], 0
+        count += len(piece)
+        if count >= size:
+            hits = pd.concat(waiting, ignore_index=True)
+            waiting = []
+            count = 0
             events = hits.event_id.to_numpy()
             firsts = np.unique(np.searchsorted(events, events[: len(hits) - size + 1 : size]))
             yield from (hits.iloc[first:end] for first, end in pairwise([*firsts, len(hits)]))

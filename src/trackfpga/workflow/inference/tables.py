@@ -19,17 +19,30 @@ log = logging.getLogger(__name__)
 
 
 def predict(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFrame:
-    """Return `event_id, segment, hit_a, hit_b, score` for each edge that gets a score; hit_a is upstream.
+    """Return each edge's score, from 0 to 1; hit_a is upstream. The arguments are those of `track`.
 
     A triplet also has `hit_c`. A transformer gives `event_id, hit_id` and the parameters of each hit's track.
+
+    Example:
+        >>> list(predict(model, hits, "fixed"))
+        ['event_id', 'segment', 'hit_a', 'hit_b', 'score']
     """
     return _run_job("predict", model, hits, backend)[0]
 
 
 def track(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFrame:
-    """Return `event_id, hit_id, track_id`. Tracks count from 0 within an event, and -1 is on no track.
+    """Return each hit's track. Tracks count from 0 within an event, and -1 is on no track.
 
-    For tracklets there is also `segment`, and a row for each hit in each segment that spans its layer.
+    Only tracklets have `segment`, and a row for each hit in each segment that spans its layer.
+
+    Args:
+        model: As from `load_model`.
+        hits: Of its detector, as from `read_hits`.
+        backend: `torch` in floating point, `fixed` in fixed point, or firmware such as `rtl`, simulated.
+
+    Example:
+        >>> list(track(model, hits))
+        ['event_id', 'hit_id', 'segment', 'track_id']
     """
     return _run_job("track", model, hits, backend)[0]
 
@@ -37,26 +50,49 @@ def track(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFr
 def track_with_kernel(
     model: Model, hits: pd.DataFrame, kernel: Callable[[np.ndarray], np.ndarray]
 ) -> pd.DataFrame:
-    """Like `track`, but `kernel`, such as a board's driver, runs a transformer's layers on the chip."""
+    """Like `track`, but `kernel`, such as a board's driver, runs a transformer's layers on the chip.
+
+    It takes and returns an event's states, as integers of shape (hits, width).
+
+    Example:
+        >>> encoder = trackfpga.load_model("redvid-encreg").with_settings({"hardware.kernel.layers": [1, 1]})
+        >>> event = encoder.detector.simulate(trackfpga.Config(simulation={"events": 1}))
+        >>> def first_layer(states):
+        ...     return encoder.segments[0].integers.through(range(1), states, np.array([0, len(states)]))
+        >>> track_with_kernel(encoder, event, first_layer).equals(track(encoder, event, "fixed"))
+        True
+    """
     if not method_of(model.design).takes_kernel:
         raise InputError(f"{model.design.name} has no encoder kernel. Use a model such as redvid-encreg.")
     return _run_job("track", model, hits, "hls", kernel)[0]
 
 
 def fit_tracks(model: Model, hits: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the table of `track`, and one with a row for each track: its position, slopes and momentum."""
+    """Return the table of `track`, and one with each track's position (cm), slopes and momentum (GeV/c).
+
+    `model` must be one of `method: kalman`, and `hits` PANDA's.
+
+    Example:
+        >>> on_tracks, tracks = fit_tracks(trackfpga.load_model("panda-fts"), hits)
+        >>> len(on_tracks) == len(hits), tracks.empty
+        (True, False)
+    """
     require_fit(model)
     on_tracks, tracks = _run_job("track", model, hits, "torch")
     return on_tracks, tracks
 
 
 def evaluate(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
-    """Return a model's figures on hits with truth, as in a run's `metrics.json`.
+    """Return the figures of `model` on `hits` with truth, as in a run's `metrics.json`.
 
     They are under `torch`, `fixed`, and `quantization`, which compares the two. `fixed` counts an edge beyond
     the capacity as rejected; `quantization` leaves such edges out. For `method: kalman` they are under
     `edges`, and under `network` and `classical` for the two finders.
     For PANDA, `conditions` records those used.
+
+    Example:
+        >>> evaluate(model, hits)["fixed"]["mean"]["tracklets"]["purity"] > 0.8
+        True
     """
     return assess(model, hits)[0]
 

@@ -1,4 +1,4 @@
-"""`fit`: the fastest firmware within an area and a loss of AUC."""
+"""`fit-budget`: the fastest firmware within an area and a loss of AUC."""
 
 import logging
 from collections.abc import Mapping
@@ -29,6 +29,14 @@ log = logging.getLogger(__name__)
 
 
 class Budget(NamedTuple):
+    """What `fit_run` and `fit_model` may spend.
+
+    Example:
+        >>> design = config.Design(hardware={"part": "xczu7ev-ffvc1156-2-e"})
+        >>> Budget(area=0.25, auc_loss=0.001).allows(design, "lut")
+        57600
+    """
+
     area: float
     """Share of the part's LUTs, and of its flip-flops, for all cores together."""
     auc_loss: float
@@ -49,16 +57,22 @@ class Budget(NamedTuple):
                 "Only a design with `method: tracklets` or `edges` has lanes to choose. "
                 "Use `scan` for this one."
             )
-        if (least := LEAST_LUTS_A_CORE * len(builder_of(design).segments(design))) > self.allows(
-            design, "lut"
-        ):
+        least = LEAST_LUTS_A_CORE * len(builder_of(design).segments(design))
+        if least > self.allows(design, "lut"):
             raise self.refusal(design, f"at least {least:,} LUTs whatever the network")
 
 
 def fit_run(run: Run, budget: Budget) -> dict[str, Any]:
-    """Choose the fewest bits that keep the AUC, then the most lanes that fit, and confirm them with Yosys.
+    """Choose the fewest bits that keep the AUC, then the most lanes within `budget`, and confirm with Yosys.
 
-    `fitted` in the run's folder gets the model, its `rtl`, `synth.json`, and the `fit.json` that is returned.
+    `fitted` in the folder of `run` gets the model, its `rtl`, `synth.json`, and the `fit.json` that is
+    returned. A budget that no network can meet is refused before any training.
+
+    Example:
+        >>> with RunFolder("run") as folder:  # doctest: +ELLIPSIS
+        ...     fit_run(Run(trackfpga.load_config("tiny.yaml"), folder), Budget(area=0.001, auc_loss=0.01))
+        Traceback (most recent call last):
+        trackfpga.core.errors.InputError: The design cannot fit: it needs at least ... LUTs ...
     """
     budget.check_before_training(run.config)
     calibration, validation = (steps.load_graphs(run.graphs, share) for share in ("train", "validation"))
@@ -67,18 +81,20 @@ def fit_run(run: Run, budget: Budget) -> dict[str, Any]:
 
 
 def fit_model(model: Model, budget: Budget, folder: RunFolder) -> dict[str, Any]:
-    """Like `fit_run`, for a finished model. Simulated events set and judge the widths."""
+    """Like `fit_run`, for a finished `model` of PANDA, into `folder`. Simulated events set the widths.
+
+    Example:
+        >>> fit_model(model, Budget(area=0.001, auc_loss=0.01), RunFolder("build"))  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        trackfpga.core.errors.InputError: The design cannot fit: it needs at least ... LUTs ...
+    """
     budget.check_before_training(model.design)
     if not isinstance(model.detector, Panda):
         raise InputError(
-            "Only PANDA's simulator is true enough to judge widths on. Give the model's config instead."
+            "Only PANDA's simulator is true enough to evaluate widths on. Give the model's config instead."
         )
-    calibration, validation = (
-        model.graphs(
-            model.detector.simulated(Config(simulation=Simulation(events=SIMULATED_EVENTS), seed=seed))
-        )
-        for seed in (101, 102)
-    )
+    samples = (Config(simulation=Simulation(events=SIMULATED_EVENTS), seed=seed) for seed in (101, 102))
+    calibration, validation = (model.graphs(model.detector.simulated(sample)) for sample in samples)
     with RunFolder(folder.path / FITTED) as fitted:
         return _fit(model, budget, calibration, validation, fitted)
 
@@ -95,10 +111,12 @@ def _fit(
         for n, own in model.segments.items()
     }
     model = replace(model, segments={number: segment for number, (segment, _) in chosen.items()})
-    most_lanes, estimated_luts = MOST_LANES, float(budget.allows(model.design, "lut"))
+    most_lanes = MOST_LANES
+    estimated_luts = float(budget.allows(model.design, "lut"))
     while True:
         fitted = _most_lanes(model, budget, most_lanes, estimated_luts)
-        lanes, expected = fitted.design.hardware.lanes, estimate(fitted)["lut"]
+        lanes = fitted.design.hardware.lanes
+        expected = estimate(fitted)["lut"]
         log.info(f"{lanes} lanes take about {expected:,} LUTs by the cost model. Confirming with Yosys.")
         synth = read_json(Firmware.on_simulated_events(folder, fitted).synth / "synth.json")
         excess = max(synth[resource] / budget.allows(model.design, resource) for resource in ("lut", "ff"))
@@ -108,7 +126,8 @@ def _fit(
             raise budget.refusal(
                 model.design, f"{synth['lut']:,} LUTs and {synth['ff']:,} flip-flops by Yosys"
             )
-        most_lanes, estimated_luts = lanes - 1, expected / excess
+        most_lanes = lanes - 1
+        estimated_luts = expected / excess
     result = {
         "budget": budget._asdict(),
         "lanes": lanes,
@@ -134,16 +153,13 @@ def _fewest_bits(
         fixed = search.cheapest(tolerance)
         loss = floating - auc(fixed.to_scores(fixed.logits(validation)))
         if loss <= allowed:
-            return replace(segment, integers=fixed), {
-                "tolerance": tolerance,
-                "auc_loss": loss,
-                "types": fixed.types,
-            }
+            figures = {"tolerance": tolerance, "auc_loss": loss, "types": fixed.types}
+            return replace(segment, integers=fixed), figures
     raise InputError(f"Even the widest formats lose {loss:.2g} of AUC. Allow at least that.")
 
 
 def _most_lanes(model: Model, budget: Budget, most: int, luts: float) -> Model:
-    """Of the designs that fit, return the smallest with the shortest interval."""
+    """Of the designs that fit, return the smallest with the shortest initiation interval."""
     designs = [
         model.with_settings({"hardware.lanes": n, "hardware.node_lanes": None}) for n in range(1, most + 1)
     ]

@@ -25,20 +25,27 @@ log = logging.getLogger(__name__)
 
 
 def scan(config: Config, folder: RunFolder) -> pd.DataFrame:
-    """Return a row for each point of `config.scan`, and write it with its plots to `scan/` in the folder.
+    """Return a row for each point of `config.scan`, and write it with its plots to `scan/` in `folder`.
 
     Finished points are kept, and are not run again. A point that fails has its message under `error`.
+
+    Example:
+        >>> lanes = trackfpga.load_config("tiny.yaml", ["scan.keys={hardware.lanes: [1, 2]}"])
+        >>> with RunFolder("run") as folder:
+        ...     scan(lanes, folder).lut.is_monotonic_increasing
+        True
     """
     if not config.scan.keys:
         raise InputError(
             f"{config.name} has nothing to scan. List keys under `scan.keys`, as configs/scans/ does."
         )
     check_keys(config.scan.keys, "`scan.keys`")
-    store, points, rows = SharedStages(folder), list(_points(config)), []
+    store = SharedStages(folder)
+    points = list(_points(config))
+    rows = []
     for number, changes in enumerate(points, start=1):
-        label = f"point {number} of {len(points)}, " + ", ".join(
-            f"{key}={value}" for key, value in changes.items()
-        )
+        values = ", ".join(f"{key}={value}" for key, value in changes.items())
+        label = f"point {number} of {len(points)}, {values}"
         try:
             point = variant(config, changes, "`scan.keys`")
             changes = {key: value_of(point, key) for key in changes}
@@ -86,7 +93,8 @@ def _cached(config: Config, tool: str, store: SharedStages, label: str) -> dict[
 def _measure(run: Run, tool: str) -> dict[str, Any]:
     """Figures of several segments are their means; area is their sum, and cycles their worst."""
     results = run.physics()
-    graphs, metrics = pd.DataFrame(results.graphs["segments"].values(), dtype=float), results.metrics
+    graphs = pd.DataFrame(results.graphs["segments"].values(), dtype=float)
+    metrics = results.metrics
     figures = {
         "edges_a_graph": graphs.edges.mean() / results.graphs["events"],
         "graph_purity": graphs.purity.mean(),

@@ -42,13 +42,11 @@ def run_trial(config: Config, folder: Path, rivals: Sequence[Curve]) -> Result:
     curve: Curve = {}
 
     def after_epoch(segment: int, epoch: int, loss: float) -> None:
-        curve[step := f"{segment}.{epoch}"] = loss
+        step = f"{segment}.{epoch}"
+        curve[step] = loss
         losses = [rival[step] for rival in rivals if step in rival]
-        if (
-            epoch + 1 >= WARM_UP * config.training.epochs
-            and len(losses) >= RIVALS
-            and loss > statistics.median(losses)
-        ):
+        warmed_up = epoch + 1 >= WARM_UP * config.training.epochs
+        if warmed_up and len(losses) >= RIVALS and loss > statistics.median(losses):
             raise _PrunedError
 
     run = Run(config, SharedStages(RunFolder(folder)), after_epoch)

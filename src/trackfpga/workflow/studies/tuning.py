@@ -35,8 +35,15 @@ def tune(config: Config, folder: RunFolder) -> pd.DataFrame:
     """Carry the study of `config.tune` on to its number of trials, and return a row for each.
 
     `auc` is the mean over segments on the validation events (a transformer's FitAccuracy), `lut` is the
-    cost model's, and `on_front` marks the trials that no other beats in both.
-    The table and its plot are also written to `tune/` in the folder.
+    cost model's, and `on_front` marks the Pareto front: the trials that no other beats in both.
+    The table and its plot are also written to `tune/` in `folder`. The keys are checked before any trial.
+
+    Example:
+        >>> study = trackfpga.load_config("tiny.yaml", ["tune.keys={network.wdth: {low: 2, high: 8}}"])
+        >>> with RunFolder("run") as folder:
+        ...     tune(study, folder)
+        Traceback (most recent call last):
+        trackfpga.core.errors.InputError: `tune.keys`: unknown key `network.wdth`. Did you mean `width`?
     """
     check_keys(config.tune.keys, "`tune.keys`")
     space = {key: _distribution(config, key) for key in config.tune.keys}
@@ -81,18 +88,10 @@ def _distribution(config: Config, key: str) -> optuna.distributions.BaseDistribu
 def _opened_study(config: Config, folder: RunFolder) -> Iterator[optuna.Study]:
     """Trials compare only under equal settings and data, so other ones start a new study in the same file."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    settings = config.model_dump(
-        exclude={
-            "name": True,
-            "targets": True,
-            "scan": True,
-            "data": {"evaluate"},
-            "tune": {"trials", "workers", "prune"},
-        }
-    )
-    name = value_hash(dependencies(settings, input_files(config.data.train) if config.data.train else []))[
-        :16
-    ]
+    unread: Any = dict.fromkeys(("name", "targets", "scan"), True)
+    unread |= {"data": {"evaluate"}, "tune": {"trials", "workers", "prune"}}
+    files = input_files(config.data.train) if config.data.train else []
+    name = value_hash(dependencies(config.model_dump(exclude=unread), files))[:16]
     path = folder.path / "tune.sqlite"
     try:
         storage = optuna.storages.RDBStorage(
@@ -145,11 +144,9 @@ def _submit(
         refused.set_exception(error)
         return refused
     layered = own.trigger.network
-    width = own.network.width + sum(
-        layered.message + layered.node + layered.output
-    )  # only one of them varies
+    width = own.network.width + sum(layered.message + layered.node + layered.output)  # only one term varies
     trial.set_user_attr("width", width)
-    # Against wider networks, the small end of the front would always be pruned.
+    # Against wider networks, the small end of the Pareto front would always be pruned.
     complete = [done.user_attrs for done in study.get_trials(states=[TrialState.COMPLETE])]
     rivals = [done["curve"] for done in complete if config.tune.prune and done["width"] <= width]
     return pool.submit(run_trial, own, folder.path, rivals)

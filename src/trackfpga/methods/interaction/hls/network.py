@@ -16,7 +16,8 @@ from trackfpga.nn.formats import Format
 
 def model_graph(core: GraphCore) -> ModelGraph:
     register()
-    fixed, directives = core.fixed, core.hardware.hls.directives
+    fixed = core.fixed
+    directives = core.hardware.hls.directives
     index = exact_format(core.capacity.nodes.bit_length(), 0, signed=False)
     inputs = {
         "nodes": (fixed.nodes, [core.capacity.nodes, len(fixed.scaling.node_unit)]),
@@ -58,8 +59,11 @@ class _Layers:
     """The calls that make up the network. Under DATAFLOW an array has one reader, so each gets a copy."""
 
     def __init__(self, core: GraphCore, index: Format) -> None:
-        self.fixed, self.capacity, self.directives = core.fixed, core.capacity, core.hardware.hls.directives
-        wiring, (nodes, edges) = core.fixed.wiring, core.capacity
+        self.fixed = core.fixed
+        self.capacity = core.capacity
+        self.directives = core.hardware.hls.directives
+        wiring = core.fixed.wiring
+        nodes, edges = core.capacity
         self.layers: list[dict[str, Any]] = []
         self.gathered: list[str] = []
         """The arrays that are read at any row, by several edges at once."""
@@ -77,10 +81,12 @@ class _Layers:
             self._step(step)
 
     def _step(self, step: Step) -> None:
-        fixed, rows = self.fixed, getattr(self.capacity, step.rows)
+        fixed = self.fixed
+        rows = getattr(self.capacity, step.rows)
         inputs = {1: self._alone, 2: self._with_sums, 3: self._with_ends}[len(step.reads)](step)
         dense = [(layer, accumulator(layer, columns)) for layer, columns in fixed.layers(step.name)]
-        result, shape = fixed.format_of(step.name), (rows, fixed.wiring.width(step.name))
+        result = fixed.format_of(step.name)
+        shape = (rows, fixed.wiring.width(step.name))
         name = self._call(
             f"mlp{len(dense)}_on_rows",
             "logits" if step.name == OUTPUT else step.name,
@@ -98,7 +104,8 @@ class _Layers:
 
     def _with_ends(self, step: Step) -> str:
         (nodes, _), _, (edges, _) = step.reads
-        width, columns = self.fixed.wiring.width, self.fixed.columns(step.name)
+        width = self.fixed.wiring.width
+        columns = self.fixed.columns(step.name)
         inputs = list(map(self._take, (nodes, "edge_index", edges)))
         self.gathered.append(inputs[0])
         sizes = {
@@ -142,7 +149,8 @@ class _Layers:
         self.readers[tensor] -= 1
         if not (left := self.readers[tensor]):
             return name
-        copy, rest = f"{tensor}_copy{left}", f"{tensor}_rest{left}"
+        copy = f"{tensor}_copy{left}"
+        rest = f"{tensor}_rest{left}"
         self._call("fan_out", f"{tensor}_fan{left}", [name], number, shape, outputs=[copy, rest])
         self.arrays[tensor] = rest, number, shape
         return copy

@@ -54,11 +54,13 @@ class Device:
     """A network on the device. `layers` maps `<block>.<depth>` to a matrix whose last column is the bias."""
 
     def __init__(self, source: str, wiring: Wiring, layers: dict[str, np.ndarray], settings: OpenCl) -> None:
-        self.context, self.wiring = context(), wiring
+        self.context = context()
+        self.wiring = wiring
         self.uploads, self.work, self.downloads = (cl.CommandQueue(self.context) for _ in range(3))
         self.layers = {}
         for name, matrix in layers.items():
-            weights, biases = (tiling := Tiling.of(matrix, settings)).padded(matrix)
+            tiling = Tiling.of(matrix, settings)
+            weights, biases = tiling.padded(matrix)
             if tiling.local_bytes > (room := self.context.devices[0].local_mem_size):
                 raise InputError(
                     f"The tiles take {tiling.local_bytes:,} bytes of local memory, "
@@ -71,13 +73,15 @@ class Device:
         self.kernels = {
             kernel.function_name: kernel for kernel in self._built(source, settings).all_kernels()
         }
-        self.tile_rows, self.slab = settings.tile[0], rounded_up(settings.rows_at_once, settings.tile[0])
+        self.tile_rows = settings.tile[0]
+        self.slab = rounded_up(settings.rows_at_once, settings.tile[0])
         widest = max(max(layer.inputs, layer.outputs) for layer in self.layers.values())
         self.scratch = [self._constant(np.zeros(self.slab * widest, np.float32)) for _ in range(2)]
 
     def logits(self, graphs: Graphs) -> np.ndarray:
         """Score graphs of scaled features. While the device works on one piece, the next is on its way."""
-        result, travelling = np.empty(len(graphs.edges), np.float32), deque[tuple[Any, ...]]()
+        result = np.empty(len(graphs.edges), np.float32)
+        travelling = deque[tuple[Any, ...]]()
         joined = np.flatnonzero(graphs.edge_counts)
         firsts = joined[np.unique(graphs.edge_offsets[joined] // EDGES_A_TRANSFER, return_index=True)[1]]
         try:
@@ -93,7 +97,8 @@ class Device:
 
     def _start(self, graphs: Graphs, result: np.ndarray) -> tuple[Any, ...]:
         """Return the event of the last transfer, and all that must live until then."""
-        counts, sent = {"nodes": len(graphs.nodes), "edges": len(graphs.edges)}, []
+        counts = {"nodes": len(graphs.nodes), "edges": len(graphs.edges)}
+        sent = []
 
         def send(array: np.ndarray, dtype: type) -> Any:
             array = np.ascontiguousarray(array, dtype)
@@ -132,7 +137,9 @@ class Device:
         size = rounded_up(rows, self.tile_rows) * layers[-1].outputs * FLOAT_BYTES
         result = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size)
         for first in range(0, rows, self.slab):
-            count, column, width = min(self.slab, rows - first), 0, self.wiring.inputs(step.name)
+            count = min(self.slab, rows - first)
+            column = 0
+            width = self.wiring.inputs(step.name)
             values = Matrix(self.scratch[0], rounded_up(width, VECTOR), width)
             cl.enqueue_fill_buffer(
                 self.work, values.buffer, np.zeros(1, np.float32), 0, count * values.stride * FLOAT_BYTES

@@ -35,9 +35,12 @@ def scaled(graphs: Graphs, scaling: Scaling) -> Graphs:
 
 
 def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
-    hardware, graphs = model.design.hardware, None if hits is None else model.graphs(hits)
+    hardware = model.design.hardware
+    graphs = None if hits is None else model.graphs(hits)
     for number, segment in model.segments.items():
-        own, wiring, settings = folder / f"segment{number}", segment.network.shape, hardware.opencl
+        own = folder / f"segment{number}"
+        wiring = segment.network.shape
+        settings = hardware.opencl
         layers = FloatNetwork.of(segment.network, segment.scaling).layers
         vectors = (
             _random(wiring)
@@ -62,9 +65,11 @@ def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
 
 
 def check(folder: Path, core: str, simulator: str) -> int:
-    own, stored = folder / core, read_json(folder / core / "network.json")
+    own = folder / core
+    stored = read_json(folder / core / "network.json")
     try:
-        wiring, settings = Wiring.model_validate(stored["wiring"]), OpenCl.model_validate(stored["settings"])
+        wiring = Wiring.model_validate(stored["wiring"])
+        settings = OpenCl.model_validate(stored["settings"])
         graphs = Graphs(**read_arrays(own / "graphs.npz"))
         expected = read_arrays(own / "expected.npz")["scores"]
         device = _device((own / "kernels.cl").read_text(), wiring, read_arrays(own / "weights.npz"), settings)

@@ -37,7 +37,8 @@ Kernel = Callable[[np.ndarray], np.ndarray]
 
 
 def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
-    fixed, capacity = model.fixed(FixedEncoder), model.design.hardware.kernel.max_hits
+    fixed = model.fixed(FixedEncoder)
+    capacity = model.design.hardware.kernel.max_hits
     layers = _write_sources(model, folder)
     counts = [0, 1, min(3, capacity), capacity]
     rng = np.random.default_rng(0)
@@ -46,7 +47,8 @@ def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
         sets = model.graphs(hits)[0]
         sets = sets.take(np.flatnonzero(sets.node_counts <= capacity))
         before = fixed.through(range(layers.start), fixed.embed(sets), sets.node_offsets)
-        states, counts = np.vstack([before, states]), [*sets.node_counts, *counts]
+        states = np.vstack([before, states])
+        counts = [*sets.node_counts, *counts]
     _write_vectors(fixed, layers, states, counts, hls.vectors_folder(folder, ENCODER))
 
 
@@ -57,22 +59,16 @@ def outputs(model: Model, sets: Graphs, kernel: Kernel | None = None) -> np.ndar
     states = fixed.through(range(layers.start), fixed.embed(sets), sets.node_offsets)
     if kernel:
         _require_same_layers(kernel, fixed, layers)
-        states = np.vstack([kernel(event) for event in np.split(states, sets.node_offsets[1:-1])]).astype(
-            np.int64
-        )
+        events = np.split(states, sets.node_offsets[1:-1])
+        states = np.vstack([kernel(event) for event in events]).astype(np.int64)
     else:
         with tempfile.TemporaryDirectory(prefix="trackfpga-") as name:
-            _write_sources(model, folder := Path(name))
-            _write_vectors(
-                fixed,
-                layers,
-                states,
-                sets.node_counts.tolist(),
-                vectors := hls.vectors_folder(folder, ENCODER),
-            )
-            states = run_bench(hls.build(folder, ENCODER, "", OPTIMIZE), vectors, "hls").logits.reshape(
-                states.shape
-            )
+            folder = Path(name)
+            vectors = hls.vectors_folder(folder, ENCODER)
+            _write_sources(model, folder)
+            _write_vectors(fixed, layers, states, sets.node_counts.tolist(), vectors)
+            program = hls.build(folder, ENCODER, "", OPTIMIZE)
+            states = run_bench(program, vectors, "hls").logits.reshape(states.shape)
     return fixed.decode(fixed.through(range(layers.stop, len(fixed.layers)), states, sets.node_offsets))
 
 
@@ -86,8 +82,10 @@ def _require_same_layers(kernel: Kernel, fixed: FixedEncoder, layers: range) -> 
 
 
 def _write_sources(model: Model, folder: Path) -> range:
-    fixed, hardware = model.fixed(FixedEncoder), model.design.hardware
-    shape, layers = fixed.shape, memory.layers_on_chip(fixed.shape, hardware)
+    fixed = model.fixed(FixedEncoder)
+    hardware = model.design.hardware
+    shape = fixed.shape
+    layers = memory.layers_on_chip(fixed.shape, hardware)
     values = {
         "name": ENCODER,
         "shape": shape,

@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 from trackfpga.nn.model import Segment
 
 OPSET = 21
-"""The first that quantises to 16 bits."""
+"""The first that quantizes to 16 bits."""
 INPUT, OUTPUT = "hits", "outputs"
 
 
@@ -20,7 +20,8 @@ def state(layer: int) -> str:
 
 def export(segment: Segment) -> onnx.ModelProto:
     """The graph takes unscaled features, and gives what `Encoder.outputs` does."""
-    shape, scaling = segment.network.shape, segment.scaling
+    shape = segment.network.shape
+    scaling = segment.scaling
     nodes: list[onnx.NodeProto] = []
     constants: list[onnx.TensorProto] = []
     weights = {name: value.numpy() for name, value in segment.network.state_dict().items()}
@@ -30,7 +31,8 @@ def export(segment: Segment) -> onnx.ModelProto:
         for value in inputs:
             if not isinstance(value, str):
                 array = np.asarray(value, np.int64 if operator == "Reshape" else np.float32)
-                constants.append(numpy_helper.from_array(array, value := f"constant{len(constants)}"))
+                value = f"constant{len(constants)}"
+                constants.append(numpy_helper.from_array(array, value))
             names.append(value)
         name = name or f"{operator.lower()}{len(nodes)}"
         nodes.append(helper.make_node(operator, names, [name], name, **attributes))
@@ -82,7 +84,8 @@ def export(segment: Segment) -> onnx.ModelProto:
 
 def partition(whole: onnx.ModelProto, layers: range) -> dict[str, onnx.ModelProto]:
     """Return the pieces that run before the chip, on it, and after it."""
-    cuts, cutter = (INPUT, state(layers.start), state(layers.stop), OUTPUT), onnx.utils.Extractor(whole)
+    cuts = (INPUT, state(layers.start), state(layers.stop), OUTPUT)
+    cutter = onnx.utils.Extractor(whole)
     return {
         name: cutter.extract_model([cuts[n]], [cuts[n + 1]])
         for n, name in enumerate(("before", "chip", "after"))

@@ -1,4 +1,4 @@
-"""Writes the whole graph, its pieces and its quantised forms, and checks the first two against torch."""
+"""Writes the whole graph, its pieces and its quantized forms, and checks the first two against torch."""
 
 from itertools import product
 from pathlib import Path
@@ -28,8 +28,11 @@ def outputs(segment: Segment, sets: Graphs) -> np.ndarray:
 def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
     if hits is None:
         raise InputError("The back end onnx takes its test vectors from events. Give some hits.")
-    segment, hardware, sets = model.segments[0], model.design.hardware, model.graphs(hits)[0]
-    whole, layers = export(segment), layers_on_chip(segment.network.shape, hardware)
+    segment = model.segments[0]
+    hardware = model.design.hardware
+    sets = model.graphs(hits)[0]
+    whole = export(segment)
+    layers = layers_on_chip(segment.network.shape, hardware)
     graphs = {"model": whole} | partition(whole, layers)
     graphs |= {f"static_a{a}_w{w}": quantized_statically(whole, sets, a, w) for a, w in STATIC_BITS}
     for name, graph in graphs.items():

@@ -1,4 +1,4 @@
-"""onnxruntime: running graphs, and its static quantisation."""
+"""onnxruntime: running graphs, and its static quantization."""
 
 import logging
 import tempfile
@@ -24,7 +24,8 @@ def events_of(sets: Graphs) -> list[np.ndarray]:
 def run_in_turn(pieces: Sequence[onnx.ModelProto], events: Sequence[np.ndarray]) -> np.ndarray:
     """Take each event through each piece, and return all rows."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
     # Fused 8-bit kernels saturate on some processors, which would make a figure depend on the machine.
     options.add_session_config_entry("session.disable_quant_qdq", "1")
     for piece in pieces:
@@ -45,7 +46,8 @@ def quantized_statically(
     logging.disable(logging.WARNING)  # it advises a fusion of operators, on the root logger
     try:
         with tempfile.TemporaryDirectory(prefix="trackfpga-") as folder:
-            source, result = Path(folder, "float.onnx"), Path(folder, "static.onnx")
+            source = Path(folder, "float.onnx")
+            result = Path(folder, "static.onnx")
             onnx.save(whole, source)
             quantization.quantize_static(
                 source, result, reader, activation_type=types[activation_bits], weight_type=types[weight_bits]

@@ -29,7 +29,8 @@ def write(core: Core, folder: Path) -> None:
 def _model_graph(name: str, fixed: FixedTrackNN, hardware: Hardware, backend: str) -> Any:
     import hls4ml  # slow to import
 
-    directives, inputs = hardware.hls.directives, fixed.layers[0][1]
+    directives = hardware.hls.directives
+    inputs = fixed.layers[0][1]
     layers: list[dict[str, Any]] = [
         {"class_name": "InputLayer", "name": "features", "input_shape": [len(inputs)]}
     ]

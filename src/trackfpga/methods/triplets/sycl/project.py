@@ -32,14 +32,16 @@ def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
         raise InputError("The back end sycl takes its test vectors from events. Give some hits.")
     _write_sources(model, folder / "src")
     shutil.copyfile(HERE / "README.md", folder / "README.md")
-    planes, found = _fitting(model, Planes.of(hits)), model.graphs(hits)[0]
+    planes = _fitting(model, Planes.of(hits))
+    found = model.graphs(hits)[0]
     expected = np.column_stack([found.edge_index.T, model.fixed(FixedTrackNN).logits(found)])
     write_table(pd.DataFrame(running.in_order(expected), columns=RESULT), folder / "vectors/triplets.csv")
     np.savez(folder / "vectors/hits.npz", hits=planes.hits, starts=planes.starts)
 
 
 def check(folder: Path, core: str, simulator: str) -> int:
-    events, path = read_arrays(folder / "vectors/hits.npz"), folder / "vectors/triplets.csv"
+    events = read_arrays(folder / "vectors/hits.npz")
+    path = folder / "vectors/triplets.csv"
     expected = read_numbers(path, required=RESULT, whole=RESULT)
     found, profile = running.run(running.build(folder / "src"), events["hits"], events["starts"], EVERY_LOGIT)
     if not len(expected):
@@ -61,7 +63,8 @@ def check(folder: Path, core: str, simulator: str) -> int:
 
 def scored(model: Model, planes: Planes, least: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the triplets that the kernels find and score `least` or more, and their scores."""
-    fixed, planes = model.fixed(FixedTrackNN), _fitting(model, planes)
+    fixed = model.fixed(FixedTrackNN)
+    planes = _fitting(model, planes)
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as folder:
         _write_sources(model, Path(folder))
         found, _ = running.run(
@@ -71,7 +74,8 @@ def scored(model: Model, planes: Planes, least: float) -> tuple[np.ndarray, np.n
 
 
 def _fitting(model: Model, planes: Planes) -> Planes:
-    counts, room = np.diff(planes.starts), model.design.hardware.sycl.max_module_hits
+    counts = np.diff(planes.starts)
+    room = model.design.hardware.sycl.max_module_hits
     if counts.max(initial=0) > room:
         event, module = divmod(int(counts.argmax()), MODULES)
         raise InputError(
@@ -96,7 +100,8 @@ def _write_sources(model: Model, folder: Path) -> None:
 
 
 def _layer(layer: Dense, inputs: list[Format]) -> dict[str, Any]:
-    (weights, biases, fraction), output = layer.exact_sum(inputs), layer.output
+    weights, biases, fraction = layer.exact_sum(inputs)
+    output = layer.output
     lacking = max(output.fraction - fraction, 0)
     return {
         "type": "int32_t" if layer.reach(inputs) * 2**lacking < 2**30 else "int64_t",

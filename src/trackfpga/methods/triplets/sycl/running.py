@@ -65,7 +65,8 @@ def in_order(results: np.ndarray) -> np.ndarray:
 
 def _environment() -> dict[str, str]:
     """What activating conda's environment would set: its libraries, and its runtime for the CPU."""
-    prefix, own = compiler().parents[1], dict(os.environ)
+    prefix = compiler().parents[1]
+    own = dict(os.environ)
     for name, path in (("PATH", prefix / "bin"), ("LD_LIBRARY_PATH", prefix / "lib")):
         own[name] = os.pathsep.join(filter(None, [str(path), own.get(name)]))
     if (vendors := prefix / "etc/OpenCL/vendors").is_dir():
