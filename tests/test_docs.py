@@ -1,3 +1,4 @@
+import doctest
 import re
 import runpy
 import shutil
@@ -42,6 +43,14 @@ def test_every_script_imports(monkeypatch):
 def test_every_public_name_is_documented():
     page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
     assert [name for name in trackfpga.__all__ if not re.search(rf"`{name}\b", page)] == []
+
+
+def test_every_public_name_has_an_example_that_runs():
+    def runs(name):
+        examples = doctest.DocTestParser().get_examples(getattr(trackfpga, name).__doc__ or "")
+        return any(not example.options.get(doctest.SKIP) for example in examples)
+
+    assert [name for name in trackfpga.__all__ if not runs(name)] == []
 
 
 def test_no_figure_is_left_as_a_placeholder():

@@ -23,7 +23,7 @@ from torch_geometric.data import Data
 
 import trackfpga
 from trackfpga import config
-from trackfpga.config import Simulation, loading
+from trackfpga.config import Simulation, loading, methods
 from trackfpga.detectors import registry
 from trackfpga.detectors.panda.simulator import simulate_to_root
 from trackfpga.detectors.trackml.simulator import toy_trackml
@@ -33,7 +33,7 @@ from trackfpga.nn import model
 from trackfpga.workflow.studies import budget
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"(?:`(\w+\.\w+)`:\n\n)?```(sh|python|yaml)\n(.*?)```", re.DOTALL)
+BLOCK = re.compile(r"(?:`((?:\w+/)?\w+\.\w+)`:\n\n)?```(sh|python|yaml|verilog)\n(.*?)```", re.DOTALL)
 MAPPED = {"lut": 1000, "ff": 1000, "dsp": 0, "bram": 0}
 
 
@@ -69,13 +69,14 @@ def graph():
 def small_world(inputs, tmp_path, monkeypatch, program, opencl):
     def load_config(*arguments):
         settings = loading.load_config(*arguments)
-        return settings if settings.name == "telescope" else shrunk(settings)
+        return settings if settings.name in ("telescope", "cut") else shrunk(settings)
 
     monkeypatch.setattr(config, "load_config", load_config)
     monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "work"))
     monkeypatch.setattr(model, "SHIPPED", inputs / "shipped")
     monkeypatch.setattr(figures, "map_core", lambda *_: MAPPED | {"delay_ns": 3, "blocks": {"all": MAPPED}})
     monkeypatch.setattr(registry, "_KNOWN", dict(registry._KNOWN))
+    monkeypatch.setattr(methods, "_REGISTERED", {})
     monkeypatch.setattr(budget, "MOST_LANES", 2)
     monkeypatch.setenv(registry.PLUGINS, "")
     tools = StandIns(tmp_path / "tools", program("tclsh"))
@@ -84,6 +85,7 @@ def small_world(inputs, tmp_path, monkeypatch, program, opencl):
     tools.install("icpx", f'shift; exec g++ -std=c++17 -I {shlex.quote(str(ROOT / "tests/include"))} "$@"')
     monkeypatch.setenv("PATH", tools.path)
     program("verilator")
+    program("iverilog")
 
 
 def run_line(words, folder):
@@ -114,6 +116,7 @@ def run_line(words, folder):
 def test_the_page_runs(page, small_world, tmp_path):
     for file, language, text in BLOCK.findall(page.read_text("utf-8")):
         if file:
+            (tmp_path / "work" / file).parent.mkdir(exist_ok=True)
             (tmp_path / "work" / file).write_text(text)
         elif language == "python":
             exec(text, {"module": Theirs(), "graph": graph()})
@@ -125,3 +128,10 @@ def test_the_page_runs(page, small_world, tmp_path):
         assert (
             trackfpga.evaluate(telescope, simulated(telescope, 100))["fixed"]["tracks"]["efficiency"] > 0.85
         )
+    if page.stem == "own-method":
+        cut = trackfpga.load_model("runs/cut")
+        assert trackfpga.evaluate(cut, simulated(cut, 20))["fixed"]["edges"]["auc"] > 0.8
+        assert trackfpga.verify("runs/cut/rtl")["compared"] > 100
+        core = tmp_path / "work/runs/cut/rtl/core.v"
+        core.write_text(core.read_text().replace("? -dx", "? ~dx"))
+        assert "differs" in cli("verify", "runs/cut", status=1).stderr
