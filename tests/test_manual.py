@@ -24,6 +24,7 @@ from torch_geometric.data import Data
 import trackfpga
 from trackfpga import config
 from trackfpga.config import Simulation, loading, methods
+from trackfpga.core.plugins import PLUGINS
 from trackfpga.detectors import registry
 from trackfpga.detectors.panda.simulator import simulate_to_root
 from trackfpga.detectors.trackml.simulator import toy_trackml
@@ -78,7 +79,7 @@ def small_world(inputs, tmp_path, monkeypatch, program, opencl):
     monkeypatch.setattr(registry, "_KNOWN", dict(registry._KNOWN))
     monkeypatch.setattr(methods, "_REGISTERED", {})
     monkeypatch.setattr(budget, "MOST_LANES", 2)
-    monkeypatch.setenv(registry.PLUGINS, "")
+    monkeypatch.setenv(PLUGINS, "")
     tools = StandIns(tmp_path / "tools", program("tclsh"))
     for name in ("vivado", "vivado_hls", "vitis_hls"):
         tools.install(name)

@@ -1,6 +1,6 @@
 """Rows and plots for the report of any method."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from trackfpga.report.plots import displays, edges
 from trackfpga.report.section import ReportSection
 
 OTHER_EVENTS = "The published figures come from other events."
+ARITHMETIC = {"torch": "float", "fixed": "fixed point"}
+"""What the rows call each back end."""
 
 
 class Headline(ReportSection):
@@ -54,23 +56,29 @@ def score_plots(material: Material, item: str = "edge") -> Iterator[Plot]:
         yield Plot("Network", name, title, caption, plot(segments, item))
 
 
-def plain_row(name: str, values: list[float], spec: str, source: str) -> Row:
-    return Row(name, "", listed(values, spec), "", source)
+def plain_row(name: str, values: Sequence[float], spec: str, source: str, published: str = "") -> Row:
+    """Return a row with no target."""
+    return Row(name, published, listed(values, spec), "", source)
 
 
 def auc_rows(results: Results, item: str, published: str) -> Iterator[Row]:
     metrics = results.metrics
     targets = results.config.targets
-    for backend, name in (("torch", "float"), ("fixed", "fixed point")):
+    for backend, name in ARITHMETIC.items():
         if backend in metrics:
             auc = [metrics[backend]["edges"]["auc"]]
-            yield Row(
-                f"{item} AUC, {name}", published, listed(auc, ".4f"), held(auc, targets.auc, ">"), backend
-            )
+            verdict = held(auc, targets.auc, ">")
+            yield Row(f"{item} AUC, {name}", published, listed(auc, ".4f"), verdict, backend)
     if gap := metrics.get("quantization"):
         gaps = [gap["auc_loss"], gap["score_difference"]]
         verdict = held(gaps, [targets.auc_loss, targets.score_difference], "<<")
         yield Row("AUC lost in fixed point, mean score difference", "", listed(gaps, "z.4f"), verdict, "")
+
+
+def capacity_rows(results: Results) -> Iterator[Row]:
+    if fixed := results.metrics.get("fixed"):
+        lost = fixed["beyond_capacity"]
+        yield plain_row(f"{', '.join(lost)} beyond capacity", list(lost.values()), "d", "fixed")
 
 
 def track_row(results: Results, name: str, published: str, key: str, side: str) -> Row:

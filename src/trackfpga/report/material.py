@@ -81,6 +81,5 @@ def held(values: Sequence[Any], limits: Sequence[float | None], directions: str,
     met = all(
         known(value) and (value >= limit if side == ">" else value <= limit) for value, limit, side in checks
     )
-    return f"{'met' if met else 'MISSED'}: " + ", ".join(
-        f"{side}={limit:{spec}}" for _, limit, side in checks
-    )
+    wanted = ", ".join(f"{side}={limit:{spec}}" for _, limit, side in checks)
+    return f"{'met' if met else 'MISSED'}: {wanted}"

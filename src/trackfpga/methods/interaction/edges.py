@@ -32,9 +32,8 @@ class Edges(Interaction):
     def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
         graphs = model.graphs(hits)
         scores = score_graphs(model, graphs, backend)
-        return Output(
-            [for_every_hit(hits[HIT], _tracks(model, graphs[0], scores[0].values))], all_lost(scores)
-        )
+        labelled = _tracks(model, graphs[0], scores[0].values)
+        return Output([for_every_hit(hits[HIT], labelled)], all_lost(scores))
 
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
         """Tracks are evaluated on the hits that are nodes, such as TrackML's pixel hits."""
@@ -64,6 +63,5 @@ def _tracks(model: Model, graphs: Graphs, scores: np.ndarray) -> pd.DataFrame:
     hit = nodes.groupby(HIT, sort=False).ngroup().to_numpy()
     distinct = nodes.drop_duplicates()
     component = components(hit[graphs.edge_index], scores, len(distinct), model.threshold(0), tracking.method)
-    return distinct.assign(
-        track_id=np.where(np.bincount(component)[component] >= tracking.min_hits, component, -1)
-    )
+    long_enough = np.bincount(component)[component] >= tracking.min_hits
+    return distinct.assign(track_id=np.where(long_enough, component, -1))

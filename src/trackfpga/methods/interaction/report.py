@@ -4,7 +4,15 @@ from collections.abc import Iterator, Mapping
 
 from trackfpga.config import Design
 from trackfpga.methods.method import score_graphs
-from trackfpga.methods.sections import auc_rows, plain_row, score_plots, track_displays, track_row
+from trackfpga.methods.sections import (
+    ARITHMETIC,
+    auc_rows,
+    capacity_rows,
+    plain_row,
+    score_plots,
+    track_displays,
+    track_row,
+)
 from trackfpga.report.material import Material, Plot, Results, Row, held, known, listed
 from trackfpga.report.plots import displays, tracks
 from trackfpga.report.section import BACKENDS_NOTE, ReportSection
@@ -33,47 +41,25 @@ class TrackletsSection(ReportSection):
             (): ("0.969", "0.821, 0.860, 0.36", "0.599"),
         }.get(results.config.graphs.segments, ("", "", ""))
         for name in ("nodes", "edges", "true_edges"):
-            counts = listed([segment[name] for segment in built.values()], "d")
-            yield Row(f"{name.replace('_', ' ')}, segments {segments}", "", counts, "", "graphs")
-        for backend in ("torch", "fixed"):
+            counts = [segment[name] for segment in built.values()]
+            yield plain_row(f"{name.replace('_', ' ')}, segments {segments}", counts, "d", "graphs")
+        for backend, name in ARITHMETIC.items():
             auc = [segment["edges"]["auc"] for segment in metrics[backend]["segments"].values()]
-            yield Row(
-                f"edge AUC, {'float' if backend == 'torch' else 'integer'}",
-                thesis[0],
-                listed(auc, ".4f"),
-                held(auc, targets.auc, ">" * len(auc)),
-                backend,
-            )
+            verdict = held(auc, targets.auc, ">" * len(auc))
+            yield Row(f"edge AUC, {name}", thesis[0], listed(auc, ".4f"), verdict, backend)
         means = fixed["mean"]["tracklets"]
         quality = [means["purity"], means["coverage"], means["ghost_rate"]]
-        limits = [targets.purity, targets.coverage, targets.ghost_rate]
-        yield Row(
-            "tracklet purity, coverage, ghosts",
-            thesis[1],
-            listed(quality, ".3f"),
-            held(quality, limits, ">><"),
-            "fixed",
-        )
-        yield Row(
-            "fully found, of the tracklets found",
-            thesis[2],
-            listed([means["fully_found_of_reconstructed"]], ".3f"),
-            "",
-            "fixed",
-        )
-        yield Row(
-            "fully found, of the true tracklets", "", listed([means["fully_found"]], ".3f"), "", "fixed"
-        )
-        lost = [
-            sum(segment["beyond_capacity"][name] for segment in fixed["segments"].values())
-            for name in ("graphs", "hits", "edges")
-        ]
-        yield Row("graphs, hits, edges beyond capacity", "5% of graphs", listed(lost, "d"), "", "fixed")
+        verdict = held(quality, [targets.purity, targets.coverage, targets.ghost_rate], ">><")
+        yield Row("tracklet purity, coverage, ghosts", thesis[1], listed(quality, ".3f"), verdict, "fixed")
+        found = [means["fully_found_of_reconstructed"]]
+        yield plain_row("fully found, of the tracklets found", found, ".3f", "fixed", thesis[2])
+        yield plain_row("fully found, of the true tracklets", [means["fully_found"]], ".3f", "fixed")
+        cuts = [segment["beyond_capacity"] for segment in fixed["segments"].values()]
+        lost = [sum(cut[name] for cut in cuts) for name in ("graphs", "hits", "edges")]
+        yield plain_row("graphs, hits, edges beyond capacity", lost, "d", "fixed", "5% of graphs")
+        compared = metrics["quantization"].values()
         gaps = [
-            max(
-                (abs(segment[name]) for segment in metrics["quantization"].values() if known(segment[name])),
-                default=None,
-            )
+            max((abs(segment[name]) for segment in compared if known(segment[name])), default=None)
             for name in ("auc_loss", "score_difference")
         ]
         verdict = held(gaps, [targets.auc_loss, targets.score_difference], "<<")
@@ -96,18 +82,15 @@ class TrackletsSection(ReportSection):
 
     def note(self, results: Results) -> str:
         hardware = " Its hardware figures are HLS estimates at a 2 ns clock, which is faster than ours."
-        return (
-            f"{BACKENDS_NOTE} The thesis's physics figures come from other "
-            f"events.{hardware * bool(results.synth)}"
-        )
+        physics = "The thesis's physics figures come from other events."
+        return f"{BACKENDS_NOTE} {physics}{hardware * bool(results.synth)}"
 
     def published_hardware(self, results: Results) -> Mapping[str, str]:
         return THESIS_HARDWARE
 
     def selection(self, results: Results) -> str:
-        return (
-            "after filters that use the truth" if results.config.filters.use_truth else "unfiltered by truth"
-        )
+        filtered = results.config.filters.use_truth
+        return "after filters that use the truth" if filtered else "unfiltered by truth"
 
 
 class EdgesSection(ReportSection):
@@ -116,18 +99,13 @@ class EdgesSection(ReportSection):
     def rows(self, results: Results) -> Iterator[Row]:
         (graph,) = results.graphs["segments"].values()
         on_trackml = results.config.detector == "trackml"
-        yield plain_row(
-            "graphs, nodes, edges", [graph[key] for key in ("graphs", "nodes", "edges")], ",d", "graphs"
-        )
+        sizes = [graph[key] for key in ("graphs", "nodes", "edges")]
+        yield plain_row("graphs, nodes, edges", sizes, ",d", "graphs")
         yield plain_row("graph purity, efficiency", [graph["purity"], graph["efficiency"]], ".3f", "graphs")
-        yield plain_row(
-            "true edges for each hit", [graph["true_edges"] / results.graphs["hits"]], ".3f", "graphs"
-        )
+        true_edges = graph["true_edges"] / results.graphs["hits"]
+        yield plain_row("true edges for each hit", [true_edges], ".3f", "graphs")
         yield from auc_rows(results, "edge", "0.983" * on_trackml)
-        if fixed := results.metrics.get("fixed"):
-            yield plain_row(
-                "graphs, hits, edges beyond capacity", list(fixed["beyond_capacity"].values()), "d", "fixed"
-            )
+        yield from capacity_rows(results)
         yield track_row(results, "double-majority efficiency", "", "efficiency", ">")
         yield track_row(results, "tracks with no double majority", "", "ghost_rate", "<")
         yield track_row(results, "TrackML score", "", "trackml_score", ">")

@@ -103,18 +103,16 @@ class Transformer(Method):
                 figures[backend]["median_errors"] = errors.median().to_dict()
         directions = described(evaluated[["x", "y", "z"]].to_numpy(), ("ux", "uy", "uz"))
         plain = partial(cluster, settings=settings.clustering.model_copy(update={"weights": ()}))
-        return figures | {
-            "raw_directions": {
-                "tracks": majority_figures(evaluated, by_event(plain, directions, sets.node_offsets))
-            }
-        }
+        raw = majority_figures(evaluated, by_event(plain, directions, sets.node_offsets))
+        return figures | {"raw_directions": {"tracks": raw}}
 
     def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
         names = [name for name in ("torch", "fixed") if name in metrics]
         return {f"fit_accuracy_{name}": metrics[name]["tracks"]["fit_accuracy"] for name in names}
 
     def merit(self, model: Model, validation: Mapping[int, Graphs]) -> float:
-        return fit_accuracy(model, validation[0], outputs_of(model, validation[0], backends_of(model)[-1])[0])
+        outputs, _ = outputs_of(model, validation[0], backends_of(model)[-1])
+        return fit_accuracy(model, validation[0], outputs)
 
     def log_caveats(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
         if lost:

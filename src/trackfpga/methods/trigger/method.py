@@ -70,9 +70,8 @@ class Trigger(Method):
             )
         frames = model.design.trigger.frames
         graphs, lost = _graphs(read_out(_live(hits, model.design), frames), frames)
-        return Output(
-            [edge_table({0: graphs}, {0: score_graphs(model, {0: graphs}, backend)[0].values})], +lost
-        )
+        scores = score_graphs(model, {0: graphs}, backend)[0].values
+        return Output([edge_table({0: graphs}, {0: scores})], +lost)
 
     def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
         """The back end `rtl` only packs the hits into words, runs the Verilog, and unpacks its answer."""
@@ -86,9 +85,8 @@ class Trigger(Method):
             labelled = unpack(Stream.of_labels(words), readout, events, frames)
         else:
             labelled = _labelled(model, graphs, score_graphs(model, {0: graphs}, backend)[0].values)
-        return Output(
-            [for_every_hit(spanned(hits, dict(enumerate(frames.segments, start=1))), labelled)], +lost
-        )
+        wanted = spanned(hits, dict(enumerate(frames.segments, start=1)))
+        return Output([for_every_hit(wanted, labelled)], +lost)
 
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
         """The chip sees every hit.

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from trackfpga.config import Design
 from trackfpga.methods.interaction.report import THESIS_HARDWARE, TrackletsSection
+from trackfpga.methods.sections import ARITHMETIC, plain_row
 from trackfpga.report.material import Results, Row, listed
 
 
@@ -12,8 +13,8 @@ class TriggerSection(TrackletsSection):
 
     def rows(self, results: Results) -> Iterator[Row]:
         metrics = results.metrics
-        for backend, name in (("torch", "float"), ("fixed", "integer")):
-            yield Row(f"edge AUC, {name}", "", listed([metrics[backend]["edges"]["auc"]], ".4f"), "", backend)
+        for backend, name in ARITHMETIC.items():
+            yield plain_row(f"edge AUC, {name}", [metrics[backend]["edges"]["auc"]], ".4f", backend)
         means = metrics["fixed"]["mean"]["tracklets"]
         for name, key, thesis, side in (
             ("tracklet purity", "purity", "0.855", ">"),
@@ -22,12 +23,9 @@ class TriggerSection(TrackletsSection):
             ("fully found, of the true tracklets", "fully_found", "", ">"),
             ("ghosts", "ghost_rate", "0.23", "<"),
         ):
-            yield Row(
-                name, thesis, listed([means[key]], ".3f"), results.verdict(key, means[key], side), "fixed"
-            )
-        yield Row(
-            "events, hits cut by overflow", "", listed(list(metrics["overflow"].values()), "d"), "", "fixed"
-        )
+            verdict = results.verdict(key, means[key], side)
+            yield Row(name, thesis, listed([means[key]], ".3f"), verdict, "fixed")
+        yield plain_row("events, hits cut by overflow", list(metrics["overflow"].values()), "d", "fixed")
 
     def linking(self, design: Design) -> str:
         return "on the chip"
