@@ -18,7 +18,7 @@ from trackfpga.graphs.figures import graph_figures, pair_efficiency
 from trackfpga.methods.kalman import tracks_of
 from trackfpga.report import cores_table
 from trackfpga.report.plots.displays import edge_display
-from trackfpga.methods.kalman.report import track_display
+from trackfpga.report.plots.displays import track_display
 from trackfpga.report.plots.edges import ScoredEdges, loss_plot, threshold_plot
 from trackfpga.report.plots.firmware import area_plot, timing_plot
 from trackfpga.tracking import balanced_threshold, edge_figures, tracklet_figures

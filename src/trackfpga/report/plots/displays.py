@@ -65,4 +65,4 @@ def hit_display(views: Sequence[Mapping[str, np.ndarray]], track_ids: Sequence[n
     return figure
 
 
-__getattr__ = forwarding(__name__, {"track_display": "methods.kalman.report"})
+__getattr__ = forwarding(__name__, {"track_display": "methods.kalman.plots"})
