@@ -24,7 +24,7 @@ class Results:
     synth_seconds: float | None = None
 
     def verdict(self, key: str, value: Any, side: str) -> str:
-        """Hold a figure against the target of its name, if there is one."""
+        """Compare a figure with the target of its name, if there is one."""
         return held([value], [getattr(self.config.targets, key, None)], side)
 
 
@@ -81,6 +81,5 @@ def held(values: Sequence[Any], limits: Sequence[float | None], directions: str,
     met = all(
         known(value) and (value >= limit if side == ">" else value <= limit) for value, limit, side in checks
     )
-    return f"{'met' if met else 'MISSED'}: " + ", ".join(
-        f"{side}={limit:{spec}}" for _, limit, side in checks
-    )
+    wanted = ", ".join(f"{side}={limit:{spec}}" for _, limit, side in checks)
+    return f"{'met' if met else 'MISSED'}: {wanted}"
