@@ -21,6 +21,8 @@ simulation:
 
 tracks:
   graph: {min_momentum: 0.3}
+  network: &cuts {hole_cost: 2, max_holes: 7, min_hits: 14, min_hit_score: 2.75}
+  classical: *cuts
 
 network:
   width: 32

@@ -181,7 +181,7 @@ def test_a_run_follows_its_tables_and_its_model_keeps_them(tmp_path):
     [
         ("dead_tubes", "tube_id\n5\n12225\n", r"table.csv, row 3, column tube_id: 12225 is no tube"),
         ("dead_tubes", "tube_id\n0\n", r"row 2, column tube_id: 0 is no tube"),
-        ("dead_tubes", "tube_id\n5.5\n", r"row 2, column tube_id: 5.5 is not a whole number"),
+        ("dead_tubes", "tube_id\n5.5\n", r"row 2, column tube_id: 5.5 is not an integer"),
         ("dead_tubes", "tube\n5\n", r"has no column tube_id"),
         ("alignment", "layer_id,dx,dy,dz\n49,0,0,0\n", r"row 2, column layer_id: 49 is no layer"),
         ("alignment", "layer_id,dx,dy,dz\n1,0,0,0\n2,300,0,0\n", r"row 3, column dx: 300 .* in cm"),

@@ -34,7 +34,7 @@ from trackfpga.nn import model
 from trackfpga.workflow.studies import budget
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"(?:`((?:\w+/)?\w+\.\w+)`:\n\n)?```(sh|python|yaml|verilog)\n(.*?)```", re.DOTALL)
+BLOCK = re.compile(r"(?:`((?:\w+/)?\w+\.\w+)`:\n\n)?```(sh|python|yaml|verilog|csv)\n(.*?)```", re.DOTALL)
 MAPPED = {"lut": 1000, "ff": 1000, "dsp": 0, "bram": 0}
 
 

@@ -31,15 +31,15 @@ class Following(Section):
     """Largest chi-square of one hit."""
     background: float = Field(0.1, gt=0)
     """Unrelated hits for each cm of a layer, which a path's score is measured against."""
-    crowding: float = Field(1.0, ge=0)
+    crowding: float = Field(1.5, ge=0)
     """Where this times the density of the hits nearby is higher, as in a shower, it counts in its place."""
-    hole_cost: float = Field(2.0, ge=0)
+    hole_cost: float = Field(3.0, ge=0)
     """Score lost for a crossed layer without a hit."""
-    max_holes: int = Field(7, ge=0)
+    max_holes: int = Field(5, ge=0)
     """Most such layers in a row."""
-    gap_cost: float = Field(5.0, ge=0)
+    gap_cost: float = Field(10.0, ge=0)
     """Score lost for going on after seven layers or more without a hit."""
-    scattering: float = Field(1.5, gt=0)
+    scattering: float = Field(1.8, gt=0)
     """Following allows for this many times a pion's scattering, to keep slow protons and the tails."""
     field_roughness: float = Field(0.3, ge=0)
     """Random share of each cm's bending that following allows for. The final fit chooses its own."""

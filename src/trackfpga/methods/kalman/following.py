@@ -23,7 +23,7 @@ from trackfpga.methods.kalman.kalman import (
 NO_HIT = -1
 PATH = np.dtype(
     [(name, "f8") for name in ("score", "residual", "variance")]
-    + [(name, "i8") for name in ("holes", "last_layer", "recent", "parent", "hit")]
+    + [(name, "i8") for name in ("holes", "gaps", "last_layer", "recent", "parent", "hit")]
 )
 """`hit` is twice the hit's index, plus 1 where the track passes on the +x side of its wire.
 `holes` counts those in a row. `recent` holds the last hits and their sides, `HIT_BITS` for each."""
@@ -109,13 +109,17 @@ def follow(
             path, running = new[alive], estimates[1 - old, alive]
             copy_estimate(estimates[old, path.parent], running)
             path.last_layer = paths[old, path.parent].last_layer
+            path.gaps = paths[old, path.parent].gaps
             second = NO_HIT
             if path.hit != NO_HIT:
                 update(running, planes[at].dxdy, path.residual, path.variance)
                 second = _take_neighbour(running, path, event, planes[at], cuts)
+                path.gaps += abs(planes[at].layer_id - path.last_layer) >= GAP_LAYERS
                 path.last_layer = planes[at].layer_id
-                if path.score > best_score:
-                    best_score, best_plane, best_place = path.score, at, alive
+                # Charged within the beam, a gap would end a path before its later hits could pay for it.
+                score = path.score - cuts.gap_cost * path.gaps
+                if score > best_score:
+                    best_score, best_plane, best_place = score, at, alive
                     copy_estimate(running, best_estimate)
             history[at, alive, 0] = path.hit
             history[at, alive, 1] = second
@@ -150,7 +154,6 @@ def _offer_hits(
     hole = surely_in_tubes(estimate, plane)
     position, spread, shortening = across_wires(estimate, plane.dxdy)
     reach = math.sqrt(cuts.max_chi2 * spread) + PITCH / shortening
-    resumed = path.score - cuts.gap_cost * (abs(plane.layer_id - path.last_layer) >= GAP_LAYERS)
     earlier = path.recent % (1 << HIT_BITS * (RECENT_HITS - 1)) << HIT_BITS
     for index in range(event.starts[plane.layer_id], event.starts[plane.layer_id + 1]):
         hit = event.hits[index]
@@ -171,7 +174,7 @@ def _offer_hits(
                 gain = -math.log(background * math.sqrt(2 * math.pi * variance)) - residual**2 / variance / 2
                 choice = 2 * index + (side > 0)
                 recent = earlier + (choice - 2 * event.starts[0] + 1) % (1 << HIT_BITS)
-                count = _rank(paths, count, resumed + gain, recent, 0, (parent, choice, residual, variance))
+                count = _rank(paths, count, path.score + gain, recent, 0, (parent, choice, residual, variance))
     return _rank(paths, count, path.score - hole * cuts.hole_cost, path.recent, path.holes + hole, no_hit)
 
 

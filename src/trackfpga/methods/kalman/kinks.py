@@ -37,11 +37,11 @@ CAUSES = (
     Cause(True, 0.94, 0.03, 0.014, per_cm=2.5e-5),
     Cause(True, 0.99, 0.01, 0.007, per_cm=0.7e-5),
     # A nuclear collision, or a kaon's decay.
-    Cause(True, 0.6, 0.4, 0.15, per_cm=2e-5, per_radiation_length=0.2),
+    Cause(True, 0.6, 0.4, 0.2, per_cm=1e-5, per_radiation_length=0.1),
     # The tail of Coulomb scattering, and an elastic collision.
     Cause(False, 1.0, 0.0, 0.004, per_radiation_length=0.6),
     Cause(False, 1.0, 0.0, 0.012, per_radiation_length=0.08),
-    Cause(False, 1.0, 0.01, 0.1, per_radiation_length=0.1),
+    Cause(False, 1.0, 0.01, 0.09, per_radiation_length=0.15),
     # An electron radiates.
     Cause(False, 0.8, 0.15, 0.0, per_radiation_length=0.15),
     Cause(False, 0.4, 0.4, 0.0, per_radiation_length=0.1),
