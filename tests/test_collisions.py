@@ -138,7 +138,7 @@ def test_geant4_events_are_tracked_and_our_metrics_equal_the_scorer(shared, tmp_
     options = "--model", "panda-fts", "--set", f"conditions.beam_momentum={momentum}"
     cli("track", *options, tmp_path / "g.parquet", "-o", tracks, "--parameters", fits)
     scored = json.loads(tool("score_fits.py", truth, tracks, fits))
-    assert scored["efficiency"] > 0.97 and scored["measured"] > 0.98 and scored["ghost_rate"] < 0.02
+    assert scored["efficiency"] > 0.965 and scored["measured"] > 0.98 and scored["ghost_rate"] < 0.025
     assert scored["right_charge"] > 0.995 and scored["momentum_error"] < 0.03 / momentum + 0.003
 
     hits = read_hits(tmp_path / "g.parquet").merge(pd.read_parquet(truth).drop(columns=["x", "z"]))

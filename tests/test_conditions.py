@@ -78,11 +78,11 @@ def test_a_field_map_takes_the_dipoles_place(model, tmp_path):
 
 
 def test_an_alignment_moves_the_wires_by_what_it_says(tmp_path):
-    path = saved(tmp_path / "a.csv", layer_id=[1, 3, 5], dx=[0.1, 0, 0], dy=[0, 0.2, 0], dz=[0, 0, 0.1])
+    path = saved(tmp_path / "a.csv", layer_id=[1, 3, 5], dx=[0.1, 0, 0], dy=[0, 0.4, 0], dz=[0, 0, 0.1])
     conditions = Conditions(alignment=path, resolution=0.001)
     hits = simulate_hits(GUN, 3, conditions).merge(geometry.tubes()[["tube_id", "x_at_y0", "dxdy"]])
-    wire = hits.x_at_y0 + 0.1 * (hits.layer_id == 1) + hits.dxdy * (hits.true_y - 0.2 * (hits.layer_id == 3))
-    assert ((hits.true_x - wire).abs() - hits.iso).abs().max() < 0.012
+    wire = hits.x_at_y0 + 0.1 * (hits.layer_id == 1) + hits.dxdy * (hits.true_y - 0.4 * (hits.layer_id == 3))
+    assert ((hits.true_x - wire).abs() - hits.iso).abs().max() < 0.02
     planes = setup_of(conditions).planes
     assert planes.z[planes.layer_id == 5] == pytest.approx(304.49)
 

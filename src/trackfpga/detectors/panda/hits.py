@@ -17,7 +17,7 @@ MAX_X_OFFSET, MAX_Z_OFFSET = 0.6, 0.4
 """From a tube's centre, in cm: a little over half a pitch, and under half the way to the next layer."""
 ROUNDING = 1e-3
 MAX_ISOCHRONE = 2 * geometry.GAS_RADIUS
-OTHER_GEOMETRY = "Only hits of fts.geo can be read, not those of fts_reduced.geo or fts_1256.geo."
+OTHER_GEOMETRY = "The geometry must be fts.geo, not fts_reduced.geo or fts_1256.geo."
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +30,11 @@ def complete_hits(hits: pd.DataFrame, require: Require) -> pd.DataFrame:
     require(
         on_layer,
         "z",
-        f"is not the z of the hit's layer. {in_cm}, and count layer_id from 1.\n{OTHER_GEOMETRY}",
+        f"is not the z of the hit's layer. {in_cm}, and count layer_id from 1. {OTHER_GEOMETRY}",
     )
     tube_id = _tube_by_place(hits)
     on_tube = _offset(hits, tube_id) <= MAX_X_OFFSET
-    require(on_tube, "x", f"misses every tube of the hit's layer. {in_cm}.\n{OTHER_GEOMETRY}")
+    require(on_tube, "x", f"misses every tube of the hit's layer. {in_cm}. {OTHER_GEOMETRY}")
     # The two short tubes of a vertical column differ in y alone, so only the file can tell them apart.
     half_is_known = (geometry.LAYER.dxdy[hits.layer_id - 1] != 0) | (hits.get("y", 0) != 0)
     if "tube_id" in hits:
@@ -43,7 +43,7 @@ def complete_hits(hits: pd.DataFrame, require: Require) -> pd.DataFrame:
         agrees = (_offset(hits, tube_id) <= MAX_X_OFFSET) & (~named | (tube_id == hits.tube_id))
         agrees &= geometry.tubes().layer_id.to_numpy()[tube_id - 1] == hits.layer_id
         remedy = "Count the tubes from 1, or drop the column."
-        require(agrees, "tube_id", f"is not the tube at the hit's x and layer. {remedy}\n{OTHER_GEOMETRY}")
+        require(agrees, "tube_id", f"is not the tube at the hit's x and layer. {remedy} {OTHER_GEOMETRY}")
         half_is_known |= named
     in_tube = hits.iso.between(0, MAX_ISOCHRONE)
     require(in_tube, "iso", f"is no drift radius of a tube 1 cm wide. {in_cm}, and no sign.")

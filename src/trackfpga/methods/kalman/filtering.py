@@ -24,7 +24,7 @@ IGNORANCE = np.array([1.0, 5.0, 0.02, 0.02, 0.5])
 QOP_DOUBT = 5.0
 """A q/p that is free to wander before the dipole would spoil the linearisation across it. So a pass starts
 with no more than this many times the error that is known already."""
-ROUGHNESS = 0.13
+ROUGHNESS = 0.15
 """Of PandaRoot's field, beside the dipole's smooth shape. See `step`."""
 
 AT, KEPT, KEPT_SPREAD, KICK = range(4)

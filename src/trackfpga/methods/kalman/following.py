@@ -174,7 +174,9 @@ def _offer_hits(
                 gain = -math.log(background * math.sqrt(2 * math.pi * variance)) - residual**2 / variance / 2
                 choice = 2 * index + (side > 0)
                 recent = earlier + (choice - 2 * event.starts[0] + 1) % (1 << HIT_BITS)
-                count = _rank(paths, count, path.score + gain, recent, 0, (parent, choice, residual, variance))
+                count = _rank(
+                    paths, count, path.score + gain, recent, 0, (parent, choice, residual, variance)
+                )
     return _rank(paths, count, path.score - hole * cuts.hole_cost, path.recent, path.holes + hole, no_hit)
 
 

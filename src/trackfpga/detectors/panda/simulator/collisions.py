@@ -79,7 +79,7 @@ def hepmc_collisions(path: Path) -> Iterator[Collision]:
                 yield [_from_hepmc(one) for one in final]
     except (OSError, ValueError, RuntimeError, EOFError) as error:
         raise InputError(f"{path} cannot be read as HepMC ({error}). Check `simulation.hepmc`.") from error
-    raise InputError(f"{path} ends after {count} whole events. Simulate no more collisions than that.")
+    raise InputError(f"{path} ends after {count} HepMC events. Give a file with more, or simulate fewer.")
 
 
 def collide(collisions: Iterator[Collision], event_ids: np.ndarray) -> Particles:
