@@ -26,6 +26,8 @@ QOP_DOUBT = 5.0
 with no more than this many times the error that is known already."""
 ROUGHNESS = 0.15
 """Of PandaRoot's field, beside the dipole's smooth shape. See `step`."""
+CORE_SCATTERING = 0.92
+"""The core of scattering in thin layers is this much narrower than Highland's width. Kinks are its tails."""
 
 AT, KEPT, KEPT_SPREAD, KICK = range(4)
 NO_KINK = np.array([-1.0, 1.0, 0.0, 0.0])
@@ -62,7 +64,7 @@ def filter_hits(
         estimate[STATE, parameter] = start[STATE, parameter]
         estimate[parameter, parameter] = IGNORANCE[parameter] ** 2
     estimate[QOP, QOP] = min(estimate[QOP, QOP], QOP_DOUBT**2 * known[QOP, QOP])
-    softness = softness_of(known)
+    softness = CORE_SCATTERING**2 * softness_of(known)
     chi2 = log_likelihood = 0.0
     first, end = (0, len(hits)) if heading > 0 else (len(hits) - 1, -1)
     plane = hits[first].plane

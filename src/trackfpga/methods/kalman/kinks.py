@@ -31,7 +31,8 @@ class Cause(NamedTuple):
 
 CAUSES = (
     # A pion's muon keeps 57 to 100% of the momentum, and has up to 30 MeV/c across it.
-    Cause(True, 0.63, 0.06, 0.014, per_cm=3e-5),
+    Cause(True, 0.56, 0.06, 0.007, per_cm=0.7e-5),
+    Cause(True, 0.63, 0.06, 0.014, per_cm=2.5e-5),
     Cause(True, 0.73, 0.05, 0.020, per_cm=3e-5),
     Cause(True, 0.84, 0.04, 0.020, per_cm=3e-5),
     Cause(True, 0.94, 0.03, 0.014, per_cm=2.5e-5),
