@@ -1,4 +1,4 @@
-"""Hold the cost model against Yosys and the simulated Verilog, on ten varied designs of one core each."""
+"""Compare the cost model with Yosys and the simulated Verilog, on ten varied designs of one core each."""
 
 from pathlib import Path
 from typing import Any

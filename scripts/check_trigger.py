@@ -1,4 +1,4 @@
-"""Stream many events through the trigger's Verilog, and hold every bit against the integer model.
+"""Stream many events through the trigger's Verilog, and compare every bit with the fixed-point model.
 
 The events go back to back, with random stalls and resets in mid-stream. Among them are empty, full and
 overfull ones. They then go once more with no stalls, which gives the cycles.
@@ -25,14 +25,14 @@ def main(model: str, events: int) -> None:
     odd = numbers[::25]
     crowded = [crowded_event(frames, event, rng.choice([0, frames.slots, 12, 40]), 50, rng) for event in odd]
     mixed = pd.concat([plain[~plain.event_id.isin(odd)], *crowded])
-    with trigger.simulator(loaded) as program:
-        compared = trigger.run_events(program, loaded, mixed, numbers).compared
-        cycles = trigger.run_events(program, loaded, plain, numbers, stall_percent=0).cycles
+    bench = trigger.simulator(loaded)
+    compared = trigger.run_events(bench, loaded, mixed, numbers).compared
+    cycles = trigger.run_events(bench, loaded, plain, numbers, stall_percent=0).cycles
     latency = cycles.labels_last - cycles.hits_first
     click.echo(f"{events:,} events with {compared:,} kept hits: no bit differs.")
     click.echo(
-        f"Interval {cycles.labels_last.diff().mean():.2f} cycles; latency {latency.mean():.1f} on average, "
-        f"and {latency.max()} at worst (rtl-simulation)."
+        f"Initiation interval {cycles.labels_last.diff().mean():.2f} cycles; "
+        f"latency {latency.mean():.1f} on average, and {latency.max()} at worst (rtl-simulation)."
     )
 
 

@@ -22,8 +22,8 @@ from trackfpga import (
     write_project,
 )
 from trackfpga.config import Network, Quantization
-from trackfpga.hardware import rtl
 from trackfpga.hardware.core import cores_of
+from trackfpga.hardware.rtl.simulation import build
 from trackfpga.methods.interaction.network import InteractionNetwork
 from trackfpga.methods.interaction.opencl import host
 from trackfpga.methods.interaction.wiring import Wiring
@@ -94,13 +94,14 @@ def test_several_rounds_stay_exact_and_the_cost_model_knows_their_cycles(hits, t
     for backend in ("hls", "rtl"):
         write_project(model, backend, tmp_path / backend, hits)
         assert verify(tmp_path / backend)["compared"] > 400
-    timed = cores_of(model)[0].timing(
-        rtl.build(tmp_path / "rtl", "segment0", "cxxrtl"), tmp_path / "rtl/bench/segment0"
-    )
+    core = cores_of(model)[0]
+    timed = core.timing(build(tmp_path / "rtl", core.field_map, "cxxrtl"), tmp_path / "rtl/bench/segment0")
     assert all(timed[key] == estimate(model)[key] for key in ("latency_cycles", "interval_cycles"))
-    core = tmp_path / "rtl/src/segment0_core.v"
-    core.write_text(core.read_text().replace("held1 <= edges1_features", "held1 <= 0"))
-    assert "has the logit" in cli("verify", tmp_path / "rtl", status=1).stderr
+    path = tmp_path / "rtl/src/segment0_core.v"
+    path.write_text(
+        re.sub(r"(to_edge_fifo1_features_at1 \([^;]*\.given\()[^)]*", r"\g<1>0", path.read_text())
+    )
+    assert "gives the logit" in cli("verify", tmp_path / "rtl", status=1).stderr
 
 
 def test_the_shipped_core_is_within_its_cycles_by_the_cost_model():

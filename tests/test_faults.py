@@ -16,7 +16,8 @@ from tiny import shrunk
 from trackfpga import Run, RunFolder, load_config, load_model, verify, write_project
 from trackfpga.config import override
 from trackfpga.core.files import file_hash
-from trackfpga.hardware import rtl
+from trackfpga.hardware.core import cores_of
+from trackfpga.hardware.rtl.simulation import build
 from trackfpga.workflow import folder as folders
 
 STAGES = ["hits", "graphs", "holdout", "train", "quantize", "model", "evaluate", "rtl", "synth", "report"]
@@ -173,7 +174,7 @@ def test_firmware_of_an_earlier_model_is_pointed_out(config, run):
 def test_a_damaged_program_in_the_cache_is_built_again(run, tmp_path):
     model = load_model(run).with_settings({"hardware.max_edges": 3, "hardware.max_nodes": 3})
     write_project(model, "rtl", tmp_path / "rtl")
-    os.truncate(rtl.build(tmp_path / "rtl", "segment1", "cxxrtl"), 500)
+    os.truncate(build(tmp_path / "rtl", cores_of(model)[1].field_map, "cxxrtl").program, 500)
     assert verify(tmp_path / "rtl")["compared"] > 0
 
 

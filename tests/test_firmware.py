@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -12,9 +13,11 @@ from support import cli
 from trackfpga import CheckError, predict, quantize_network, verify, write_project
 from trackfpga.config import Quantization
 from trackfpga.core.graphs import Capacity, Graphs
-from trackfpga.hardware import rtl
-from trackfpga.hardware.bench import run_bench
-from trackfpga.methods.interaction.vectors import encoded, random_graphs, write_vectors
+from trackfpga.hardware.core import cores_of
+from trackfpga.hardware.rtl.simulation import build
+from trackfpga.hardware.yosys import area, map_verilog
+from trackfpga.methods.interaction.rtl.words import stream_graphs
+from trackfpga.methods.interaction.vectors import encoded, random_graphs, vector_tables
 
 VECTORS = {"hls": "hls/segment1/tb_data", "rtl": "rtl/bench/segment1"}
 
@@ -78,11 +81,25 @@ def test_a_changed_weight_in_the_verilog_fails(copy):
     assert re.search(r"edge \d+ \(hit", cli("verify", copy / "rtl", status=1).stderr)
 
 
-def test_a_core_that_ignores_back_pressure_fails(copy):
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        (r"\.ready\(m_scores_tready\)", ".ready(1'b1)", "tready"),
+        (r"(score_fifo \([^;]*\.rst\()\w+", r"\g<1>1'b0", r"event -?\d+"),
+    ],
+    ids=["back-pressure", "reset"],
+)
+def test_a_core_that_ignores_back_pressure_or_a_reset_fails(copy, right, wrong, message):
     path = copy / "rtl/src/segment1_core.v"
-    path.write_text(path.read_text().replace(".ready(m_scores_tready)", ".ready(1'b1)"))
-    with pytest.raises(CheckError):
+    path.write_text(re.sub(right, wrong, path.read_text()))
+    with pytest.raises(CheckError, match=message):
         verify(copy / "rtl")
+
+
+@pytest.mark.parametrize("name", ["fields.json", "bench/segment1/nodes.csv", "bench/segment1/edges.csv"])
+def test_a_file_that_is_cut_short_is_named(copy, name):
+    os.truncate(copy / "rtl" / name, 300)
+    assert name in cli("verify", copy / "rtl", status=2).stderr
 
 
 def test_verilator_agrees_and_its_lint_is_clean(converted, program):
@@ -98,11 +115,20 @@ def test_verilator_agrees_and_its_lint_is_clean(converted, program):
     assert verify(converted / "rtl", "verilator") == verify(converted / "rtl", "cxxrtl")
 
 
-@pytest.mark.parametrize(("lanes", "node_lanes", "nodes", "edges"), [(1, 1, 2, 1), (5, 3, 32, 64)])
-def test_other_lanes_and_capacities_stay_exact(small_model, hits, tmp_path, lanes, node_lanes, nodes, edges):
-    sizes = {"lanes": lanes, "node_lanes": node_lanes, "max_nodes": nodes, "max_edges": edges}
+def test_other_lanes_and_capacities_stay_exact(small_model, hits, tmp_path):
+    sizes = {"lanes": 5, "node_lanes": 3, "max_nodes": 32, "max_edges": 64}
     model = small_model.with_settings({f"hardware.{key}": value for key, value in sizes.items()})
-    assert verify(written(model, "rtl", tmp_path, hits))["compared"] >= 6 * edges
+    assert verify(written(model, "rtl", tmp_path, hits))["compared"] >= 6 * 64
+
+
+def test_the_smallest_core_stays_exact_with_dsps_and_uses_them(small_model, hits, tmp_path):
+    keys = {"lanes": 1, "node_lanes": 1, "max_nodes": 2, "max_edges": 1, "dsp": True}
+    model = small_model.with_settings({f"hardware.{key}": value for key, value in keys.items()})
+    assert verify(written(model, "rtl", tmp_path, hits))["compared"] >= 6
+    lane = map_verilog(
+        tmp_path, "read_verilog src/segment1_lanes.v", top := "segment1_edge_lane", "xcup", dsp=True
+    )
+    assert area(lane.cells[top])["dsp"] > 0 and 2.823 <= lane.delay_ns <= 3.4
 
 
 @pytest.mark.parametrize("backend", VECTORS)
@@ -115,11 +141,13 @@ def test_one_wrapping_type_throughout_stays_exact(small_model, hits, tmp_path, b
     assert verify(written(model, backend, tmp_path, hits))["compared"] > 1000
 
 
-def test_an_oversized_graph_neither_hangs_the_core_nor_harms_the_next(converted, small_model, hits, tmp_path):
+def test_an_oversized_graph_neither_hangs_the_core_nor_harms_the_next(converted, small_model, hits):
     fixed, good = small_model.segments[1].integers, small_model.graphs(hits)[1].head(2)
     oversized = random_graphs(fixed, [Capacity(200, 20), Capacity(20, 500)])
-    write_vectors(fixed, Graphs.concatenate([oversized, encoded(fixed, good)]), tmp_path)
-    outcome = run_bench(rtl.build(converted / "rtl", "segment1", "cxxrtl"), tmp_path, "oversized")
+    tables = vector_tables(fixed, Graphs.concatenate([oversized, encoded(fixed, good)]))
+    outcome = stream_graphs(
+        build(converted / "rtl", cores_of(small_model)[1].field_map, "cxxrtl"), *tables.values()
+    )
     np.testing.assert_array_equal(outcome.logits, fixed.logits(good))
 
 

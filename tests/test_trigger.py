@@ -10,6 +10,7 @@ from support import cli, disguised, groups, score_fts
 
 from trackfpga import estimate, evaluate, load_model, read_hits, track, verify, write_project
 from trackfpga.config import Frames
+from trackfpga.hardware.rtl.project import read_field_map
 from trackfpga.methods.trigger import graphs as frames
 from trackfpga.methods.trigger.tracklets import link_tracklets
 
@@ -21,6 +22,16 @@ quantization: {aware: {epochs: 1, lut_price: 0.003, weight_digits: 1}}
 trigger:
   frames: {segments: [[15, 16], [16, 17]], slots: 5, long: 3}
   network: {rounds: [[near, far], near], message: 2, node: 2, output: 3}
+hardware: {test_graphs: 30}
+"""
+LONG = """
+method: trigger
+simulation: {events: 12}
+training: {epochs: 1}
+trigger:
+  frames: {segments: [[1, 9]], slots: 3, near: 1, far: 1, long: 1}
+  network: {rounds: [near], message: 1, node: 1, output: 1}
+  threshold: 0.01
 hardware: {test_graphs: 30}
 """
 
@@ -123,6 +134,7 @@ def test_the_measured_figures_agree_with_the_cost_model(run):
     synth, model = json.loads((run / "synth.json").read_text()), load_model(run)
     expected = estimate(model, pd.read_parquet(run / "holdout/hits.parquet"))
     assert (synth["top"], synth["dsp"], synth["mismatches"]) == ("trigger_core", 0, 0)
+    assert not synth["dsp_allowed"] and "turned off" in (run / "report/index.html").read_text()
     assert synth["latency_cycles"] == expected["latency_cycles"]
     assert synth["timed_events"]["worst_latency_cycles"] <= synth["latency_cycles"] + 32 - 5
     assert synth["interval_cycles"] == pytest.approx(expected["interval_cycles"], rel=0.15)
@@ -161,11 +173,11 @@ def test_the_bundle_passes_lint_and_its_own_four_state_bench(run, tmp_path, prog
 
 FAULTS = {
     "a weight": ("trigger_lanes.v", r"(module trigger_output_17_lane.*?) - ", r"\1 + "),
-    "repeats kept": ("trackfpga_slots.v", r"\(late \|\| !repeats\)", "1'b1"),
-    "overflow unflagged": ("trackfpga_slots.v", r"if \(fresh && no_room\) cut <= 1'b1;", ""),
-    "a sender taken twice": ("trackfpga_matcher.v", r"gone \| takes", "takes"),
-    "frames that overlap": ("trackfpga_framer.v", r" && !\(tlast && busy != 0\)", ""),
-    "a reset that is missed": ("trigger_core.v", r"\.clear\(reset\)", ".clear(1'b0)"),
+    "repeats kept": ("trigger_blocks.v", r"assign repeats = .*?;", "assign repeats = 1'b0;"),
+    "overflow unflagged": ("trigger_blocks.v", "cut <= cut_so_far", "cut <= 1'b0"),
+    "a sender taken twice": ("trigger_blocks.v", r"gone \| takes", "takes"),
+    "frames that overlap": ("trigger_blocks.v", r"assign too_early = .*?;", "assign too_early = 1'b0;"),
+    "a reset that is missed": ("trigger_core.v", r"(to_frame_valid_at\d+ \([^;]*\.rst\()\w+", r"\g<1>1'b0"),
 }
 
 
@@ -192,6 +204,22 @@ def test_verify_catches_a_planted_fault_and_a_flipped_bit(run, tmp_path):
     *lines, last = path.read_text().split()
     path.write_text("\n".join([*lines, f"{int(last, 16) ^ 0x100:0{len(last)}x}"]))
     assert "layer 15" in cli("verify", tmp_path / "flipped", status=1).stderr
+
+
+def test_the_walk_reaches_the_head_of_a_chain_of_nine_layers(hits, tmp_path, program):
+    """The longest segment, as in the shipped trigger: eight hops over three cycles."""
+    (tmp_path / "long.yaml").write_text(LONG)
+    cli("train", tmp_path / "long.yaml", "--out", tmp_path / "run")
+    write_project(load_model(tmp_path / "run"), "rtl", project := tmp_path / "rtl", hits)
+    stream = read_field_map(project, "trigger").streams[-1]
+    labels = stream.column(stream.from_hex((project / "bench/trigger/labels.hex").read_text()), "label")[
+        :, -1
+    ]
+    assert set(labels[labels > 0] >> 4 & 7) == set(range(8))  # chains from every layer end in the last
+    assert "PASSED" in in_icarus(project, program).stdout
+    path = project / "src/trigger_blocks.v"
+    path.write_text(re.sub("assign going7 = .*", "assign going7 = 1'b0;", path.read_text()))
+    assert "FAILED" in in_icarus(project, program).stdout
 
 
 def test_what_the_trigger_cannot_do_is_refused(hits, tmp_path):

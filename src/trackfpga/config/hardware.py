@@ -164,6 +164,8 @@ class Hardware(Section):
     """Edges or triplets that the `rtl` core takes each cycle."""
     node_lanes: int | None = Field(None, ge=1, le=64)
     """Nodes that it takes each cycle. Null takes the fewest that keep pace at `timed_graph`."""
+    dsp: bool = False
+    """Let `rtl` use a DSP for each weight of three or more signed digits, in place of adders."""
     timed_graph: tuple[PositiveInt, PositiveInt] = (49, 98)
     """Nodes and edges of the graph whose cycles are reported, cut to the capacity if that is smaller."""
     simulator: Literal["cxxrtl", "verilator"] = "cxxrtl"

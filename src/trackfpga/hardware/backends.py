@@ -7,11 +7,15 @@ from pathlib import Path
 import pandas as pd
 
 from trackfpga.config import Design
-from trackfpga.config.methods import MethodSpec
+from trackfpga.config.methods import MethodSpec, known_methods
 from trackfpga.core.errors import InputError
+from trackfpga.core.files import read_json
 from trackfpga.core.lazy import resolved
-from trackfpga.hardware import hls, rtl
+from trackfpga.hardware import hls
+from trackfpga.hardware.bench import run_bench
 from trackfpga.hardware.core import core_kind
+from trackfpga.hardware.rtl.project import has_own_bench, read_field_map, vectors_folder
+from trackfpga.hardware.rtl.simulation import build, build_own_bench
 from trackfpga.nn.model import Model
 
 
@@ -32,11 +36,20 @@ class Backend:
     """Whether it equals the fixed-point model in every bit. If not, it follows torch, in floats."""
 
 
+def _check_rtl(folder: Path, core: str, simulator: str) -> int:
+    vectors = vectors_folder(folder, core)
+    if has_own_bench(folder):
+        return run_bench(build_own_bench(folder, core, simulator), vectors, str(vectors)).compared
+    kind = resolved(known_methods()[read_json(folder / "project.json")["method"]].core)
+    return kind.stream_vectors(build(folder, read_field_map(folder, core), simulator), vectors).compared
+
+
+RTL_SHAPE = ("lanes", "node_lanes", "dsp", "timed_graph")
 RTL = Backend(
     write=lambda model, folder, hits: core_kind(model.design).write_rtl(model, folder, hits),
-    check=rtl.check,
+    check=_check_rtl,
     checked_by="rtl-simulation",
-    hardware_keys=("part", "clock_ns", "lanes", "node_lanes", "timed_graph", "simulator", "vendor.implement"),
+    hardware_keys=(*RTL_SHAPE, "part", "clock_ns", "simulator", "vendor.implement"),
 )
 HLS = Backend(
     write=lambda model, folder, hits: core_kind(model.design).write_hls(model, folder, hits),

@@ -27,16 +27,11 @@ class Outcome:
     def logits(self) -> np.ndarray:
         return pd.read_csv(io.StringIO(self.files["logits.csv"])).logit.to_numpy()
 
-    @property
-    def cycles(self) -> pd.DataFrame:
-        """From `rtl`: a row a graph or event, with the cycles of the first and last word on each stream."""
-        return pd.read_csv(io.StringIO(self.files["cycles.csv"]))
 
-
-def run_bench(program: Path, vectors: Path, label: str, *, stall_percent: int = STALL_PERCENT) -> Outcome:
+def run_bench(program: Path, vectors: Path, label: str) -> Outcome:
     """Run the vectors in a folder. Any difference is a `CheckError` that starts with `label`."""
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as results:
-        done = subprocess.run([program, vectors, results, str(stall_percent)], capture_output=True, text=True)
+        done = subprocess.run([program, vectors, results, str(STALL_PERCENT)], capture_output=True, text=True)
         if done.returncode:
             lines = done.stdout.splitlines() or [f"the bench died with status {done.returncode}"]
             cause = lines[0].removeprefix("FAILED: ") + (f" ({lines[-1]})" if len(lines) > 1 else "")

@@ -14,6 +14,8 @@ from trackfpga.core.lazy import resolved
 from trackfpga.nn.model import Model
 
 if TYPE_CHECKING:
+    from trackfpga.hardware.rtl.bench import Bench, Streamed
+    from trackfpga.hardware.rtl.streams import FieldMap
     from trackfpga.hardware.vendor.flows import Flow
 
 
@@ -41,7 +43,7 @@ class Core:
 
     @classmethod
     def write_rtl(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
-        """Write the Verilog and bench of a model's cores, with `hits` and corner cases as test vectors."""
+        """Write the Verilog of a model's cores, with `hits` and corner cases as test vectors."""
         raise NotImplementedError
 
     @classmethod
@@ -49,8 +51,18 @@ class Core:
         """Likewise their C++."""
         raise NotImplementedError
 
-    def timing(self, program: Path, vectors: Path) -> dict[str, Any]:
-        """Return `latency_cycles` and `interval_cycles`, from the compiled bench of the Verilog.
+    @property
+    def field_map(self) -> "FieldMap":
+        """The words of its Verilog's streams."""
+        raise NotImplementedError
+
+    @classmethod
+    def stream_vectors(cls, bench: "Bench", vectors: Path) -> "Streamed":
+        """Send the test vectors in a folder through the Verilog. There is no model to ask at that point."""
+        raise NotImplementedError
+
+    def timing(self, bench: "Bench", vectors: Path) -> dict[str, Any]:
+        """Return `latency_cycles` and `interval_cycles`, from simulating the Verilog.
 
         A key `timed_...` may say what was streamed. `vectors` is the folder of the core's test vectors.
         """

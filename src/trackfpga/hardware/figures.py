@@ -1,15 +1,16 @@
 """The content of `synth.json`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from trackfpga.config.parts import PARTS
 from trackfpga.core.tools import side_by_side
-from trackfpga.hardware import rtl
 from trackfpga.hardware.core import Core, core_kind, cores_of, measured_backend
 from trackfpga.hardware.projects import verify
-from trackfpga.hardware.rtl.project import sources
+from trackfpga.hardware.rtl.project import sources, vectors_folder
+from trackfpga.hardware.rtl.simulation import build
 from trackfpga.hardware.yosys import map_core
 from trackfpga.nn.model import Model
 
@@ -32,8 +33,8 @@ def synthesize(model: Model, project: str | Path, verified: dict[str, Any] | Non
     verified = verified or verify(project, hardware.simulator)
     if measured_backend(model.design) == "hls":
         return joined([_estimated_and_checked(core, verified) for core in cores_of(model).values()])
-    family = PARTS[hardware.part].family
-    return rtl_figures(model, project, verified, lambda core: map_core(project, core, family), EVIDENCE)
+    mapped = partial(map_core, project, family=PARTS[hardware.part].family, dsp=hardware.dsp)
+    return rtl_figures(model, project, verified, mapped, EVIDENCE)
 
 
 def _estimated_and_checked(core: Core, verified: dict[str, Any]) -> dict[str, Any]:
@@ -52,12 +53,12 @@ def rtl_figures(
     """Time the cores by simulation. `mapped` gives the area and delay for a core's name."""
 
     def figures(core: Core) -> dict[str, Any]:
-        program = rtl.build(project, core.name, core.hardware.simulator)
+        bench = build(project, core.field_map, core.hardware.simulator)
         return {
             "part": core.hardware.part,
             "top": f"{core.name}_core",
-            "sources": [f"{project.name}/{source}" for source in sources(core.name)],
-            **core.timing(program, rtl.vectors_folder(project, core.name)),
+            "sources": [f"{project.name}/{source}" for source in sources(project, core.name)],
+            **core.timing(bench, vectors_folder(project, core.name)),
             **mapped(core.name),
             **verified["cores"][core.name],
             "evidence": evidence,
@@ -74,7 +75,7 @@ def joined(cores: Sequence[dict[str, Any]]) -> dict[str, Any]:
         "part": first["part"],
         "top": first["top"] if len(cores) == 1 else None,
         "sources": list(dict.fromkeys(name for core in cores for name in core["sources"])),
-        **{key: first[key] for key in first if key.startswith(("timed_", "kernel"))},
+        **{key: first[key] for key in first if key.startswith(("timed_", "kernel", "dsp_allowed"))},
         **combine(cores),
     }
 

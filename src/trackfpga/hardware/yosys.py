@@ -1,79 +1,86 @@
-"""Area and longest path of a core, by Yosys."""
+"""Area and critical path of a core, by Yosys."""
 
 import json
 import re
 import shutil
+import sys
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from trackfpga.core.errors import CheckError
-from trackfpga.core.templating import render
-from trackfpga.core.tools import run_yosys, side_by_side
+from trackfpga.core.tools import run_tool, run_yosys, side_by_side, yosys_folder
 from trackfpga.hardware.rtl.project import sources
 
-# What one cell takes of the device. Inverters, shift registers and distributed memory all take LUTs.
+TIMING_ARCS = Path(__file__).with_name("timing_arcs.py")
+# What one cell takes of the device. Inverters, shift registers and LUT RAM all take LUTs.
+# Only cells that are timed belong here: by ABC itself, or by the arcs of timing_arcs.py.
 CELLS: dict[str, dict[str, float]] = {
     "lut": {f"LUT{inputs}": 1 for inputs in range(1, 7)}
-    | {"INV": 1, "SRL16E": 1, "SRLC32E": 1, "RAM32X1S": 1, "RAM64X1S": 1, "RAM32X1D": 2, "RAM64X1D": 2}
-    | {
-        "RAM128X1S": 2,
-        "RAM128X1D": 4,
-        "RAM256X1S": 4,
-        "RAM32M": 4,
-        "RAM64M": 4,
-        "RAM256X1D": 8,
-        "RAM512X1S": 8,
-    }
-    | {"RAM32M16": 8, "RAM64M8": 8, "RAM32X16DR8": 8, "RAM64X8SW": 8},
+    | {"INV": 1, "SRL16E": 1, "SRLC32E": 1, "RAM32M16": 8, "RAM64M8": 8},
     "ff": {"FDRE": 1, "FDSE": 1, "FDCE": 1, "FDPE": 1},
     "dsp": {"DSP48E2": 1},
     "bram": {"RAMB18E2": 0.5, "RAMB36E2": 1},
 }
-FREE_CELLS = {"CARRY4", "CARRY8", "MUXF7", "MUXF8", "MUXF9", "$scopeinfo"}
+FREE_CELLS = {"CARRY4", "MUXF7", "MUXF8", "MUXF9", "$scopeinfo", "timing_arc"}
 
 
-def map_core(project: Path, core: str, family: str) -> dict[str, Any]:
-    """Return `lut, ff, dsp, bram, delay_ns`, and `blocks`: the same for each kind of lane and for the rest.
+class Mapped(NamedTuple):
+    cells: dict[str, dict[str, int]]
+    """The count of each type of cell, by module."""
+    delay_ns: float
+
+
+def map_verilog(folder: Path, read: str, top: str, family: str, *, dsp: bool) -> Mapped:
+    """Map the module `top`, flat, which the Yosys commands `read` take from `folder`."""
+    yosys_folder()
+    synth = f"synth_xilinx -family {family} -flatten -noiopad -noclkbuf -top {top}" + " -nodsp" * (not dsp)
+    log = run_tool([sys.executable, "-P", str(TIMING_ARCS), read, synth, top], folder, "Yosys")
+    return Mapped(_cells(folder / f"{top}.json"), critical_path(log))
+
+
+def map_core(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, Any]:
+    """Return `lut, ff, dsp, bram, dsp_allowed, delay_ns`, and the area of each of the `blocks`.
 
     Each distinct lane is mapped once, and counted by instance. That hides no path: a lane starts with a
     register and ends at one.
     """
-    top, files = f"{core}_core", " ".join(sources(core))
+    top = f"{core}_core"
+    elaborate = f"read_verilog -defer -sv {' '.join(sources(project, core))}; hierarchy -check -top {top}"
+    jobs = {
+        top: f"{elaborate}; blackbox *_lane",
+        "groups": f"read_verilog -sv src/{core}_lanes.v groups.v; setattr -mod -set keep_hierarchy 1 *_by_*",
+    }
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as name:
         work = Path(name)
         shutil.copytree(project / "src", work / "src")
-        elaborate = f"read_verilog -defer -sv {files}; hierarchy -check -top {top}"
-        run_yosys(
-            f"{elaborate}; proc; setattr -mod -set keep_hierarchy 1 *_lane; flatten; "
-            "tee -q -o used.json stat -json",
-            work,
+        run_yosys(f"{elaborate}; blackbox *_lane; flatten; tee -q -o used.json stat -json", work)
+        groups = _write_lane_groups(core, _cells(work / "used.json")[top], work)
+        control, lanes = side_by_side(
+            lambda module: map_verilog(work, jobs[module], module, family, dsp=dsp), jobs, f"mapping {core}"
         )
-        gangs = _write_gangs(core, _cells(work / "used.json")[top], work)
-        jobs = {
-            top: f"{elaborate}; blackbox *_lane",
-            "gangs": f"read_verilog -sv src/{core}_lanes.v gangs.v",
-        }
-
-        def synthesise(module: str) -> str:
-            options = f"-family {family} -flatten -noiopad -noclkbuf -nodsp -top {module}"
-            return run_yosys(
-                f"{jobs[module]}; synth_xilinx {options}; tee -q -o {module}.json stat -json", work
-            )
-
-        logs = side_by_side(synthesise, jobs, f"mapping {core}")
-        modules = {name: cells for module in jobs for name, cells in _cells(work / f"{module}.json").items()}
-    rest = {cell: count for cell, count in modules[top].items() if not cell.endswith("_lane")}
+    rest = {cell: count for cell, count in control.cells[top].items() if not cell.endswith("_lane")}
     blocks: dict[str, Counter[str]] = defaultdict(Counter, memory_and_control=Counter(area(rest)))
-    for gang, (kind, copies) in gangs.items():
-        blocks[kind].update(area({cell: count * copies for cell, count in modules[gang].items()}))
+    for group, (kind, copies) in groups.items():
+        blocks[kind].update(area({cell: count * copies for cell, count in lanes.cells[group].items()}))
     totals = {resource: sum(block[resource] for block in blocks.values()) for resource in CELLS}
     return totals | {
-        "delay_ns": max(map(longest_path, logs)),
+        "dsp_allowed": dsp,
+        "delay_ns": max(control.delay_ns, lanes.delay_ns),
         "blocks": {kind: dict(own) for kind, own in blocks.items()},
     }
+
+
+def map_flat(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, Any]:
+    """Return the totals of `map_core` from one mapping of the whole core, which takes far longer."""
+    top = f"{core}_core"
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as name:
+        shutil.copytree(project / "src", Path(name, "src"))
+        read = f"read_verilog -defer -sv {' '.join(sources(project, core))}"
+        mapped = map_verilog(Path(name), read, top, family, dsp=dsp)
+    return area(mapped.cells[top]) | {"delay_ns": mapped.delay_ns}
 
 
 def _cells(path: Path) -> dict[str, dict[str, int]]:
@@ -81,27 +88,40 @@ def _cells(path: Path) -> dict[str, dict[str, int]]:
     return {name.lstrip("\\"): module["num_cells_by_type"] for name, module in modules.items()}
 
 
-def _write_gangs(core: str, used: Mapping[str, int], work: Path) -> dict[str, tuple[str, int]]:
+def _write_lane_groups(core: str, used: Mapping[str, int], work: Path) -> dict[str, tuple[str, int]]:
     """Join the lanes of one kind that are built equally often, as Yosys takes seconds for any module.
 
-    Return each such gang's kind and that number.
+    Return each such group's kind and that number.
     """
-    text, members = (work / f"src/{core}_lanes.v").read_text(encoding="utf-8"), defaultdict(list)
+    text = (work / f"src/{core}_lanes.v").read_text(encoding="utf-8")
+    members = defaultdict(list)
     for lane, *tops in re.findall(r"module (\w+) \(.*?\[(\d+):0\] in,.*?\[(\d+):0\] out", text, re.DOTALL):
         kind = re.sub(r"_\d+_", "_", lane.removeprefix(f"{core}_"))  # the trigger's lanes carry their layer
-        members[kind, used.get(lane, 0)].append((lane, *(int(top) + 1 for top in tops)))
-    gangs = {f"{kind}s_by_{copies}": (kind, copies) for kind, copies in members}
-    lanes = {gang: members[key] for gang, key in gangs.items()}
-    (work / "gangs.v").write_text(
-        render(Path(__file__).with_name("gangs.v.j2"), gangs=lanes), encoding="utf-8"
-    )
-    return gangs
+        members[kind, used.get(lane, 0)].append((lane, int(tops[0]) + 1, int(tops[1]) + 1))
+    groups = {f"{kind}s_by_{copies}": (kind, copies) for kind, copies in members}
+    lines: list[str] = []
+    _join("groups", [_join(group, members[key], lines) for group, key in groups.items()], lines)
+    (work / "groups.v").write_text("\n".join(lines), encoding="utf-8")
+    return groups
+
+
+def _join(name: str, members: Sequence[tuple[str, int, int]], lines: list[str]) -> tuple[str, int, int]:
+    """Add to `lines` a module of `members`, each a name with the widths of `in` and `out`. Return its own."""
+    body = []
+    ins = outs = 0
+    for module, in_bits, out_bits in members:
+        body.append(f"{module} one_{module} (clk, in[{ins}+:{in_bits}], out[{outs}+:{out_bits}]);")
+        ins += in_bits
+        outs += out_bits
+    lines += [f"module {name} (input clk, input [{ins - 1}:0] in, output [{outs - 1}:0] out);", *body]
+    lines.append("endmodule")
+    return name, ins, outs
 
 
 def area(cells: Mapping[str, int]) -> dict[str, float]:
     if unknown := set(cells) - FREE_CELLS.union(*CELLS.values()):
         raise CheckError(
-            f"Yosys left cells of unknown size: {', '.join(sorted(unknown))}. Please report this."
+            f"Yosys left cells of unknown size or delay: {', '.join(sorted(unknown))}. Please report this."
         )
     return {
         resource: sum(sizes.get(cell, 0) * count for cell, count in cells.items())
@@ -109,7 +129,7 @@ def area(cells: Mapping[str, int]) -> dict[str, float]:
     }
 
 
-def longest_path(log: str) -> float:
+def critical_path(log: str) -> float:
     """Return the worst delay in ns. ABC prints one after each pass over a module, and the last one holds."""
     modules = [
         re.findall(r"Del =\s*([\d.]+?)\.?\s", part) for part in log.split("Executing ABC9_EXE pass")[1:]

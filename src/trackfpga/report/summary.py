@@ -9,6 +9,7 @@ from trackfpga.config.parts import PARTS
 from trackfpga.hardware.backends import backend_of
 from trackfpga.report.material import Results, Row, held, listed
 from trackfpga.report.section import section_of
+from trackfpga.report.tables import DSPS_OFF
 
 
 def summary_table(results: Results) -> str:
@@ -102,11 +103,13 @@ def _firmware_rows(results: Results) -> Iterator[Row]:
         yield Row(f"mean, worst latency of {timed['events']:,} events", "", spread, verdict, "rtl-simulation")
     yield row(interval, published["interval"], "interval_cycles", "g", "cycles")
     part, cores = PARTS[synth["part"]], synth["cores"]
-    shares = [max(core[name] for core in cores) / getattr(part, name) for name in ("lut", "dsp")]
+    counted = ("lut", "dsp") if synth.get("dsp_allowed", True) else ("lut",)
+    shares = [max(core[name] for core in cores) / getattr(part, name) for name in counted]
     verdict = held(shares, [targets.lut_share, targets.dsp_share], "<<", ".0%")
     figure = "LUT, DSP" + " of the largest core" * (len(cores) > 1)
-    yield Row(figure, published["area"], listed(shares, ".1%"), verdict, synth["evidence"]["lut"])
-    yield row("longest path", "", "delay_ns", ".2f", "ns")
+    area = listed(shares, ".1%") + f", {DSPS_OFF}" * ("dsp" not in counted)
+    yield Row(figure, published["area"], area, verdict, synth["evidence"]["lut"])
+    yield row("critical path", "", "delay_ns", ".2f", "ns")
     minutes = [results.synth_seconds and results.synth_seconds / 60]
     verdict = held(minutes, [targets.minutes], "<")
     yield Row(
@@ -120,9 +123,9 @@ def _firmware_rows(results: Results) -> Iterator[Row]:
 
 def _timing_labels(synth: dict[str, Any]) -> tuple[str, str]:
     if timed := synth.get("timed_events"):
-        return f"latency at {timed['slots']} hits a layer", "interval over those events"
+        return f"latency at {timed['slots']} hits a layer", "initiation interval over those events"
     if timed := synth.get("timed_words"):
-        return "latency of a triplet", f"interval between words of {timed['lanes']}"
+        return "latency of a triplet", f"initiation interval between words of {timed['lanes']}"
     if timed := synth.get("timed_graph"):
-        return "latency at {nodes} nodes, {edges} edges".format(**timed), "interval"
+        return "latency at {nodes} nodes, {edges} edges".format(**timed), "initiation interval"
     return "latency", "interval"

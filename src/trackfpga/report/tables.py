@@ -7,16 +7,18 @@ from tabulate import tabulate
 
 from trackfpga.config.parts import PARTS, Part
 
+DSPS_OFF = "turned off"
+"""Where Yosys may use no DSP, a count of 0 is no result."""
 FIGURE_NAMES = {
     "latency_cycles": "latency (cycles)",
-    "interval_cycles": "interval (cycles)",
+    "interval_cycles": "initiation interval (cycles)",
     "compared": "results compared",
     "mismatches": "results that differ",
     "lut": "LUT",
     "ff": "FF",
     "dsp": "DSP",
     "bram": "block RAM (36 kbit)",
-    "delay_ns": "longest path (ns)",
+    "delay_ns": "critical path (ns)",
 }
 
 
@@ -94,6 +96,8 @@ def core_rows(synth: dict[str, Any]) -> list[list[str]]:
 def _figure(design: dict[str, Any], key: str, part: Part) -> str:
     if design[key] is None:
         return "n/a"
+    if key == "dsp" and not design.get("dsp_allowed", True):
+        return DSPS_OFF
     return f"{round(design[key], 2):,}" + (
         f" ({design[key] / getattr(part, key):.1%})" if key in part._fields else ""
     )

@@ -43,9 +43,13 @@ class _Statement:
     """Each operand, and how many registers lie between."""
 
 
-@dataclass
-class Module:
+@dataclass(frozen=True, eq=False)
+class Lane:
+    """A Verilog module with the ports `clk`, `in` and `out`."""
+
+    name: str
     verilog: str
+    output_bits: int
     cycles: int
     luts: int
     """An estimate: one for each bit that passes an adder or a clamp."""
@@ -53,6 +57,8 @@ class Module:
 
 @dataclass
 class Circuit:
+    dsp: bool = False
+    """Whether its products may take DSPs."""
     statements: dict[Wire, _Statement] = field(default_factory=dict)
     input_bits: int = 0
 
@@ -84,6 +90,15 @@ class Circuit:
             expression = f"{{{expression}, {_bits(a if b_shift else b, result.cycle, 0, passing)}}}"
         luts = _adder_luts(a, a_shift, b, b_shift, subtract, width)
         return self._wire(low, high, result.time, _Statement(expression, luts, _reads(result.cycle, a, b)))
+
+    def multiply(self, wire: Wire, factor: int) -> Wire:
+        """Return `wire * factor`, for a factor above 0. A DSP takes a whole cycle."""
+        start = -(-wire.time // STEPS_PER_CYCLE) * STEPS_PER_CYCLE
+        result = Wire("", wire.low * factor, wire.high * factor, start + STEPS_PER_CYCLE)
+        operands = _bits(wire, result.cycle, 0, result.width), _literal(factor, result.width)
+        expression = " * ".join(f"$signed({operand})" for operand in operands)
+        statement = _Statement(expression, 0, _reads(result.cycle, wire))
+        return self._wire(result.low, result.high, result.time, statement)
 
     def narrow(self, value: Wire, dropped: int, number: Format, *, relu: bool) -> Wire:
         """Drop `dropped` low bits (append zeros if negative), and apply the overflow rule of `number`."""
@@ -118,29 +133,41 @@ class Circuit:
             result.low, result.high, result.time, _Statement(expression, luts, _reads(result.cycle, value))
         )
 
-    def module(self, name: str, comment: str, outputs: Sequence[Wire], bits: int, cycles: int = 1) -> Module:
+    def lane(
+        self,
+        name: str,
+        comment: str,
+        outputs: Sequence[Wire],
+        bits: int,
+        cycles: int = 1,
+        *,
+        from_registers: bool = False,
+    ) -> Lane:
         """Return the logic that `outputs` need; they lie side by side on the `out` port, `bits` each.
 
-        The module registers its input and leaves the last register to its parent. Every path then starts
-        at a register inside it, so it can be mapped and timed on its own. It takes at least `cycles`.
+        The lane registers its input, unless that comes straight `from_registers`, and leaves the last
+        register to its parent. No path then crosses its ports, so it can be mapped and timed on its own.
+        Its logic takes at least `cycles`.
         """
         last = max(cycles - 1, *(wire.cycle for wire in outputs))
         delays = dict(_reads(last, *outputs))
         for wire in reversed(self.statements):
             for operand, delay in self.statements[wire].reads if wire in delays else ():
                 delays[operand] = max(delay, delays.get(operand, 0))
+        latency = last + (not from_registers)
         used = [wire for wire in self.statements if wire in delays]
         lines = [
             f"// {comment}",
-            f"// `out` follows `in` by {last + 1} cycles. A name that ends in _N is its wire N cycles later.",
+            f"// `out` follows `in` by {latency} cycles. A name that ends in _N is its wire N cycles later.",
             f"module {name} (",
             "    input  wire clk,",
             f"    input  wire [{self.input_bits - 1}:0] in,",
             f"    output wire [{len(outputs) * bits - 1}:0] out",
             ");",
-            f"    reg  [{self.input_bits - 1}:0] row;",
         ]
-        registers = ["        row <= in;"]
+        row = f"[{self.input_bits - 1}:0] row"
+        lines.append(f"    wire {row} = in;" if from_registers else f"    reg  {row};")
+        registers = [] if from_registers else ["        row <= in;"]
         for wire in used:
             lines.append(f"    wire [{wire.width - 1}:0] {wire.name} = {self.statements[wire].expression};")
             for delay in range(1, delays[wire] + 1):
@@ -154,11 +181,8 @@ class Circuit:
             f"    assign out = {{{packed}}};",
             "endmodule",
         ]
-        return Module(
-            "\n".join(lines) + "\n",
-            cycles=last + 1,
-            luts=round(sum(self.statements[wire].luts for wire in used)),
-        )
+        luts = round(sum(self.statements[wire].luts for wire in used))
+        return Lane(name, "\n".join(lines) + "\n", len(outputs) * bits, latency, luts)
 
     def _wire(self, low: int, high: int, time: int, statement: _Statement) -> Wire:
         wire = Wire(f"w{len(self.statements)}", low, high, time)

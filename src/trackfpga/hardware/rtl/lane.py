@@ -4,56 +4,19 @@ import heapq
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from trackfpga.hardware.rtl.circuit import Circuit, Module, Wire
-from trackfpga.methods.interaction.fixed import FixedInteraction
-from trackfpga.methods.interaction.wiring import SUMS
-from trackfpga.methods.triplets.fixed import FixedTrackNN
+from trackfpga.hardware.rtl.circuit import Circuit, Wire
 from trackfpga.nn.dense import Dense
 from trackfpga.nn.formats import Format
 
-
-@lru_cache(maxsize=64)  # the cost model asks again for each number of lanes
-def lane_module(fixed: FixedInteraction, block: str, name: str, growth: int) -> Module:
-    """Return one lane of `block`.
-
-    It takes exact sums, `growth` bits wider than a message, and narrows them.
-    """
-    circuit, step, parts = Circuit(), fixed.wiring.steps[block], {}
-    for tensor, how in step.reads:
-        number = fixed.format_of(tensor)
-        if how in SUMS:
-            number = Format(bits=number.bits + (not number.signed) + growth, fraction=number.fraction)
-        wires = [circuit.input(number) for _ in range(fixed.wiring.width(tensor))]
-        parts[tensor, how] = (
-            [_cast(circuit, [one], number, fixed.sums) for one in wires] if how in SUMS else wires
-        )
-    wires = [wire for part in parts.values() for wire in part]
-    for layer, inputs in fixed.layers(block):
-        wires = dense(circuit, wires, layer, inputs)
-    if step.adds_to:
-        pairs = zip(parts[step.adds_to, "own"], wires, strict=True)
-        wires = [_cast(circuit, list(pair), layer.output, layer.output) for pair in pairs]
-    inputs_named = ", ".join(f"{tensor} ({how})" for tensor, how in reversed(step.reads))
-    return circuit.module(name, f"One lane of {block}, from {{{inputs_named}}}.", wires, layer.output.bits)
+LEAST_DIGITS_FOR_A_DSP = 3
 
 
-@lru_cache(maxsize=8)
-def mlp_module(fixed: FixedTrackNN, name: str) -> Module:
-    circuit = Circuit()
-    wires = [circuit.input(number) for number in fixed.layers[0][1]]
-    for layer, inputs in fixed.layers:
-        wires = dense(circuit, wires, layer, inputs)
-    return circuit.module(
-        name, "One lane of the network, from a triplet's features to its logit.", wires, fixed.logit.bits
-    )
-
-
-def _cast(circuit: Circuit, wires: list[Wire], source: Format, result: Format) -> Wire:
+def cast(circuit: Circuit, wires: list[Wire], source: Format, result: Format) -> Wire:
     """Add up wires of the format `source`, and bring the sum into another."""
     sums = _Sums(circuit, wires)
     return sums.cast(sums.inputs, 0, source.fraction, result, relu=False)
@@ -70,9 +33,10 @@ def dense(circuit: Circuit, wires: list[Wire], layer: Dense, inputs: Sequence[Fo
     biases = biases + weights @ [wire.low * wire.constant for wire in wires]
     weights = weights * [not wire.constant for wire in wires]
     sums = _Sums(circuit, wires)
+    rows = sums.multiplied(weights) if circuit.dsp else sums.products(weights)
     return [
         sums.cast(terms, int(bias), fraction, layer.output, relu=layer.relu)
-        for terms, bias in zip(sums.products(weights), biases, strict=True)
+        for terms, bias in zip(rows, biases, strict=True)
     ]
 
 
@@ -97,6 +61,20 @@ class _Sums:
         *units, self.one = np.eye(len(wires) + 1, dtype=np.int64)
         self.inputs = [_Term(wire, unit) for wire, unit in zip(wires, units, strict=True)]
         self.ends = np.array([[wire.low for wire in wires] + [1], [wire.high for wire in wires] + [1]])
+
+    def multiplied(self, weights: np.ndarray) -> list[list[_Term]]:
+        """Like `products`, but a weight that would take several adders takes a multiplier."""
+        signed_digits = np.bitwise_count(np.abs(weights) ^ 3 * np.abs(weights))
+        costly = signed_digits >= LEAST_DIGITS_FOR_A_DSP
+        rows = self.products(weights * ~costly)
+        for row, column in np.argwhere(costly):
+            weight = int(weights[row, column])
+            zeros = (weight & -weight).bit_length() - 1
+            odd = abs(weight) >> zeros
+            term = self.inputs[column]
+            product = self.circuit.multiply(term.wire, odd)
+            rows[row] = [*rows[row], _Term(product, term.factors * odd, zeros, weight // abs(weight))]
+        return rows
 
     def products(self, weights: np.ndarray) -> list[list[_Term]]:
         """Return the terms of each row of `weights @ inputs`. alkaid finds the sub-sums that rows share."""

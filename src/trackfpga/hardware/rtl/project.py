@@ -1,47 +1,63 @@
-"""What every Verilog project has: its library, its clock and Vivado's scripts."""
+"""The files of a Verilog project: sources, field maps, the clock and Vivado's scripts."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from trackfpga.config import Hardware
+from trackfpga.core.errors import InputError
 from trackfpga.core.templating import render
+from trackfpga.hardware.rtl.pipeline import Pipeline
+from trackfpga.hardware.rtl.streams import FieldMap
+from trackfpga.hardware.rtl.verilog import to_verilog
 
-HERE = Path(__file__).parent
-TRIGGER = "trigger"
-TRIPLETS = "triplets"
-"""The cores that take other modules than the whole library."""
+FIELD_MAPS = TypeAdapter(dict[str, FieldMap])
+PARTS_OF_A_CORE = ("blocks", "lanes", "core")
 
 
-def write_files(folder: Path, generated: Mapping[str, str], cores: Sequence[str], hardware: Hardware) -> None:
-    """Write generated files with what every Verilog project has: its library, and Vivado's scripts."""
+def write_cores(folder: Path, cores: Sequence[Pipeline], hardware: Hardware, more: Mapping[str, str]) -> None:
+    """Write a project of `cores`. `more` has the text of its other files, such as `README.md`."""
+    field_maps = {core.field_map.core: core.field_map for core in cores}
     files = {
+        "fields.json": FIELD_MAPS.dump_json(field_maps, indent=2).decode(),
         "vivado/clock.xdc": f"create_clock -name aclk -period {hardware.clock_ns} [get_ports aclk]\n",
-        "bench/ports.h": (HERE / "ports.h").read_text(encoding="utf-8"),
     }
-    for core in cores:
-        tcl = render(HERE / "templates/vivado.tcl.j2", name=core, hardware=hardware, sources=sources(core))
-        files[script(core).as_posix()] = tcl
-        files |= {f"src/{path.name}": path.read_text(encoding="utf-8") for path in _library(core)}
-    for name, text in (files | dict(generated)).items():
+    for name, core in zip(field_maps, cores, strict=True):
+        top, blocks = to_verilog(core, f"{name}_core", name)
+        lanes = "\n".join(lane.verilog for lane in core.lanes)
+        verilog = dict(zip(_own_files(name), (blocks, lanes, top), strict=True))
+        tcl = render(Path(__file__).with_name("vivado.tcl.j2"), name=name, hardware=hardware, sources=verilog)
+        files |= verilog | {script(name).as_posix(): tcl}
+    for name, text in (files | dict(more)).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
 
 
-def _library(core: str) -> list[Path]:
-    shared = [HERE / f"verilog/trackfpga_{name}.v" for name in ("delay", "queue")]
-    own = {
-        TRIGGER: shared + sorted(HERE.parents[1].glob("methods/trigger/rtl/verilog/*.v")),
-        TRIPLETS: shared,
-    }
-    return own.get(core, sorted(HERE.glob("verilog/*.v")))
+def _own_files(core: str) -> list[str]:
+    return [f"src/{core}_{part}.v" for part in PARTS_OF_A_CORE]
 
 
-def sources(core: str) -> list[str]:
+def has_own_bench(folder: Path) -> bool:
+    """A project of release 0.1 has a bench in C++, no field map, and one library for all of its cores."""
+    return (folder / "bench/ports.h").exists() and not (folder / "fields.json").exists()
+
+
+def sources(folder: Path, core: str) -> list[str]:
     """Return the Verilog files of one core, relative to the project."""
-    return [
-        f"src/{name}"
-        for name in (*(path.name for path in _library(core)), f"{core}_lanes.v", f"{core}_core.v")
-    ]
+    if not has_own_bench(folder):
+        return _own_files(core)
+    library = sorted(f"src/{path.name}" for path in folder.glob("src/trackfpga_*.v"))
+    return [name for name in library if name != "src/trackfpga_top.v"] + _own_files(core)[1:]
+
+
+def read_field_map(folder: Path, core: str) -> FieldMap:
+    try:
+        return FIELD_MAPS.validate_json((folder / "fields.json").read_bytes())[core]
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(
+            f"{folder / 'fields.json'} is missing or damaged. Run `trackfpga convert` again."
+        ) from error
 
 
 def script(core: str) -> Path:

@@ -1,37 +1,58 @@
 """Turns a core's Verilog into a program that simulates it cycle by cycle."""
 
+import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from trackfpga.core.tools import find_tool, run_tool, run_yosys, yosys_folder
-from trackfpga.hardware.bench import run_bench
 from trackfpga.hardware.building import cached_program, compile_cpp
-from trackfpga.hardware.rtl.project import TRIGGER, sources, vectors_folder
+from trackfpga.hardware.rtl.bench import Bench
+from trackfpga.hardware.rtl.project import sources, vectors_folder
+from trackfpga.hardware.rtl.streams import FieldMap
 
 
-def build(folder: Path, core: str, simulator: str) -> Path:
-    """Return the bench of `core`, built from the files in `folder` as they are now."""
-    verilog = sources(core)
-    files = {name: folder / name for name in verilog}
-    files |= {
-        name: folder / "bench" / name for name in ("bench.cpp", "ports.h", *["vectors.h"] * (core != TRIGGER))
-    }
-    files["device.h"] = folder / "bench" / core / "device.h"
+def build(folder: Path, field_map: FieldMap, simulator: str) -> Bench:
+    """Return the stream bench round a core, built from the Verilog in `folder` as it is now."""
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as work:
+        (header := Path(work, "device.h")).write_text(_device_header(field_map))
+        files = {"bench.cpp": Path(__file__).with_name("bench.cpp"), "device.h": header}
+        return Bench(_compiled(folder, field_map.core, simulator, files), field_map)
+
+
+def build_own_bench(folder: Path, core: str, simulator: str) -> Path:
+    """Return the bench that came with a project of release 0.1."""
+    files = [folder / "bench/bench.cpp", *folder.glob("bench/*.h"), vectors_folder(folder, core) / "device.h"]
+    return _compiled(folder, core, simulator, {path.name: path for path in files})
+
+
+def _device_header(field_map: FieldMap) -> str:
+    def port(name: str) -> str:
+        is_input, bits = field_map.ports[name]
+        return f"PORT({name}, p_{name.replace('_', '__')}, {bits}, {int(is_input)})"
+
+    streams = []
+    for stream in field_map.streams:
+        ports = ", ".join(port(f"{stream.name}_{name}") for name in ("tvalid", "tready", *stream.payload))
+        streams.append(f'Stream("{stream.name}", {{{ports}}})')
+    top = f"{field_map.core}_core"
+    return (
+        f'#define VERILATED V{top}\n#define VERILATED_HEADER "V{top}.h"\n'
+        f"#define CXXRTL_MODULE p_{top.replace('_', '__')}\n#define STREAMS {', '.join(streams)}\n"
+    )
+
+
+def _compiled(folder: Path, core: str, simulator: str, bench: Mapping[str, Path]) -> Path:
+    verilog = sources(folder, core)
+    files = {name: folder / name for name in verilog} | dict(bench)
     builder = {"cxxrtl": _with_cxxrtl, "verilator": _with_verilator}[simulator]
     return cached_program(simulator, files, lambda work: builder(work, f"{core}_core", verilog))
 
 
-def check(folder: Path, core: str, simulator: str) -> int:
-    vectors = vectors_folder(folder, core)
-    return run_bench(build(folder, core, simulator), vectors, str(vectors)).compared
-
-
 def _with_cxxrtl(work: Path, top: str, verilog: list[str]) -> Path:
-    # A lane stays one module, so that it is compiled once however many there are. So do all the trigger's
-    # parts, of which there are hundreds.
-    kept = "*" if top == f"{TRIGGER}_core" else "*_lane"
+    # Modules stay apart, so that each is compiled once however many instances it has.
     run_yosys(
         f"read_verilog -defer {' '.join(verilog)}; hierarchy -check -top {top}; "
-        f"setattr -mod -set keep_hierarchy 1 {kept}; proc; flatten; opt_expr; opt_clean -purge; "
+        "setattr -mod -set keep_hierarchy 1 * *_ram_* %d; proc; flatten; opt_expr; opt_clean -purge; "
         "write_cxxrtl -g0 design.cpp",
         work,
     )
@@ -40,21 +61,9 @@ def _with_cxxrtl(work: Path, top: str, verilog: list[str]) -> Path:
 
 
 def _with_verilator(work: Path, top: str, verilog: list[str]) -> Path:
-    verilator = find_tool(
-        ["verilator"], "Install it (`apt install verilator`), or use the simulator `cxxrtl`."
+    remedy = "Install it (`apt install verilator`), or use the simulator `cxxrtl`."
+    flags = (
+        f"--cc --exe --build -j 2 --x-initial unique --top-module {top} -o bench -CFLAGS -DVERILATOR_BENCH"
     )
-    flags = [
-        "--cc",
-        "--exe",
-        "--build",
-        "-j",
-        "2",
-        "--x-initial",
-        "unique",
-        "--top-module",
-        top,
-        "-o",
-        "bench",
-    ]
-    run_tool([verilator, *flags, "-CFLAGS", "-DVERILATOR_BENCH", *verilog, "bench.cpp"], work)
+    run_tool([find_tool(["verilator"], remedy), *flags.split(), *verilog, "bench.cpp"], work)
     return work / "obj_dir/bench"

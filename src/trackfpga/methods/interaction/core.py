@@ -14,21 +14,27 @@ from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Capacity, Graphs
 from trackfpga.core.graphs.sizing import truncate
 from trackfpga.core.tools import side_by_side
-from trackfpga.hardware import hls, rtl
+from trackfpga.hardware import hls
 from trackfpga.hardware.core import Core, require_circuit_size
 from trackfpga.hardware.cost_model import estimated
 from trackfpga.hardware.cycles import STREAMED_ITEMS, initiation_interval, timeline
 from trackfpga.hardware.figures import joined
+from trackfpga.hardware.rtl.bench import Bench, Streamed
+from trackfpga.hardware.rtl.project import vectors_folder
+from trackfpga.hardware.rtl.simulation import build
+from trackfpga.hardware.rtl.streams import FieldMap
 from trackfpga.methods.interaction.fixed import FixedInteraction
 from trackfpga.methods.interaction.hls import project as hls_project
 from trackfpga.methods.interaction.rtl import project as rtl_project
 from trackfpga.methods.interaction.rtl.cost_model import memory_and_control_luts
 from trackfpga.methods.interaction.rtl.layout import Layout
+from trackfpga.methods.interaction.rtl.words import read_tables, stream_graphs
 from trackfpga.methods.interaction.vectors import (
     corner_graphs,
     encoded,
     random_graphs,
     run_graphs,
+    vector_tables,
     write_vectors,
 )
 from trackfpga.nn.model import Model, builder_of
@@ -70,11 +76,15 @@ class GraphCore(Core):
         nodes, edges = ([f"feature{place}" for place in range(count)] for count in self.fixed.scaling.sizes)
         return builder_of(self.model.design).feature_names(self.model.design) or (nodes, edges)
 
+    @property
+    def field_map(self) -> FieldMap:
+        return Layout(self).field_map
+
     @classmethod
     def write_rtl(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
         rtl_project.write(cores := graph_cores(model), folder)
         for core in cores:
-            write_vectors(core.fixed, core.vectors(hits), rtl.vectors_folder(folder, core.name))
+            write_vectors(core.fixed, core.vectors(hits), vectors_folder(folder, core.name))
 
     @classmethod
     def write_hls(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
@@ -92,18 +102,22 @@ class GraphCore(Core):
             usual = encoded(self.fixed, truncate(graphs, self.capacity).graphs)
         return Graphs.concatenate([usual, corner_graphs(self.fixed, self.capacity)])
 
-    def timing(self, program: Path, vectors: Path) -> dict[str, Any]:
-        timed = self._cycles(program, self.timed_graph)
-        headline = {key: timed[key] for key in ("latency_cycles", "interval_cycles")}
-        return headline | {"timed_graph": timed, "at_capacity": self._cycles(program, self.capacity)}
+    @classmethod
+    def stream_vectors(cls, bench: Bench, vectors: Path) -> Streamed:
+        return stream_graphs(bench, *read_tables(vectors, bench.field_map))
 
-    def _cycles(self, program: Path, size: Capacity) -> dict[str, Any]:
+    def timing(self, bench: Bench, vectors: Path) -> dict[str, Any]:
+        timed = self._cycles(bench, self.timed_graph)
+        headline = {key: timed[key] for key in ("latency_cycles", "interval_cycles")}
+        return headline | {"timed_graph": timed, "at_capacity": self._cycles(bench, self.capacity)}
+
+    def _cycles(self, bench: Bench, size: Capacity) -> dict[str, Any]:
         """Stream different graphs of one size back to back, with no stalls.
 
         The latency is the first graph's, from its first word in to its last word out: later ones may queue.
         """
         graphs = random_graphs(self.fixed, [size] * STREAMED_ITEMS)
-        cycles = run_graphs(program, self.fixed, graphs, self.name, stall_percent=0).cycles
+        cycles = stream_graphs(bench, *vector_tables(self.fixed, graphs).values(), stall_percent=0).cycles
         return size._asdict() | {
             "latency_cycles": int(cycles.scores_last[0] - cycles.nodes_first[0]),
             "interval_cycles": initiation_interval(cycles.scores_last),
@@ -149,7 +163,7 @@ def graph_cores(model: Model) -> list[GraphCore]:
 
 def simulated_logits(model: Model, graphs: Mapping[int, Graphs], backend: str) -> dict[int, np.ndarray]:
     """Return the integer logits that `hls` or `rtl` gives `graphs`, which must fit the capacity."""
-    write, build = (rtl_project.write, rtl.build) if backend == "rtl" else (hls_project.write, hls.build)
+    write = rtl_project.write if backend == "rtl" else hls_project.write
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as folder:
         write(cores := graph_cores(model), Path(folder))
 
@@ -157,7 +171,11 @@ def simulated_logits(model: Model, graphs: Mapping[int, Graphs], backend: str) -
             own = graphs[core.segment]
             if not len(own.edges):
                 return np.empty(0, np.int64)
-            program = build(Path(folder), core.name, core.hardware.simulator)
-            return run_graphs(program, core.fixed, encoded(core.fixed, own), f"{backend}, {core.name}").logits
+            own = encoded(core.fixed, own)
+            if backend == "rtl":
+                bench = build(Path(folder), core.field_map, core.hardware.simulator)
+                return stream_graphs(bench, *vector_tables(core.fixed, own).values()).logits
+            program = hls.build(Path(folder), core.name, core.hardware.simulator)
+            return run_graphs(program, core.fixed, own, f"{backend}, {core.name}").logits
 
         return dict(zip(model.segments, side_by_side(logits, cores, f"running {backend}"), strict=True))

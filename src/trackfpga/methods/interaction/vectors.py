@@ -9,7 +9,7 @@ import pandas as pd
 
 from trackfpga.core.graphs import Capacity, Graphs
 from trackfpga.core.graphs.columns import offsets_of
-from trackfpga.hardware.bench import STALL_PERCENT, Outcome, run_bench
+from trackfpga.hardware.bench import Outcome, run_bench
 from trackfpga.hardware.vectors import extreme_features
 from trackfpga.methods.interaction.fixed import FixedInteraction
 
@@ -63,8 +63,8 @@ def corner_graphs(fixed: FixedInteraction, capacity: Capacity) -> Graphs:
     return replace(graphs, event_id=-1 - np.arange(len(graphs)))
 
 
-def write_vectors(fixed: FixedInteraction, graphs: Graphs, folder: Path) -> None:
-    """Write integer `graphs` as the three tables that `vectors.h` reads."""
+def vector_tables(fixed: FixedInteraction, graphs: Graphs) -> dict[str, pd.DataFrame]:
+    """Return integer `graphs` as the three tables that the benches read."""
 
     def numbered(features: np.ndarray) -> dict[str, np.ndarray]:
         return {f"feature{place}": column for place, column in enumerate(features.T)}
@@ -78,15 +78,17 @@ def write_vectors(fixed: FixedInteraction, graphs: Graphs, folder: Path) -> None
         "nodes": {"hit_id": graphs.hit_id, "edges_so_far": edges_so_far, **numbered(graphs.nodes)},
         "edges": {"sender": sender, "receiver": receiver, **numbered(graphs.edges), "logit": logits},
     }
+    return {name: pd.DataFrame(columns) for name, columns in tables.items()}
+
+
+def write_vectors(fixed: FixedInteraction, graphs: Graphs, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for name, columns in tables.items():
-        pd.DataFrame(columns).to_csv(folder / f"{name}.csv", index=False)
+    for name, table in vector_tables(fixed, graphs).items():
+        table.to_csv(folder / f"{name}.csv", index=False)
 
 
-def run_graphs(
-    program: Path, fixed: FixedInteraction, graphs: Graphs, label: str, *, stall_percent: int = STALL_PERCENT
-) -> Outcome:
-    """Run integer `graphs`, against what `fixed` makes of them."""
+def run_graphs(program: Path, fixed: FixedInteraction, graphs: Graphs, label: str) -> Outcome:
+    """Run integer `graphs` through a C++ bench, against what `fixed` makes of them."""
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as vectors:
         write_vectors(fixed, graphs, Path(vectors))
-        return run_bench(program, Path(vectors), label, stall_percent=stall_percent)
+        return run_bench(program, Path(vectors), label)

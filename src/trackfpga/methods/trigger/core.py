@@ -6,27 +6,35 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trackfpga.hardware.bench import run_bench
 from trackfpga.hardware.core import Core
 from trackfpga.hardware.cost_model import estimated
 from trackfpga.hardware.cycles import timeline
-from trackfpga.hardware.rtl.project import TRIGGER
+from trackfpga.hardware.rtl.bench import Bench, Streamed
+from trackfpga.hardware.rtl.streams import FieldMap
 from trackfpga.methods.trigger.fixed import FixedTrigger
 from trackfpga.methods.trigger.graphs import LAST_WORD, read_out
 from trackfpga.methods.trigger.rtl import project
-from trackfpga.methods.trigger.rtl.design import Design
-from trackfpga.methods.trigger.rtl.words import words_of
+from trackfpga.methods.trigger.rtl.design import Trigger
+from trackfpga.methods.trigger.rtl.words import NAME, field_map, words_of
 from trackfpga.nn.model import Model
 
 
 class TriggerCore(Core):
-    name = TRIGGER
+    name = NAME
+
+    @property
+    def field_map(self) -> FieldMap:
+        return field_map(self.model.fixed(FixedTrigger), self.model.threshold(0))
 
     @classmethod
     def write_rtl(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
         project.write(model, folder, hits)
 
-    def timing(self, program: Path, vectors: Path) -> dict[str, Any]:
+    @classmethod
+    def stream_vectors(cls, bench: Bench, vectors: Path) -> Streamed:
+        return project.run_vectors(bench, vectors)
+
+    def timing(self, bench: Bench, vectors: Path) -> dict[str, Any]:
         """The latency is that of an event that fills every slot.
 
         The initiation interval is the mean over the test vectors' events, sent back to back with no stalls:
@@ -34,8 +42,8 @@ class TriggerCore(Core):
         """
         frames = self.model.fixed(FixedTrigger).frames
         full = project.crowded_event(frames, 0, frames.slots, 60, np.random.default_rng(0))
-        alone = project.run_events(program, self.model, full, np.array([0]), stall_percent=0).cycles
-        cycles = run_bench(program, vectors, str(vectors), stall_percent=0).cycles[project.CORNERS - 1 :]
+        alone = project.run_events(bench, self.model, full, np.array([0]), stall_percent=0).cycles
+        cycles = project.run_vectors(bench, vectors, stall_percent=0).cycles[project.CORNERS - 1 :]
         events = cycles[1:]
         latencies = events.labels_last - events.hits_first
         return {
@@ -51,7 +59,7 @@ class TriggerCore(Core):
         }
 
     def estimate(self, hits: pd.DataFrame | None) -> dict[str, Any]:
-        design = Design(self.model.fixed(FixedTrigger), self.model.threshold(0))
+        design = Trigger(self.model.fixed(FixedTrigger), self.model.threshold(0), self.hardware.dsp)
         interval = None
         if hits is not None:
             words = words_of(read_out(hits, design.frames), np.unique(hits.event_id))

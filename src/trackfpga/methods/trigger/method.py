@@ -27,7 +27,7 @@ from trackfpga.methods.trigger.graphs import (
 )
 from trackfpga.methods.trigger.network import TriggerNetwork, TriggerShape
 from trackfpga.methods.trigger.rtl.project import run_events, simulator
-from trackfpga.methods.trigger.rtl.words import Stream, unpack
+from trackfpga.methods.trigger.rtl.words import labelled_hits
 from trackfpga.methods.trigger.tracklets import link_tracklets
 from trackfpga.nn.metrics import edge_figures, tracklet_figures
 from trackfpga.nn.model import Model, Segment
@@ -77,9 +77,9 @@ class Trigger(Method):
         frames, events = model.design.trigger.frames, np.unique(hits.event_id)
         graphs, lost = _graphs(readout := read_out(hits, frames), frames)
         if backend == "rtl":
-            with simulator(model) as program:
-                words = run_events(program, model, readout, events).files["labels.hex"]
-            labelled = unpack(Stream.of_labels(words), readout, events, frames)
+            bench = simulator(model)
+            words = run_events(bench, model, readout, events).output
+            labelled = labelled_hits(bench.field_map.streams[-1], words, readout, events, frames)
         else:
             labelled = _labelled(model, graphs, score_graphs(model, {0: graphs}, backend)[0].values)
         return Output(

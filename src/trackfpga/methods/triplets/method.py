@@ -135,8 +135,8 @@ def _network(model: Model, backend: str) -> Iterator[Callable[[np.ndarray], np.n
     if backend == "fixed":
         yield lambda features: fixed.to_scores(fixed.logits_of(features))
         return
-    with simulated_network(model, backend) as logits:
-        yield lambda features: fixed.to_scores(logits(features))
+    logits = simulated_network(model, backend)
+    yield lambda features: fixed.to_scores(logits(features))
 
 
 def _tracks(

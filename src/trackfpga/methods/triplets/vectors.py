@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.core.table_writing import write_table
-from trackfpga.hardware.bench import STALL_PERCENT, Outcome, run_bench
+from trackfpga.hardware.bench import Outcome, run_bench
 from trackfpga.hardware.vectors import extreme_features
 from trackfpga.methods.triplets.fixed import FixedTrackNN
 from trackfpga.methods.triplets.graphs import FEATURES
@@ -22,15 +22,8 @@ def write_rows(fixed: FixedTrackNN, features: np.ndarray, folder: Path) -> None:
     write_table(table, folder / "rows.csv")
 
 
-def run_rows(
-    program: Path,
-    fixed: FixedTrackNN,
-    features: np.ndarray,
-    label: str,
-    *,
-    stall_percent: int = STALL_PERCENT,
-) -> Outcome:
-    """Run the features of triplets, against what `fixed` makes of them."""
+def run_rows(program: Path, fixed: FixedTrackNN, features: np.ndarray, label: str) -> Outcome:
+    """Run the features of triplets through a C++ bench, against what `fixed` makes of them."""
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as vectors:
         write_rows(fixed, features, Path(vectors))
-        return run_bench(program, Path(vectors), label, stall_percent=stall_percent)
+        return run_bench(program, Path(vectors), label)

@@ -31,7 +31,7 @@ HARDWARE = {
     "lut": "LUTs, all cores",
     "dsp": "DSPs, all cores",
     "bram": "block RAM (36 kbit)",
-    "delay_ns": "longest path (ns)",
+    "delay_ns": "critical path (ns)",
 }
 UNITS = {
     "truth_min_pt": "GeV/c",

@@ -8,12 +8,12 @@ LEAST_LUTS_A_CORE = 400
 
 
 def memory_and_control_luts(c: Layout) -> int:
-    """Follows core.v.j2 part by part."""
+    """Follows design.py part by part."""
     depth, pair = c.depth_bits, 2 * c.node_index
-    luts = memory_luts(c.lanes * (2 + c.fixed.logit.bits), depth["score_queue"]) + c.lanes
+    luts = memory_luts(c.lanes * (2 + c.fixed.logit.bits), depth["score_fifo"]) + c.lanes
     for k, (nodes, edges) in enumerate(zip(c.node_tensors, c.edge_tensors, strict=True)):
         luts += _table(c.bits(nodes), c.node_lanes, 2 * c.lanes, c.node_index, depth[f"node_table{k}"])
-        if queue := depth.get(f"edge_queue{k}"):
+        if queue := depth.get(f"edge_fifo{k}"):
             luts += memory_luts(c.lanes * (1 + pair + c.bits(edges)), queue) + c.lanes * (1 + pair)
     for k, own in enumerate(c.rounds):
         sums = own.features * own.sum_bits
@@ -22,9 +22,7 @@ def memory_and_control_luts(c: Layout) -> int:
             for level in range(c.prefix_levels)
         )
         luts += _table(sums, c.lanes, c.node_lanes, c.edge_count, depth[f"sum_table{k}"])
-        luts += memory_luts(
-            c.node_lanes * (c.edge_count + c.bits(c.node_tensors[k])), depth[f"node_queue{k}"]
-        )
+        luts += memory_luts(c.node_lanes * (c.edge_count + c.bits(c.node_tensors[k])), depth[f"node_fifo{k}"])
         luts += own.features * prefix + (c.lanes + c.node_lanes) * sums
     return round(luts + len(depth) * 5 * max(depth.values()))  # about five counters for each memory
 

@@ -1,50 +1,26 @@
-"""Every width, depth and delay of a core, worked out once for the Verilog, the bench and the README."""
+"""Every width, depth and delay of a core, worked out once for the Verilog, the cost model and the README."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from trackfpga.core.graphs import Capacity
-from trackfpga.hardware.rtl.lane import lane_module
+from trackfpga.hardware.rtl.blocks import address_bits
+from trackfpga.hardware.rtl.streams import Field, FieldMap, Stream, score_stream
+from trackfpga.methods.interaction.rtl.lanes import block_lane
 from trackfpga.methods.interaction.wiring import OUTPUT
 from trackfpga.nn.formats import Format
 
 if TYPE_CHECKING:
     from trackfpga.methods.interaction.core import GraphCore as Core
 
-SHALLOWEST_MEMORY_BITS = 5  # a LUT holds 32 words whether or not they are used
-
-
-class Port(NamedTuple):
-    name: str
-    direction: str
-    bits: int | None = None
-    """None for a single wire."""
+EDGES_SO_FAR = "the number of edges whose receiver is this node or an earlier one"
+INDEX = "a node, counted from 0 within its graph"
 
 
 def _words(rows: int, lanes: int) -> int:
     return max(1, -(-rows // lanes))
-
-
-def _whole_bytes(bits: int) -> int:
-    return -(-bits // 8) * 8
-
-
-def stream_ports(streams: Mapping[str, Mapping[str, int]]) -> list[Port]:
-    """Return AXI4-Stream ports with the given payloads. A name that starts with `s_` is an input."""
-    ports = []
-    for stream, payload in streams.items():
-        forward, backward = ("input", "output") if stream.startswith("s_") else ("output", "input")
-        ports += [Port(f"{stream}_{name}", forward, bits) for name, bits in payload.items()]
-        ports += [Port(f"{stream}_tlast", forward), Port(f"{stream}_tvalid", forward)]
-        ports.append(Port(f"{stream}_tready", backward))
-    return ports
-
-
-def address_bits(depth: int) -> int:
-    return max((depth - 1).bit_length(), SHALLOWEST_MEMORY_BITS)
 
 
 class Round(NamedTuple):
@@ -80,14 +56,12 @@ class Layout:
         self.node_index = (core.capacity.nodes - 1).bit_length()
         self.edge_count = core.capacity.edges.bit_length()
         self.prefix_levels = (self.lanes - 1).bit_length()
-        self.node_record = _whole_bytes(self.bits("nodes") + self.edge_count)
-        self.edge_record = _whole_bytes(self.bits("edges") + 2 * self.node_index)
-        self.score_record = _whole_bytes(fixed.logit.bits)
 
         # Enough for every edge to end at one node.
         growth = max((core.capacity.edges - 1).bit_length(), self.prefix_levels + 1)
         self.lane_modules = {
-            name: lane_module(fixed, name, self.lane_name(name), growth) for name in fixed.wiring.steps
+            name: block_lane(fixed, name, self.lane_name(name), growth, hardware.dsp)
+            for name in fixed.wiring.steps
         }
         cycles = {name: module.cycles for name, module in self.lane_modules.items()}
         gathers = [step for step in fixed.wiring.steps.values() if step.reads[0][1] == "receiver"]
@@ -96,25 +70,14 @@ class Layout:
         )
         # A register follows each lane, and a table takes a cycle before it.
         self.to_encoded = Capacity(*(cycles.get(f"{kind}_encoder", -1) + 1 for kind in ("node", "edge")))
-        self.to_logit, self.rounds = cycles[OUTPUT] + 2, []
+        self.to_logit = cycles[OUTPUT] + 2
+        self.rounds = []
         for edges, nodes in zip(self.edge_tensors[1:], self.node_tensors[1:], strict=True):
-            message, to_message = fixed.format_of(edges), cycles[edges] + 2
-            sum_bits, to_sum = (
-                message.bits + (not message.signed) + growth,
-                to_message + self.prefix_levels // 2 + 1,
-            )
-            self.rounds.append(
-                Round(
-                    edges,
-                    nodes,
-                    message,
-                    fixed.wiring.width(edges),
-                    sum_bits,
-                    to_message,
-                    to_sum,
-                    cycles[nodes] + 3,
-                )
-            )
+            message = fixed.format_of(edges)
+            sums = fixed.wiring.width(edges), message.bits + (not message.signed) + growth
+            to_message = cycles[edges] + 2
+            to_sum = to_message + self.prefix_levels // 2 + 1
+            self.rounds.append(Round(edges, nodes, message, *sums, to_message, to_sum, cycles[nodes] + 3))
 
     def bits(self, tensor: str) -> int:
         """Return the width of a row, all features together."""
@@ -137,58 +100,48 @@ class Layout:
     def depth_bits(self) -> dict[str, int]:
         """Each memory holds the largest graph, and all that is in flight while timed graphs stream."""
         (nodes, edges), largest = self.words(self.timed_graph), self.capacity_words
-        to_nodes, depths = self.to_first_round - nodes, {"score_queue": self.to_logit + 2}
+        to_nodes, depths = self.to_first_round - nodes, {"score_fifo": self.to_logit + 2}
         if self.to_encoded.edges:
-            depths["edge_queue0"] = max(largest.edges, edges + self.to_first_round + 1)
+            depths["edge_fifo0"] = max(largest.edges, edges + self.to_first_round + 1)
         for k, own in enumerate(self.rounds):
             depths[f"node_table{k}"] = max(largest.nodes, 2 * nodes + to_nodes + 1)
-            depths[f"node_queue{k}"] = max(largest.nodes, 3 * nodes + to_nodes + own.to_sum)
+            depths[f"node_fifo{k}"] = max(largest.nodes, 3 * nodes + to_nodes + own.to_sum)
             depths[f"sum_table{k}"] = max(largest.edges, 2 * edges + own.to_sum + 1)
-            depths[f"edge_queue{k + 1}"] = max(largest.edges, 3 * edges + own.to_sum + own.to_updated)
+            depths[f"edge_fifo{k + 1}"] = max(largest.edges, 3 * edges + own.to_sum + own.to_updated)
             to_nodes = own.to_updated
         depths[f"node_table{len(self.rounds)}"] = max(largest.nodes, 2 * nodes + to_nodes + 1)
         return {name: address_bits(depth) for name, depth in depths.items()}
 
-    @property
-    def ports(self) -> list[Port]:
-        edges, scores = self.lanes * self.edge_record, self.lanes * self.score_record
-        return stream_ports(
-            {
-                "s_nodes": {"tdata": self.node_lanes * self.node_record},
-                "s_edges": {"tdata": edges, "tkeep": edges // 8},
-                "m_scores": {"tdata": scores, "tkeep": scores // 8, "tuser": self.lanes},
-            }
-        )
+    @cached_property
+    def field_map(self) -> FieldMap:
+        fixed = self.fixed
+        scaling = fixed.scaling
+        node_names, edge_names = self.features
 
-    @property
-    def fields(self) -> Iterator[tuple[str, str, str, str]]:
-        """The record, bit range, name and value of each field of the stream words."""
-        fixed, scaling = self.fixed, self.fixed.scaling
-        records = {
-            f"node, {self.node_record} bits": [
-                *(
-                    (name, fixed.nodes.bits, f"({name} - {centre!r}) / {unit!r} * 2^{fixed.nodes.fraction}")
-                    for name, centre, unit in zip(
-                        self.features[0], scaling.node_centre, scaling.node_unit, strict=True
-                    )
-                ),
-                ("edges_so_far", self.edge_count, ""),
-            ],
-            f"edge, {self.edge_record} bits": [
-                *(
-                    (name, fixed.edges.bits, f"{name} / {unit!r} * 2^{fixed.edges.fraction}")
-                    for name, unit in zip(self.features[1], scaling.edge_unit, strict=True)
-                ),
-                ("receiver", self.node_index, ""),
-                ("sender", self.node_index, ""),
-            ],
-            f"score, {self.score_record} bits": [("logit", self.score_record, "")],
+        def feature(name: str, value: str, number: Format) -> Field:
+            return Field(name, number.bits, f"{value} * 2^{number.fraction}", number.signed)
+
+        node = [
+            feature(name, f"({name} - {centre!r}) / {unit!r}", fixed.nodes)
+            for name, centre, unit in zip(node_names, scaling.node_centre, scaling.node_unit, strict=True)
+        ]
+        node.append(Field("edges_so_far", self.edge_count, EDGES_SO_FAR))
+        edge = [
+            feature(name, f"{name} / {unit!r}", fixed.edges)
+            for name, unit in zip(edge_names, scaling.edge_unit, strict=True)
+        ]
+        edge += [Field(end, self.node_index, INDEX) for end in ("receiver", "sender")]
+        streams = (
+            Stream(name="s_nodes", lanes=self.node_lanes, fields=tuple(node)),
+            Stream(name="s_edges", lanes=self.lanes, fields=tuple(edge), keep=True),
+            score_stream(self.lanes, fixed.logit),
+        )
+        constants = {
+            "logit_cut": self.logit_cut,
+            "max_nodes": self.capacity.nodes,
+            "max_edges": self.capacity.edges,
         }
-        for record, fields in records.items():
-            first = 0
-            for name, bits, value in fields:
-                yield record, f"{first + bits - 1}:{first}", name, value
-                first += bits
+        return FieldMap(core=self.name, streams=streams, constants=constants)
 
     @staticmethod
     def describe_rule(number: Format) -> str:

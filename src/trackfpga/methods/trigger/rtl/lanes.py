@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from trackfpga.hardware.rtl.circuit import Circuit, Module, Wire
+from trackfpga.hardware.rtl.circuit import Circuit, Lane, Wire
 from trackfpga.hardware.rtl.lane import dense, total
-from trackfpga.methods.trigger.fixed import FixedTrigger as FixedLayered
+from trackfpga.methods.trigger.fixed import FixedTrigger
 from trackfpga.methods.trigger.graphs import (
     ANGLE_BITS,
     GEOMETRY_FRACTION,
@@ -28,35 +28,31 @@ MESSAGE_COMMENT = "from {other hit's state, own state, angle, offset} to a messa
 
 
 @lru_cache(maxsize=4)
-def lane_modules(fixed: FixedLayered) -> dict[str, dict[int, Module]]:
+def lane_modules(fixed: FixedTrigger, dsp: bool) -> dict[str, dict[int, Lane]]:
     """Return the modules by block and detector layer. The block `angle` is the geometry."""
     modules = {}
     for block in ("angle", *fixed.blocks):
         kind, layers = kind_of(block), list(fixed.frames.layers)
         if kind in ("near", "far", "output"):
             layers = [layer for layer in layers if lanes_of(fixed.frames, layer, heading_of(layer, kind))]
-        circuits = {layer: _circuit(fixed, block, layer) for layer in layers}
+        circuits = {layer: _circuit(Circuit(dsp), fixed, block, layer) for layer in layers}
         cycles = 1 + max((wire.cycle for _, wires in circuits.values() for wire in wires), default=0)
         bits = ANGLE_BITS if block == "angle" else fixed.output_of(block).bits
         modules[block] = {
-            layer: circuit.module(
-                module_name(block, layer),
+            layer: circuit.lane(
+                f"trigger_{block}_{layer}_lane",
                 f"Layer {layer}: {COMMENTS.get(kind, MESSAGE_COMMENT)}.",
                 wires,
                 bits,
                 cycles,
+                from_registers=kind == "node",  # those behind the lanes of the messages
             )
             for layer, (circuit, wires) in circuits.items()
         }
     return modules
 
 
-def module_name(block: str, layer: int) -> str:
-    return f"trigger_{block}_{layer}_lane"
-
-
-def _circuit(fixed: FixedLayered, block: str, layer: int) -> tuple[Circuit, list[Wire]]:
-    circuit = Circuit()
+def _circuit(circuit: Circuit, fixed: FixedTrigger, block: str, layer: int) -> tuple[Circuit, list[Wire]]:
     if block == "angle":
         step, start = geometry(layer)
         tube, angle = (

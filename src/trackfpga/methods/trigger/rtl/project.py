@@ -1,9 +1,6 @@
 """Writes the trigger's bundle, and streams events through its simulated Verilog."""
 
-import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -12,85 +9,103 @@ import pandas as pd
 from trackfpga.config import Frames
 from trackfpga.core.templating import render
 from trackfpga.detectors.panda.geometry import LAYER, VERTICAL_LAYERS
-from trackfpga.hardware import rtl
-from trackfpga.hardware.bench import STALL_PERCENT, Outcome, run_bench
-from trackfpga.hardware.rtl.project import TRIGGER, write_files
+from trackfpga.hardware.bench import STALL_PERCENT
+from trackfpga.hardware.rtl.bench import Bench, Streamed, damaged
+from trackfpga.hardware.rtl.project import vectors_folder, write_cores
+from trackfpga.hardware.rtl.simulation import build
+from trackfpga.hardware.rtl.streams import FieldMap, Words
 from trackfpga.methods.trigger.fixed import FixedTrigger
 from trackfpga.methods.trigger.graphs import ISO_BITS, TUBE_BITS, WORD_BITS, read_out
-from trackfpga.methods.trigger.rtl.design import Design
-from trackfpga.methods.trigger.rtl.words import answer, pack
+from trackfpga.methods.trigger.rtl.design import Trigger
+from trackfpga.methods.trigger.rtl.words import NAME, field_map, hit_words, label_words
 from trackfpga.nn.model import Model
 
 HERE = Path(__file__).parent
 READOUT = ["event_id", "hit_id", "layer", "tube", "drift", "word"]
+VECTOR_FILES = ("hits.hex", "labels.hex")
 CORNERS = 40
 """So many corner cases come before the events in the test vectors."""
 
 
 def write(model: Model, folder: Path, hits: pd.DataFrame | None = None) -> None:
-    """Write the sources and the benches. With `hits`, their events and some corner cases are the vectors."""
-    design, hardware = Design(model.fixed(FixedTrigger), model.threshold(0)), model.design.hardware
-    vectors, lengths = rtl.vectors_folder(folder, TRIGGER), (1, 1)
+    """Write the sources and the test bench. With `hits`, their events and corner cases are the vectors."""
+    hardware = model.design.hardware
+    design = Trigger(model.fixed(FixedTrigger), model.threshold(0), hardware.dsp)
+    files = {}
+    lengths = [1, 1]
     if hits is not None:
-        lowest, corners = min(hits.event_id.min(), 0), corner_events(design.frames)
-        readout = pd.concat(
-            [corners.assign(event_id=corners.event_id + lowest), read_out(hits, design.frames)[READOUT]]
-        )
-        lengths = write_vectors(
-            model, readout, np.union1d(np.arange(-CORNERS, 0) + lowest, hits.event_id), vectors
-        )
-    layers = [
-        {"number": n, "layer_id": VERTICAL_LAYERS[n - 1], "tubes": LAYER.columns[VERTICAL_LAYERS[n - 1] - 1]}
-        for n in design.layers
-    ]
-    files = {
-        f"src/{TRIGGER}_core.v": render(HERE / "templates/core.v.j2", c=design),
-        f"src/{TRIGGER}_lanes.v": "\n".join(
-            lane.verilog for block in design.lanes.values() for lane in block.values()
-        ),
-        f"bench/{TRIGGER}/device.h": render(HERE / "templates/device.h.j2", c=design),
-        f"bench/{TRIGGER}/testbench.v": render(HERE / "templates/testbench.v.j2", c=design, lengths=lengths),
-        "README.md": render(HERE / "templates/README.md.j2", c=design, layers=layers, hardware=hardware),
-    }
-    write_files(folder, files, [TRIGGER], hardware)
-    shutil.copyfile(HERE / "bench.cpp", folder / "bench/bench.cpp")
+        lowest = min(hits.event_id.min(), 0)
+        corners = corner_events(design.frames)
+        corners = corners.assign(event_id=corners.event_id + lowest)
+        readout = pd.concat([corners, read_out(hits, design.frames)[READOUT]])
+        events = np.union1d(np.arange(-CORNERS, 0) + lowest, hits.event_id)
+        vectors = _vectors(design.field_map, model, readout, events)
+        lengths = [len(words.last) for words in vectors]
+        for name, stream, words in zip(VECTOR_FILES, design.field_map.streams, vectors, strict=True):
+            files[name] = stream.to_hex(words)
+        files["events.txt"] = "".join(f"{event}\n" for event in events)
+    files["testbench.v"] = render(HERE / "testbench.v.j2", c=design, lengths=lengths)
+    files = {(vectors_folder(Path(), NAME) / name).as_posix(): text for name, text in files.items()}
+    layer_ids = VERTICAL_LAYERS[np.array(design.frames.layers) - 1]
+    geometry = {"layer_ids": layer_ids, "tubes": LAYER.columns[layer_ids - 1]}
+    files["README.md"] = render(HERE / "README.md.j2", c=design, hardware=hardware, **geometry)
+    write_cores(folder, [design], hardware, files)
 
 
-def write_vectors(model: Model, readout: pd.DataFrame, events: np.ndarray, folder: Path) -> tuple[int, int]:
-    """Write the words of `events` and the integer model's answer, and return how many there are of each."""
+def _vectors(
+    fields: FieldMap, model: Model, readout: pd.DataFrame, events: np.ndarray
+) -> tuple[Words, Words]:
+    """Return the words of `events`, and the fixed-point model's answer."""
     fixed = model.fixed(FixedTrigger)
     readout = readout.sort_values(["event_id", "layer", "word"], ignore_index=True)
-    streams = {
-        "hits": pack(readout, events, fixed.frames),
-        "labels": answer(readout, events, fixed, model.threshold(0)),
-    }
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, stream in streams.items():
-        (folder / f"{name}.hex").write_text(stream.to_hex())
-    np.savetxt(folder / "events.txt", events, "%d")
-    return len(streams["hits"].last), len(streams["labels"].last)
+    hits = hit_words(fields.streams[0], readout, events, fixed.frames)
+    return hits, label_words(fields, readout, events, fixed)
 
 
-@contextmanager
-def simulator(model: Model) -> Iterator[Path]:
-    """Yield the compiled bench of a model's Verilog."""
+def simulator(model: Model) -> Bench:
+    """Return the compiled bench of a model's Verilog."""
+    fields = field_map(model.fixed(FixedTrigger), model.threshold(0))
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as folder:
         write(model, Path(folder))
-        yield rtl.build(Path(folder), TRIGGER, model.design.hardware.simulator)
+        return build(Path(folder), fields, model.design.hardware.simulator)
 
 
 def run_events(
-    program: Path,
-    model: Model,
-    readout: pd.DataFrame,
-    events: np.ndarray,
-    *,
-    stall_percent: int = STALL_PERCENT,
-) -> Outcome:
-    """Stream events through the bench. Any bit that differs from the integer model is a `CheckError`."""
-    with tempfile.TemporaryDirectory(prefix="trackfpga-") as vectors:
-        write_vectors(model, readout, events, Path(vectors))
-        return run_bench(program, Path(vectors), f"rtl, {TRIGGER}", stall_percent=stall_percent)
+    bench: Bench, model: Model, readout: pd.DataFrame, events: np.ndarray, stall_percent: int = STALL_PERCENT
+) -> Streamed:
+    """Stream events through the bench. Any bit that differs from the fixed-point model is a `CheckError`."""
+    return _stream(bench, *_vectors(bench.field_map, model, readout, events), events, stall_percent)
+
+
+def run_vectors(bench: Bench, folder: Path, stall_percent: int = STALL_PERCENT) -> Streamed:
+    """Likewise the vectors that `write` left in `folder`."""
+    vectors = []
+    try:
+        for name, stream in zip(VECTOR_FILES, bench.field_map.streams, strict=True):
+            vectors.append(stream.from_hex((path := folder / name).read_text()))
+        events = np.array((path := folder / "events.txt").read_text().split(), np.int64)
+    except (OSError, ValueError) as error:
+        raise damaged(path) from error
+    for name, words in zip(VECTOR_FILES, vectors, strict=True):
+        if words.last.sum() != len(events):
+            raise damaged(folder / name)
+    return _stream(bench, vectors[0], vectors[1], events, stall_percent)
+
+
+def _stream(bench: Bench, hits: Words, labels: Words, events: np.ndarray, stall_percent: int) -> Streamed:
+    s_hits, m_labels = bench.field_map.streams
+    # All of an empty record but `valid` must be ignored.
+    empty = s_hits.column(hits, "valid") == 0
+    hits.records[empty] = np.random.default_rng(0).integers(1 << TUBE_BITS, size=hits.records[empty].shape)
+    s_hits.column(hits, "valid")[empty] = 0
+
+    def name_of(word: int, lane: int) -> str:
+        event = labels.packet[word]
+        layer = bench.field_map.constants["first_layer"] + lane
+        return f"event {events[event]}, slot {word - labels.starts[event]}, layer {layer}"
+
+    expected = labels._replace(keep=m_labels.column(labels, "valid") > 0)
+    return bench.run([hits], expected, name_of, stall_percent)
 
 
 def crowded_event(

@@ -1,0 +1,159 @@
+"""The blocks of a graph core."""
+
+from amaranth.hdl import Cat, Module, Mux, Signal, signed
+from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
+
+from trackfpga.hardware.rtl.blocks import choose, chunks, has_room, look_up, register, wire
+from trackfpga.hardware.rtl.verilog import Block
+
+
+class Intake(Block):
+    """The handshake of an input stream. A graph ends after `words` words at the latest.
+
+    Its surplus is swallowed, so a graph beyond the capacity neither stalls the core nor harms the next.
+    """
+
+    def __init__(self, words: int) -> None:
+        stream = {"tvalid": In(1), "tlast": In(1), "tready": Out(1)}
+        super().__init__(stream | {"room": In(1), "take": Out(1), "last": Out(1)})
+        self.words = words
+
+    def build(self, m: Module) -> None:
+        count = Signal(range(self.words + 1))
+        surplus = Signal()
+        m.d.comb += [
+            self.tready.eq(self.room | surplus),
+            self.take.eq(self.tvalid & self.room & ~surplus),
+            self.last.eq(self.tlast | (count == self.words - 1)),
+        ]
+        with m.If(self.take):
+            m.d.sync += count.eq(Mux(self.last, 0, count + 1))
+        with m.If(self.tvalid & self.tready):
+            m.d.sync += surplus.eq(~self.tlast & (surplus | self.last))
+
+
+class Place(Block):
+    """Where the row `index` lies among words of `lanes` rows: {reads zero, lane, word}.
+
+    The first row has `first_index`, and a lower index reads zero. A constant table is smaller and faster than
+    a divider.
+    """
+
+    def __init__(self, index_bits: int, lanes: int, words: int, first_index: int) -> None:
+        word_bits = (words - 1).bit_length()
+        zero_bit = word_bits + (lanes - 1).bit_length()
+        super().__init__({"index": In(index_bits), "place": Out(zero_bit + 1)})
+        self.places = [1 << zero_bit] * first_index
+        for row in range((1 << index_bits) - first_index):
+            word, lane = divmod(row, lanes)
+            self.places.append(lane << word_bits | word % (1 << word_bits))
+
+    def build(self, m: Module) -> None:
+        m.submodules.places = places = Memory(
+            shape=len(self.place), depth=len(self.places), init=self.places, attrs={"rom_style": "logic"}
+        )
+        reader = places.read_port(domain="comb")
+        m.d.comb += [reader.addr.eq(self.index), self.place.eq(reader.data)]
+
+
+class Table(Block):
+    """The gather: rows come in order, `lanes` a word, and are looked up by `Place` on `ports` ports at once.
+
+    Graphs follow one another round a ring, so the next ones fill while the oldest is read. That one is all
+    here when `complete` is high, and `discard` marks its last `places`. `rows` follows them by a cycle, and
+    is not yet registered.
+    """
+
+    def __init__(self, width: int, lanes: int, ports: int, place_bits: int, depth_bits: int) -> None:
+        filling = {"room": Out(1), "reserve": In(1), "write": In(1), "last": In(1)}
+        reading = {"complete": Out(1), "discard": In(1), "places": In(ports * place_bits)}
+        super().__init__(filling | {"written": In(lanes * width)} | reading | {"rows": Out(ports * width)})
+        self.width = width
+        self.place_bits = place_bits
+        self.word_bits = place_bits - 1 - (lanes - 1).bit_length()
+        self.depth_bits = depth_bits
+
+    def build(self, m: Module) -> None:
+        reserved_to, written_to, start, graphs_in, graphs_out = (
+            Signal(self.depth_bits + 1, name=name)
+            for name in ("reserved_to", "written_to", "start", "graphs_in", "graphs_out")
+        )
+        next_write = wire(m, "next_write", (written_to + 1)[:-1])
+        ending = self.write & self.last
+        end = look_up(m, "ends", graphs_out[:-1], next_write, ending, graphs_in)
+        m.d.comb += [self.room.eq(has_room(reserved_to, start)), self.complete.eq(graphs_in != graphs_out)]
+        with m.If(self.reserve):
+            m.d.sync += reserved_to.eq(reserved_to + 1)
+        with m.If(self.write):
+            m.d.sync += written_to.eq(next_write)
+        with m.If(ending):
+            m.d.sync += graphs_in.eq(graphs_in + 1)
+        with m.If(self.discard):
+            m.d.sync += [start.eq(end), graphs_out.eq(graphs_out + 1)]
+
+        rows = []
+        for port, place in enumerate(chunks(self.places, self.place_bits)):
+            address = register(m, f"address{port}", (start + place[: self.word_bits])[: self.depth_bits])
+            choice = register(m, f"choice{port}", place[self.word_bits :])
+            word = look_up(m, f"copy{port}", address, self.written, self.write, written_to)
+            rows.append(Mux(choice[-1], 0, choose(chunks(word, self.width), choice[:-1])))
+        m.d.comb += self.rows.eq(Cat(rows))
+
+
+class RunningSum(Block):
+    """The sum of one message feature over a graph's edges so far, for each of `lanes` edges a cycle.
+
+    Edges come sorted by receiver, so a node's sum is the difference of two of these, and no two lanes ever
+    write to one place. `sums` follows `values` by ceil(log2(lanes)) // 2 + 1 cycles.
+    """
+
+    def __init__(self, lanes: int, bits: int, sum_bits: int) -> None:
+        flags = {"valid": In(1), "last": In(1)}
+        super().__init__(flags | {"values": In(lanes * bits), "sums": Out(lanes * sum_bits)})
+        self.bits = bits
+        self.sum_bits = sum_bits
+
+    def build(self, m: Module) -> None:
+        sums = [value.as_signed() for value in chunks(self.values, self.bits)]
+        flags = Cat(self.valid, self.last)
+        # Sklansky's prefix network, with a register after every second level.
+        for level in range((len(sums) - 1).bit_length()):
+            span = 1 << level
+            sums = [own + sums[n // span * span - 1] if n & span else own for n, own in enumerate(sums)]
+            stage = register if level % 2 else wire
+            sums = [stage(m, f"level{level}_{n}", own) for n, own in enumerate(sums)]
+            if level % 2:
+                flags, earlier = Signal(2, name=f"flags{level}"), flags
+                m.d.sync += flags.eq(earlier)
+        carried = Signal(signed(self.sum_bits))
+        totals = [wire(m, f"total{n}", (carried + own)[: self.sum_bits]) for n, own in enumerate(sums)]
+        m.d.comb += self.sums.eq(register(m, "totals", Cat(totals)))
+        valid, last = flags
+        with m.If(valid):
+            m.d.sync += carried.eq(totals[-1])
+        with m.If(valid & last):
+            m.d.sync += carried.eq(0)
+
+
+class Differences(Block):
+    """Each node's own sum: the running sum at its last edge, less that of the node before.
+
+    `sums` follows `running` by a cycle, and is not yet registered. `valid` and `last` lie beside it.
+    """
+
+    def __init__(self, lanes: int, features: int, bits: int) -> None:
+        width = lanes * features * bits
+        super().__init__({"running": In(width), "valid": In(1), "last": In(1), "sums": Out(width)})
+        self.bits = bits
+        self.row_bits = features * bits
+
+    def build(self, m: Module) -> None:
+        up_to = register(m, "up_to", self.running)
+        up_to_last_word = Signal(self.row_bits)
+        with m.If(self.valid):
+            m.d.sync += up_to_last_word.eq(up_to[-self.row_bits :])
+        with m.If(self.valid & self.last):
+            m.d.sync += up_to_last_word.eq(0)
+        pairs = zip(chunks(up_to, self.bits), chunks(Cat(up_to_last_word, up_to), self.bits), strict=False)
+        m.d.comb += self.sums.eq(Cat((own - before)[: self.bits] for own, before in pairs))

@@ -1,0 +1,55 @@
+"""From the tables of test vectors to the words of a graph core's streams."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trackfpga.core.graphs.columns import offsets_of
+from trackfpga.hardware.bench import STALL_PERCENT
+from trackfpga.hardware.rtl.bench import Bench, Streamed, damaged, read_vectors
+from trackfpga.hardware.rtl.streams import FieldMap, score_words
+
+
+def read_tables(folder: Path, field_map: FieldMap) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the graphs, nodes and edges that `write_vectors` wrote."""
+    node_stream, edge_stream, _ = field_map.streams
+    graphs = read_vectors(folder / "graphs.csv", 3)
+    nodes = read_vectors(folder / "nodes.csv", len(node_stream.fields) + 1)
+    edges = read_vectors(folder / "edges.csv", len(edge_stream.fields) + 1)
+    for name, table, counts in (("nodes", nodes, graphs[:, 1]), ("edges", edges, graphs[:, 2])):
+        if counts.sum() != len(table) or (counts < 0).any():
+            raise damaged(folder / f"{name}.csv")
+    if ((edges[:, :2] < 0) | (edges[:, :2] >= np.repeat(graphs[:, 1], graphs[:, 2])[:, None])).any():
+        raise damaged(folder / "edges.csv")
+    return graphs, nodes, edges
+
+
+def stream_graphs(bench: Bench, *tables: Any, stall_percent: int = STALL_PERCENT) -> Streamed:
+    """Send the graphs, nodes and edges of `vector_tables`, and expect their logits."""
+    graphs, nodes, edges = (np.asarray(table, np.int64) for table in tables)
+    event_id, node_counts, edge_counts = graphs.T
+    node_stream, edge_stream, _ = bench.field_map.streams
+    inputs = [
+        node_stream.packets(np.column_stack([nodes[:, 2:], nodes[:, 1]]), node_counts),
+        edge_stream.packets(np.column_stack([edges[:, 2:-1], edges[:, 1], edges[:, 0]]), edge_counts),
+    ]
+    # Of a graph beyond the capacity, the core answers the first words, with undefined scores.
+    most_nodes, most_edges = (
+        -(-bench.field_map.constants[name] // stream.lanes) * stream.lanes
+        for name, stream in (("max_nodes", node_stream), ("max_edges", edge_stream))
+    )
+    oversized = (node_counts > most_nodes) | (edge_counts > most_edges)
+    first_edges = offsets_of(edge_counts)
+    answered = np.arange(len(edges)) - np.repeat(first_edges[:-1], edge_counts) < most_edges
+    scores = score_words(bench.field_map, edges[answered, -1], np.minimum(edge_counts, most_edges))
+
+    def name_of(word: int, lane: int) -> str:
+        graph = scores.packet[word]
+        edge = (word - scores.starts[graph]) * edge_stream.lanes + lane
+        if edge >= edge_counts[graph]:
+            return f"event {event_id[graph]}, padding"
+        sender, receiver = nodes[offsets_of(node_counts)[graph] + edges[first_edges[graph] + edge, :2], 0]
+        return f"event {event_id[graph]}, edge {edge} (hit {sender} to hit {receiver})"
+
+    return bench.run(inputs, scores, name_of, stall_percent, undefined=oversized[scores.packet])
