@@ -66,6 +66,7 @@ FIGURES = {
     "thesis-checkpoint": [_trained("thesis-checkpoint", THESIS_WEIGHTS)],
     **{name: _scan(name, "thesis-scans") for name in THESIS_SCANS.split()},
     "cost-model": ["scripts/check_cost_model.py"],
+    "flat-mapping": ["scripts/check_flat_mapping.py"],
     "dipole": [f"scripts/fit_dipole.py {PANDA}"],
     "trigger-check": ["scripts/check_trigger.py"],
     "aware-training": ["scripts/plot_quantization.py --out {out}/quantization"],
