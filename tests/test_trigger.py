@@ -134,7 +134,7 @@ def test_the_measured_figures_agree_with_the_cost_model(run):
     synth, model = json.loads((run / "synth.json").read_text()), load_model(run)
     expected = estimate(model, pd.read_parquet(run / "holdout/hits.parquet"))
     assert (synth["top"], synth["dsp"], synth["mismatches"]) == ("trigger_core", 0, 0)
-    assert not synth["dsp_allowed"] and "turned off" in (run / "report/index.html").read_text()
+    assert not synth["dsp_allowed"] and "turned off" in (run / "report/report.html").read_text()
     assert synth["latency_cycles"] == expected["latency_cycles"]
     assert synth["timed_events"]["worst_latency_cycles"] <= synth["latency_cycles"] + 32 - 5
     assert synth["interval_cycles"] == pytest.approx(expected["interval_cycles"], rel=0.15)
