@@ -74,7 +74,9 @@ def small_world(inputs, tmp_path, monkeypatch, program, opencl):
     monkeypatch.setattr(config, "load_config", load_config)
     monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "work"))
     monkeypatch.setattr(model, "SHIPPED", inputs / "shipped")
-    monkeypatch.setattr(figures, "map_core", lambda *_: MAPPED | {"delay_ns": 3, "blocks": {"all": MAPPED}})
+    monkeypatch.setattr(
+        figures, "map_core", lambda *_, **__: MAPPED | {"delay_ns": 3, "blocks": {"all": MAPPED}}
+    )
     monkeypatch.setattr(registry, "_KNOWN", dict(registry._KNOWN))
     monkeypatch.setattr(budget, "MOST_LANES", 2)
     monkeypatch.setenv(registry.PLUGINS, "")
