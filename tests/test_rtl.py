@@ -7,13 +7,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from amaranth.hdl import ClockDomain, DomainRenamer, EnableInserter, Module, Signal
+from amaranth.hdl import Cat, ClockDomain, ClockSignal, DomainRenamer, EnableInserter, Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.fifo import AsyncFIFO
 from amaranth.sim import Simulator
 from support import cli
 
 from trackfpga import CheckError, load_model, verify, write_project
-from trackfpga.hardware.rtl.blocks import Delay
+from trackfpga.core.tools import run_yosys
+from trackfpga.hardware.rtl.blocks import Delay, add
 from trackfpga.hardware.rtl.streams import Field, Stream
+from trackfpga.hardware.rtl.verilog import to_verilog
 from trackfpga.hardware.yosys import area, map_verilog
 
 TINY = Path(__file__).with_name("stored") / "format-1/velo-triplet"
@@ -50,6 +54,26 @@ def test_a_block_takes_another_clock_and_an_enable_in_amaranths_own_simulator():
     simulator.add_testbench(bench)
     simulator.run()
     assert seen == [0, 0, 1, 3]
+
+
+def test_a_core_may_hold_amaranths_own_fifo_between_two_clocks(tmp_path):
+    class Crossing(wiring.Component):
+        clocks: wiring.In(2)
+        given: wiring.In(4)
+        taken: wiring.Out(4)
+
+        def elaborate(self, platform):
+            m = Module()
+            m.domains += [ClockDomain("sync"), ClockDomain("write")]
+            m.submodules.fifo = fifo = AsyncFIFO(width=4, depth=4, r_domain="sync", w_domain="write")
+            delay = add(m, "delay", Delay(4, 3), given=fifo.r_data)
+            m.d.comb += Cat(ClockSignal(), ClockSignal("write")).eq(self.clocks)
+            m.d.comb += [fifo.w_data.eq(self.given), self.taken.eq(delay.delayed)]
+            return m
+
+    (tmp_path / "all.v").write_text("".join(to_verilog(Crossing(), "crossing", "crossing")))
+    log = run_yosys("read_verilog all.v; hierarchy -check -top crossing", tmp_path)
+    assert "crossing.fifo" in log and "crossing_delay_4_3_0" in log
 
 
 # Each has the least delay that its cells' data sheet in Yosys gives. ABC alone finds under 1.7 ns in any.

@@ -13,7 +13,7 @@ from trackfpga.core.files import read_json
 from trackfpga.core.lazy import resolved
 from trackfpga.hardware import hls
 from trackfpga.hardware.bench import run_bench
-from trackfpga.hardware.core import core_kind
+from trackfpga.hardware.core import Core, core_kind
 from trackfpga.hardware.rtl.project import has_own_bench, read_field_map, vectors_folder
 from trackfpga.hardware.rtl.simulation import build, build_own_bench
 from trackfpga.nn.model import Model
@@ -40,7 +40,7 @@ def _check_rtl(folder: Path, core: str, simulator: str) -> int:
     vectors = vectors_folder(folder, core)
     if has_own_bench(folder):
         return run_bench(build_own_bench(folder, core, simulator), vectors, str(vectors)).compared
-    kind = resolved(known_methods()[read_json(folder / "project.json")["method"]].core)
+    kind: type[Core] = resolved(known_methods()[read_json(folder / "project.json")["method"]].core)
     return kind.stream_vectors(build(folder, read_field_map(folder, core), simulator), vectors).compared
 
 

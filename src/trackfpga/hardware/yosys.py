@@ -8,11 +8,14 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trackfpga.core.errors import CheckError
 from trackfpga.core.tools import run_tool, run_yosys, side_by_side, yosys_folder
 from trackfpga.hardware.rtl.project import sources
+
+if TYPE_CHECKING:  # It runs as a program. Named here, it counts among the source of a cached result.
+    from trackfpga.hardware import timing_arcs  # noqa: F401
 
 TIMING_ARCS = Path(__file__).with_name("timing_arcs.py")
 # What one cell takes of the device. Inverters, shift registers and LUT RAM all take LUTs.

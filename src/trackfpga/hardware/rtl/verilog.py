@@ -20,13 +20,14 @@ TIDY = (
     "attrmap -remove src -remove module_not_derived -remove force_downto"
 )
 ZERO_AT_POWER_UP = re.compile(r"attribute \\init \d+'0+\n")
+MODULE = re.compile(r"^module (\S+?) ?\(.*?^endmodule\n", re.MULTILINE | re.DOTALL)
 
 
 class Block(wiring.Component):
     """A component that is made from integers alone, and so is known by its class and those.
 
     Amaranth writes a module for every instance; for a `Library`, equal blocks share one, with their ports and
-    the `sync` domain. `EnableInserter` cannot reach into that, so override `elaborate` where it must.
+    the `sync` domain. `EnableInserter` cannot reach into that, so give it `Fragment.get(block, None)`.
     """
 
     arguments: dict[str, int]
@@ -106,8 +107,9 @@ def to_verilog(top: wiring.Component, name: str, prefix: str) -> tuple[str, str]
         (work / "widths.v").write_bytes(Path(__file__).with_name("widths.v").read_bytes())
         run_yosys(f"read_rtlil design.il; {TIDY}; write_verilog design.v", work)
         written = (work / "design.v").read_text()
-    modules = {found[1]: found[0] for found in re.finditer(r"(?ms)^module (\w+)\(.*?^endmodule\n", written)}
-    blocks = (_commented(modules[block], comment) for block, comment in library.comments.items())
+    modules = {found[1]: found[0] for found in MODULE.finditer(written)}
+    others = [*library.modules, *(key for key in modules if key not in (name, *library.modules))]
+    blocks = (_commented(modules[key], library.comments.get(key, "")) for key in others)
     # Amaranth sorts the ports by direction.
     header = ",\n".join(f"  {port}" for port in ports_of(top))
     own = f"module {name}(\n{header}\n);\n" + modules[name].partition("\n")[2]

@@ -207,8 +207,8 @@ class Trigger(Pipeline):
         for layer, hit in self.hits.items():
             own = state(str(layer), layer, self.address)
             self.states[layer] = Cat(self.at(hit.iso, readable), own[ISO_BITS:])
-            for side in rounds[number + 1] if number + 1 < len(rounds) else ["output"]:
-                heading = heading_of(layer, side)
+            for read_side in rounds[number + 1] if number + 1 < len(rounds) else ["output"]:
+                heading = heading_of(layer, read_side)
                 self.other_states[layer, heading] = [
                     state(f"{layer}to{layer + heading}_{k}", layer + heading, edge.other)
                     for k, edge in enumerate(self.edges[layer, heading])

@@ -72,7 +72,7 @@ def label_words(fields: FieldMap, readout: pd.DataFrame, events: np.ndarray, fix
     cut = slotted[slotted.cut]
     overflow[np.searchsorted(events, cut.event_id), cut.layer - frames.layers[0]] = True
     stream.column(words, "overflow")[:] = overflow[words.packet]
-    return words._replace(user=overflow.any(axis=1, keepdims=True)[words.packet])
+    return words._replace(user=overflow[words.packet].max(axis=1, keepdims=True))
 
 
 def labelled_hits(
