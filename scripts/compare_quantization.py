@@ -1,4 +1,4 @@
-"""FitAccuracy under ONNX's static quantisation, as in the paper's Table 1, beside our integer encoder.
+"""FitAccuracy under ONNX's static quantization, as in the paper's Table 1, beside our fixed-point one.
 
 Each MODEL gets a column, on the same simulated linear events. Other events calibrate.
 """

@@ -10,7 +10,7 @@ from distributions import compare, of_collisions, of_the_gun, plot_comparison
 from geant4 import TUBE_EFFICIENCY, beam_momentum, read_passages
 
 from trackfpga.config import Conditions, Simulation
-from trackfpga.core.files import whole_file
+from trackfpga.core.files import atomic_file
 from trackfpga.detectors.panda.simulator import simulate_hits
 from trackfpga.detectors.reading import read_hits
 
@@ -41,7 +41,7 @@ def main(reference: Path, output: Path, events: int, seed: int) -> None:
     simulated = simulate_hits(settings, seed, conditions)
     table = compare(simulated, reference_hits, distributions).rename_axis("quantity")
     click.echo(table.to_markdown(floatfmt=("", ".3g", ".3g", ".3g", ".3g", ".3f", ".3f")))
-    with whole_file(output) as partial:
+    with atomic_file(output) as partial:
         plot_comparison(simulated, reference_hits, distributions).savefig(partial, dpi=80)
 
 

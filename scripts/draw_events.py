@@ -1,4 +1,4 @@
-"""Draw the README's picture: the tracks that the integer models find in a VELO and a TrackML event."""
+"""Draw the README's picture: the tracks that the fixed-point models find in a VELO and a TrackML event."""
 
 from pathlib import Path
 

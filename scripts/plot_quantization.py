@@ -1,4 +1,4 @@
-"""Plot quality against LUTs for rounding after training and for training in integers, and print the points.
+"""Plot quality against LUTs for rounding and for quantization-aware training, and print the points.
 
 One panel is a core of the thesis's network, and the other the trigger. LUTs are the cost model's, and the
 quality is measured on simulated events. Finished points are kept in --out.
@@ -36,7 +36,7 @@ def main(out: Path, output: Path) -> None:
                 own.lut,
                 own[quality],
                 "o-",
-                label="trained in integers" if trained else "rounded after training",
+                label="quantization-aware training" if trained else "rounded after training",
             )
         one.set(title=title, xlabel="LUTs (source: model)", ylabel=label, xlim=(0, None))
     legend_above(figure)

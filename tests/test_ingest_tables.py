@@ -92,7 +92,7 @@ def test_tables_as_people_save_them_read_like_clean_ones(tmp_path, form):
         ("0.2", "1e999", "row 3, column iso: inf is not a finite number"),
         ("0.2", "0,2", "Row #3: Expected 6 columns, got 7"),
         ("686,2,0.3\n", "", "cut short or malformed .*Row #4"),
-        ("4,1,", "4.5,1,", "row 3, column event_id: 4.5 is not a whole number"),
+        ("4,1,", "4.5,1,", "row 3, column event_id: 4.5 is not an integer"),
         ("1000", "1.000", "row 4, column event_id: '1.000' may have a thousands mark"),
         ("1000", str(2**64), "row 4, column event_id: .* too long"),
         ("4,1,", "4,0,", "row 3, column hit_id: 0 repeats"),

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from trackfpga.config.loading import load_config
 from trackfpga.core.errors import InputError
-from trackfpga.core.files import whole_file
+from trackfpga.core.files import atomic_file
 
 _PACKAGE = Path(__file__).parents[1]
 STARTERS = next(filter(Path.is_dir, (_PACKAGE / "starters", _PACKAGE.parents[1] / "configs")))
@@ -31,7 +31,7 @@ def write_starter(name: str, path: Path) -> None:
         if OF_ONE_DETECTOR.get(key, config.detector) == config.detector
     }
     title = f"# A start from {name}. A key behind a # has its default; remove the # to change it."
-    with whole_file(path) as partial:
+    with atomic_file(path) as partial:
         partial.write_text("\n".join([title, *_lines(config, read, "")]) + "\n", encoding="utf-8")
 
 

@@ -53,7 +53,7 @@ def read_arrays(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
+def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a temporary name with the same ending; it becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{threading.get_native_id()}-{path.name}")
@@ -66,7 +66,7 @@ def whole_file(path: Path) -> Iterator[Path]:
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
     """Write `content` with the format version. NaN becomes null, which every JSON reader takes."""
-    with whole_file(path) as partial:
+    with atomic_file(path) as partial:
         partial.write_text(to_json({"format_version": FORMAT_VERSION} | content) + "\n", encoding="utf-8")
 
 

@@ -35,12 +35,12 @@ def read_numbers(
     *,
     required: Collection[str],
     optional: Collection[str] = (),
-    whole: Collection[str] = (),
+    integers: Collection[str] = (),
     text: Collection[str] = (),
 ) -> pd.DataFrame:
     """Return the wanted columns, without blank rows. The index numbers the file's rows from 1.
 
-    A comma or a point is the decimal mark. The `whole` columns are int64 where all their cells are integers,
+    A comma or a point is the decimal mark. `integers` are int64 where all their cells are integers,
     so that long ids stay exact; in them, 1,000 and 1.000 are refused as ambiguous. The rest are float64.
     """
     with _reading(path):
@@ -49,7 +49,7 @@ def read_numbers(
         columns = {
             name: column.astype("string").fillna("").astype(str)
             if name in text
-            else _to_numbers(column, path, name in whole)
+            else _to_numbers(column, path, name in integers)
             for name, column in cells.items()
         }
         return pd.DataFrame(columns, cells.index)

@@ -13,7 +13,7 @@ import pyarrow.parquet
 import uproot
 
 from trackfpga.core.errors import InputError
-from trackfpga.core.files import has_ending, whole_file
+from trackfpga.core.files import atomic_file, has_ending
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -45,7 +45,7 @@ def table_writer(path: Path, tree: str | None = None) -> Iterator[Callable[[pd.D
 
     try:
         with ExitStack() as stack:
-            file: Any = stack.enter_context(stack.enter_context(whole_file(path)).open("w+b"))
+            file: Any = stack.enter_context(stack.enter_context(atomic_file(path)).open("w+b"))
             if has_ending(path, ".gz"):
                 file = stack.enter_context(pa.CompressedOutputStream(file, "gzip"))
             yield write

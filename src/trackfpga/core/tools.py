@@ -136,7 +136,7 @@ def run_yosys(script: str, folder: Path) -> str:
     return run_tool([sys.executable, "-c", _YOSYS, script], folder, "Yosys")
 
 
-def side_by_side(work: Callable[[Job], Result], jobs: Iterable[Job], label: str) -> list[Result]:
+def parallel_map(work: Callable[[Job], Result], jobs: Iterable[Job], label: str) -> list[Result]:
     """Do jobs that spend their time in other programs, one for each processor."""
     jobs = list(jobs)
     pool = ThreadPoolExecutor(os.cpu_count())

@@ -139,7 +139,7 @@ class Detector(GraphBuilder):
             path,
             required=layout if number is None else layout[1:],
             optional=("event_id", "hit_id", "particle_id", *self.optional),
-            whole=ids,
+            integers=ids,
             text=self.text,
         )
         if number is not None:

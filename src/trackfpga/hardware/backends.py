@@ -21,7 +21,14 @@ from trackfpga.nn.model import Model
 
 @dataclass(frozen=True)
 class Backend:
-    """A method lists its back ends in its `MethodSpec`. `RTL` and `HLS` serve any `Core`."""
+    """One way to write a model out as sources, and to check them. `RTL` and `HLS` serve any `Core`.
+
+    Example:
+        >>> def write(model, folder, hits):
+        ...     (folder / "core.v").write_text("module core; endmodule")
+        >>> trackfpga.Backend(write, check=lambda folder, core, simulator: 0, checked_by="nothing").exact
+        True
+    """
 
     write: Callable[[Model, Path, pd.DataFrame | None], None]
     """Writes the sources and the bench into a folder, with the hits and corner cases as test vectors."""

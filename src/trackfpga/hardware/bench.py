@@ -17,7 +17,7 @@ STALL_PERCENT = 40
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a design gave, all of it equal to the integer model."""
+    """What a design gave, all of it equal to the fixed-point model."""
 
     compared: int
     files: dict[str, str]

@@ -10,7 +10,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from trackfpga.core.errors import InputError
-from trackfpga.core.files import file_hash, whole_file
+from trackfpga.core.files import atomic_file, file_hash
 from trackfpga.core.tools import find_tool, run_tool
 
 
@@ -32,7 +32,7 @@ def cached_program(recipe: str, files: Mapping[str, Path], build: Callable[[Path
                 Path(work, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(work, name).write_bytes(content)
             built = build(Path(work))
-            with whole_file(program) as partial:
+            with atomic_file(program) as partial:
                 shutil.copy(built, partial)
             checksum.write_text(file_hash(built))
     return program

@@ -21,9 +21,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Core:
-    """It owns its sources, its test vectors, its timing and its estimate.
+    """The firmware of one `segment` of a `model`: its sources, test vectors, timing and estimate.
 
     Subclass it, and name the subclass in a `MethodSpec`. Only the back ends that the method lists are called.
+
+    Example:
+        >>> trackfpga.Core(model, segment=1).name
+        'segment1'
     """
 
     model: Model

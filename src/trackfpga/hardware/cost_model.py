@@ -19,10 +19,16 @@ ESTIMATED = ("latency_cycles", "interval_cycles", "lut")
 
 
 def estimate(model: Model, hits: pd.DataFrame | None = None) -> dict[str, Any]:
-    """Return the keys of `synth.json`. The cycles are exact, `lut` is an estimate, and the rest is null.
+    """Return the keys of `synth.json` by the cost model: exact cycles, an estimated `lut`, and else null.
 
-    The trigger's initiation interval depends on the events, and is null without `hits`.
-    A transformer gets `bram` alone.
+    Args:
+        model: With a fixed-point model. A transformer gets `bram` alone, in tiles of 36 kbit.
+        hits: Events for the trigger, whose initiation interval depends on them and is null without.
+
+    Example:
+        >>> narrow = model.with_settings({"hardware.lanes": 1})
+        >>> trackfpga.estimate(narrow)["lut"] < trackfpga.estimate(model)["lut"]
+        True
     """
     require_backend(model.design, measured_backend(model.design))
     return {"timed_graph": None} | joined([core.estimate(hits) for core in cores_of(model).values()])

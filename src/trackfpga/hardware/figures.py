@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from trackfpga.config.parts import PARTS
-from trackfpga.core.tools import side_by_side
+from trackfpga.core.tools import parallel_map
 from trackfpga.hardware.core import Core, core_kind, cores_of, measured_backend
 from trackfpga.hardware.projects import verify
 from trackfpga.hardware.rtl.project import sources, vectors_folder
@@ -23,10 +23,19 @@ EVIDENCE = SIMULATED | dict.fromkeys(MAPPED, "yosys")
 
 
 def synthesize(model: Model, project: str | Path, verified: dict[str, Any] | None = None) -> dict[str, Any]:
-    """Verify, time and map the `rtl` project that `write_project` made of `model`.
+    """Verify, time and map a project, and return the content of `synth.json`: cycles, area, and delay in ns.
 
-    Paths in `sources` start at the folder that holds the project. `verified` is what `verify` gave, and
-    spares running it again. A transformer has no Verilog: its `hls` project gets the count of its memory.
+    Args:
+        model: The one that the project was written from.
+        project: The folder of its `rtl` project. A transformer has no Verilog: its `hls` project gets the
+            count of its memory. Paths in `sources` start at the folder above.
+        verified: What `verify` gave, which spares running it again.
+
+    Example:
+        >>> small = trackfpga.load_model("redvid-encreg").with_settings({"hardware.kernel.max_hits": 16})
+        >>> trackfpga.write_project(small, "hls", "project")
+        >>> trackfpga.synthesize(small, "project")["evidence"]["bram"]
+        'model'
     """
     project = Path(project)
     hardware = model.design.hardware
@@ -64,7 +73,7 @@ def rtl_figures(
             "evidence": evidence,
         }
 
-    cores = side_by_side(figures, cores_of(model).values(), "synthesising")
+    cores = parallel_map(figures, cores_of(model).values(), "synthesising")
     return joined(cores) | core_kind(model.design).top_level(cores, project)
 
 

@@ -9,14 +9,26 @@ import pandas as pd
 from trackfpga.config.methods import known_methods
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import read_json, write_json
-from trackfpga.core.tools import side_by_side
+from trackfpga.core.tools import parallel_map
 from trackfpga.hardware.backends import Backend, backend_for, backend_of
 from trackfpga.hardware.core import cores_of
 from trackfpga.nn.model import Model
 
 
 def write_project(model: Model, backend: str, folder: str | Path, hits: pd.DataFrame | None = None) -> None:
-    """Write the sources of `backend`, with the first events of `hits` and corner cases as test vectors."""
+    """Write a model's sources, with their test vectors.
+
+    Args:
+        model: A finished model.
+        backend: `hls`, `rtl`, `opencl`, `sycl` or `onnx`, as far as the model's method lists them.
+        folder: Where to write.
+        hits: Their first `hardware.test_graphs` events join the corner cases as test vectors.
+
+    Example:
+        >>> trackfpga.write_project(trackfpga.load_model("redvid-encreg"), "hls", "project")
+        >>> Path("project/encoder/firmware/encoder.cpp").exists()
+        True
+    """
     chosen = backend_for(model, backend)
     Path(folder).mkdir(parents=True, exist_ok=True)
     chosen.write(model, Path(folder), None if hits is None else vector_events(model, hits))
@@ -40,9 +52,20 @@ def open_project(folder: Path) -> tuple[dict[str, Any], Backend]:
 
 
 def verify(folder: str | Path, simulator: str = "cxxrtl") -> dict[str, Any]:
-    """Compile a project's sources as they are now, and run its vectors. Any difference is a `CheckError`."""
+    """Compile a project's sources as they are now, and run its vectors. Any difference is a `CheckError`.
+
+    Args:
+        folder: One that `write_project` wrote.
+        simulator: For Verilog, `cxxrtl` or `verilator`.
+
+    Example:
+        >>> small = trackfpga.load_model("redvid-encreg").with_settings({"hardware.kernel.max_hits": 16})
+        >>> trackfpga.write_project(small, "hls", "project")
+        >>> trackfpga.verify("project")["mismatches"]
+        0
+    """
     project, chosen = open_project(Path(folder))
-    counts = side_by_side(
+    counts = parallel_map(
         lambda core: chosen.check(Path(folder), core, simulator),
         project["cores"],
         f"verifying {project['backend']}",

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trackfpga.core.errors import CheckError
-from trackfpga.core.tools import run_tool, run_yosys, side_by_side, yosys_folder
+from trackfpga.core.tools import parallel_map, run_tool, run_yosys, yosys_folder
 from trackfpga.hardware.rtl.project import sources
 
 if TYPE_CHECKING:  # It runs as a program. Named here, it counts among the source of a cached result.
@@ -61,7 +61,7 @@ def map_core(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, A
         shutil.copytree(project / "src", work / "src")
         run_yosys(f"{elaborate}; blackbox *_lane; flatten; tee -q -o used.json stat -json", work)
         groups = _write_lane_groups(core, _cells(work / "used.json")[top], work)
-        control, lanes = side_by_side(
+        control, lanes = parallel_map(
             lambda module: map_verilog(work, jobs[module], module, family, dsp=dsp), jobs, f"mapping {core}"
         )
     rest = {cell: count for cell, count in control.cells[top].items() if not cell.endswith("_lane")}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from trackfpga.methods.method import method_of, score_graphs
-from trackfpga.report.material import Material, Plot, Results, Row, held, listed
+from trackfpga.report.material import Material, Plot, Results, Row, listed, verdict_on
 from trackfpga.report.plots import displays, edges
 from trackfpga.report.section import ReportSection
 
@@ -67,11 +67,11 @@ def auc_rows(results: Results, item: str, published: str) -> Iterator[Row]:
     for backend, name in ARITHMETIC.items():
         if backend in metrics:
             auc = [metrics[backend]["edges"]["auc"]]
-            verdict = held(auc, targets.auc, ">")
+            verdict = verdict_on(auc, targets.auc, ">")
             yield Row(f"{item} AUC, {name}", published, listed(auc, ".4f"), verdict, backend)
     if gap := metrics.get("quantization"):
         gaps = [gap["auc_loss"], gap["score_difference"]]
-        verdict = held(gaps, [targets.auc_loss, targets.score_difference], "<<")
+        verdict = verdict_on(gaps, [targets.auc_loss, targets.score_difference], "<<")
         yield Row("AUC lost in fixed point, mean score difference", "", listed(gaps, "z.4f"), verdict, "")
 
 

@@ -25,7 +25,7 @@ class Results:
 
     def verdict(self, key: str, value: Any, side: str) -> str:
         """Compare a figure with the target of its name, if there is one."""
-        return held([value], [getattr(self.config.targets, key, None)], side)
+        return verdict_on([value], [getattr(self.config.targets, key, None)], side)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,9 @@ def listed(values: Sequence[float | None], spec: str) -> str:
     return ", ".join(format(value, spec) if known(value) else "n/a" for value in values)
 
 
-def held(values: Sequence[Any], limits: Sequence[float | None], directions: str, spec: str = "g") -> str:
+def verdict_on(
+    values: Sequence[Any], limits: Sequence[float | None], directions: str, spec: str = "g"
+) -> str:
     """Say whether each value is on the right side of its limit."""
     checks = [check for check in zip(values, limits, directions, strict=False) if check[1] is not None]
     if not checks:

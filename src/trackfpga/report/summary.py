@@ -7,7 +7,7 @@ from tabulate import tabulate
 
 from trackfpga.config.parts import PARTS
 from trackfpga.hardware.backends import backend_of
-from trackfpga.report.material import Results, Row, held, listed
+from trackfpga.report.material import Results, Row, listed, verdict_on
 from trackfpga.report.section import section_of
 from trackfpga.report.tables import DSPS_OFF
 
@@ -79,7 +79,7 @@ def _firmware_rows(results: Results) -> Iterator[Row]:
     if kernel := synth.get("kernel"):
         one, whole = kernel["memory_of_one_layer"], kernel["memory"]
         share = [one["bram_share"]]
-        verdict = held(share, [targets.bram_share], "<", ".0%")
+        verdict = verdict_on(share, [targets.bram_share], "<", ".0%")
         yield Row(
             f"block RAM for a layer at {one['hits']} hits",
             published["memory"],
@@ -97,7 +97,7 @@ def _firmware_rows(results: Results) -> Iterator[Row]:
         return
 
     def row(figure: str, reference: str, key: str, spec: str, unit: str) -> Row:
-        verdict = held([synth[key]], [getattr(targets, key)], "<")
+        verdict = verdict_on([synth[key]], [getattr(targets, key)], "<")
         return Row(
             figure,
             reference,
@@ -110,19 +110,19 @@ def _firmware_rows(results: Results) -> Iterator[Row]:
     yield row(latency, published["latency"], "latency_cycles", "g", "cycles")
     if timed := synth.get("timed_events"):
         spread = "{mean_latency_cycles:g}, {worst_latency_cycles} cycles".format(**timed)
-        verdict = held([timed["worst_latency_cycles"]], [targets.latency_cycles], "<")
+        verdict = verdict_on([timed["worst_latency_cycles"]], [targets.latency_cycles], "<")
         yield Row(f"mean, worst latency of {timed['events']:,} events", "", spread, verdict, "rtl-simulation")
     yield row(interval, published["interval"], "interval_cycles", "g", "cycles")
     part, cores = PARTS[synth["part"]], synth["cores"]
     counted = ("lut", "dsp") if synth.get("dsp_allowed", True) else ("lut",)
     shares = [max(core[name] for core in cores) / getattr(part, name) for name in counted]
-    verdict = held(shares, [targets.lut_share, targets.dsp_share], "<<", ".0%")
+    verdict = verdict_on(shares, [targets.lut_share, targets.dsp_share], "<<", ".0%")
     figure = "LUT, DSP" + " of the largest core" * (len(cores) > 1)
     area = listed(shares, ".1%") + f", {DSPS_OFF}" * ("dsp" not in counted)
     yield Row(figure, published["area"], area, verdict, synth["evidence"]["lut"])
     yield row("critical path", "", "delay_ns", ".2f", "ns")
     minutes = [results.synth_seconds and results.synth_seconds / 60]
-    verdict = held(minutes, [targets.minutes], "<")
+    verdict = verdict_on(minutes, [targets.minutes], "<")
     yield Row(
         "time to get those figures",
         published["minutes"],
@@ -139,4 +139,4 @@ def _timing_labels(synth: dict[str, Any]) -> tuple[str, str]:
         return "latency of a triplet", f"initiation interval between words of {timed['lanes']}"
     if timed := synth.get("timed_graph"):
         return "latency at {nodes} nodes, {edges} edges".format(**timed), "initiation interval"
-    return "latency", "interval"
+    return "latency", "initiation interval"

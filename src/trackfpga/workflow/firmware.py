@@ -12,7 +12,7 @@ import pandas as pd
 
 from trackfpga.config import Config, Design, Simulation
 from trackfpga.core.errors import InputError, MissingToolError
-from trackfpga.core.files import read_json, whole_file, write_json
+from trackfpga.core.files import atomic_file, read_json, write_json
 from trackfpga.core.sources import source_keys
 from trackfpga.hardware import cost_model
 from trackfpga.hardware.backends import backend_of, require_backend
@@ -142,7 +142,7 @@ class Firmware:
                 f"{result} would be overwritten, and is not one of ours. Move it, or choose another --out."
             )
         stage = measure()
-        with whole_file(result) as copy:
+        with atomic_file(result) as copy:
             shutil.copyfile(stage / "synth.json", copy)
         return stage
 

@@ -123,7 +123,7 @@ def _read_setup(conditions: Conditions, _stamps: tuple) -> Setup:
 
 
 def _read_alignment(path: Path) -> pd.DataFrame:
-    raw = read_numbers(path, required=("layer_id", *SHIFTS), whole=("layer_id",))
+    raw = read_numbers(path, required=("layer_id", *SHIFTS), integers=("layer_id",))
     require = table_requirer(raw, path)
     table = typed(raw, ("layer_id",), require)
     geometry.require_layers(table.layer_id, require)
@@ -140,7 +140,7 @@ def _read_alignment(path: Path) -> pd.DataFrame:
 
 
 def _read_dead_tubes(path: Path) -> np.ndarray:
-    raw = read_numbers(path, required=("tube_id",), whole=("tube_id",))
+    raw = read_numbers(path, required=("tube_id",), integers=("tube_id",))
     require = table_requirer(raw, path)
     tube_id = typed(raw, ("tube_id",), require).tube_id
     count = len(geometry.tubes())

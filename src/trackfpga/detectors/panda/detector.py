@@ -19,7 +19,7 @@ class Panda(Detector):
     name = "panda-fts"
     columns = ("x", "z", "layer_id", "iso")
     optional = ("y", "tube_id", "pz", *panda_hits.MORE_TRUTH)
-    whole = ("layer_id", "tube_id", "charge", "pdg")
+    integers = ("layer_id", "tube_id", "charge", "pdg")
     zero_if_unknown = panda_hits.MORE_TRUTH
     methods = ()
     max_hits = 12_000

@@ -17,7 +17,13 @@ def has_truth(hits: pd.DataFrame) -> bool:
 def filter_hits(hits: pd.DataFrame, filters: Filters) -> pd.DataFrame:
     """Keep the vertical layers, numbered 1 to 24 in a new column `layer`, and apply the truth filters.
 
-    Hits without truth skip the truth filters. Noise hits belong to no particle, and pass them.
+    Args:
+        hits: PANDA's, as from `read_hits`. Hits without truth skip the truth filters, and noise passes them.
+        filters: Which of them to apply; the cut on pz is in GeV/c.
+
+    Example:
+        >>> int(trackfpga.filter_hits(hits, config.Filters()).layer.max())
+        24
     """
     layer = _VERTICAL_NUMBER[hits.layer_id.to_numpy()]
     rows = np.flatnonzero(layer)

@@ -42,7 +42,7 @@ def _joined(
     required: tuple[str, ...],
     optional: tuple[str, ...],
 ) -> pd.DataFrame:
-    raw = read_numbers(other, required=(key, *required), optional=("event_id", *optional), whole=IDS)
+    raw = read_numbers(other, required=(key, *required), optional=("event_id", *optional), integers=IDS)
     require = table_requirer(raw, other)
     table = typed(raw, IDS, require)
     keys = [name for name in ("event_id", key) if name in raw]

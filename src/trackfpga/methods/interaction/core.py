@@ -13,7 +13,7 @@ from trackfpga.core import limits
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Capacity, Graphs
 from trackfpga.core.graphs.sizing import truncate
-from trackfpga.core.tools import side_by_side
+from trackfpga.core.tools import parallel_map
 from trackfpga.hardware import hls
 from trackfpga.hardware.core import Core, require_circuit_size
 from trackfpga.hardware.cost_model import estimated
@@ -178,4 +178,4 @@ def simulated_logits(model: Model, graphs: Mapping[int, Graphs], backend: str) -
             program = hls.build(Path(folder), core.name, core.hardware.simulator)
             return run_graphs(program, core.fixed, own, f"{backend}, {core.name}").logits
 
-        return dict(zip(model.segments, side_by_side(logits, cores, f"running {backend}"), strict=True))
+        return dict(zip(model.segments, parallel_map(logits, cores, f"running {backend}"), strict=True))

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from trackfpga.core.errors import InputError
-from trackfpga.core.files import FORMAT_VERSION, has_ending, refuse_newer, whole_file
+from trackfpga.core.files import FORMAT_VERSION, atomic_file, has_ending, refuse_newer
 from trackfpga.methods.interaction.network import InteractionNetwork
 from trackfpga.methods.interaction.wiring import OUTPUT, Wiring
 from trackfpga.nn.weights import fill, read_weights
@@ -87,7 +87,7 @@ def export_checkpoint(
             "equations in docs/own-network.md: the receiver comes first, and messages are summed there."
         )
     notes = json.dumps({"format_version": FORMAT_VERSION, "final_relu": final_relu})
-    with whole_file(Path(path)) as partial:
+    with atomic_file(Path(path)) as partial:
         save_file(network.state_dict(), partial, {"trackfpga": notes})
 
 

@@ -13,7 +13,7 @@ from trackfpga.methods.sections import (
     track_displays,
     track_row,
 )
-from trackfpga.report.material import Material, Plot, Results, Row, held, known, listed
+from trackfpga.report.material import Material, Plot, Results, Row, known, listed, verdict_on
 from trackfpga.report.plots import displays, tracks
 from trackfpga.report.section import BACKENDS_NOTE, ReportSection
 
@@ -45,11 +45,11 @@ class TrackletsSection(ReportSection):
             yield plain_row(f"{name.replace('_', ' ')}, segments {segments}", counts, "d", "graphs")
         for backend, name in ARITHMETIC.items():
             auc = [segment["edges"]["auc"] for segment in metrics[backend]["segments"].values()]
-            verdict = held(auc, targets.auc, ">" * len(auc))
+            verdict = verdict_on(auc, targets.auc, ">" * len(auc))
             yield Row(f"edge AUC, {name}", thesis[0], listed(auc, ".4f"), verdict, backend)
         means = fixed["mean"]["tracklets"]
         quality = [means["purity"], means["coverage"], means["ghost_rate"]]
-        verdict = held(quality, [targets.purity, targets.coverage, targets.ghost_rate], ">><")
+        verdict = verdict_on(quality, [targets.purity, targets.coverage, targets.ghost_rate], ">><")
         yield Row("tracklet purity, coverage, ghosts", thesis[1], listed(quality, ".3f"), verdict, "fixed")
         found = [means["fully_found_of_reconstructed"]]
         yield plain_row("fully found, of the tracklets found", found, ".3f", "fixed", thesis[2])
@@ -62,7 +62,7 @@ class TrackletsSection(ReportSection):
             max((abs(segment[name]) for segment in compared if known(segment[name])), default=None)
             for name in ("auc_loss", "score_difference")
         ]
-        verdict = held(gaps, [targets.auc_loss, targets.score_difference], "<<")
+        verdict = verdict_on(gaps, [targets.auc_loss, targets.score_difference], "<<")
         yield Row("fixed against torch: AUC, mean score", "", listed(gaps, ".4f"), verdict, "worst segment")
 
     def plots(self, material: Material) -> Iterator[Plot]:

@@ -9,7 +9,7 @@ from trackfpga.methods.kalman.matching import match_tracks
 from trackfpga.methods.kalman.method import tracks_of
 from trackfpga.methods.kalman.metrics import well_measured
 from trackfpga.methods.sections import score_plots
-from trackfpga.report.material import Material, Plot, Results, Row, held, listed
+from trackfpga.report.material import Material, Plot, Results, Row, listed, verdict_on
 from trackfpga.report.section import ReportSection
 
 
@@ -20,7 +20,7 @@ class KalmanSection(ReportSection):
         metrics, (graph,) = results.metrics, results.graphs["segments"].values()
         yield Row("edges, true edges", "", listed([graph["edges"], graph["true_edges"]], "d"), "", "")
         auc = [metrics["edges"]["auc"]]
-        yield Row("edge AUC", "", listed(auc, ".4f"), held(auc, results.config.targets.auc, ">"), "")
+        yield Row("edge AUC", "", listed(auc, ".4f"), verdict_on(auc, results.config.targets.auc, ">"), "")
         for name, key, spec, side in (
             ("particles to find", "particles", "d", ""),
             ("tracks found", "tracks", "d", ""),
@@ -45,7 +45,7 @@ class KalmanSection(ReportSection):
             yield Row(f"width of the {label} pulls", next(widths), next(widths), "", "")
         if fixed := metrics.get("fixed"):
             yield Row(
-                "in integers: edge AUC, efficiency",
+                "in fixed point: edge AUC, efficiency",
                 "",
                 listed([fixed["edges"]["auc"], fixed["network"]["efficiency"]], ".4f"),
                 "",

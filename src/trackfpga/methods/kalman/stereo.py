@@ -1,6 +1,6 @@
 """Graphs over all 48 layers, built without truth.
 
-Edges are judged against the line from the target. Between layers of different tilt, the distance from that
+Edges are evaluated against the line from the target. Between layers of different tilt, the distance from that
 line measures y, which lets the network tell apart tracks that cross in the top view.
 """
 

@@ -10,7 +10,7 @@ from trackfpga.methods.sections import (
     plain_row,
     track_displays,
 )
-from trackfpga.report.material import Material, Plot, Results, Row, held, listed
+from trackfpga.report.material import Material, Plot, Results, Row, listed, verdict_on
 from trackfpga.report.section import BACKENDS_NOTE, ReportSection
 
 PUBLISHED = {"regression": ("0.97", "0.70 at 8 bits"), "classes": ("0.93", "")}
@@ -30,7 +30,7 @@ class TransformerSection(ReportSection):
         for (backend, name), paper, limit in zip(ARITHMETIC.items(), published, limits, strict=True):
             if backend in metrics:
                 ours = [metrics[backend]["tracks"]["fit_accuracy"]]
-                verdict = held(ours, [limit], ">")
+                verdict = verdict_on(ours, [limit], ">")
                 yield Row(f"FitAccuracy, {name}", paper * comparable, listed(ours, ".4f"), verdict, backend)
         if alone := metrics["torch"].get("hit_by_hit"):
             ours = [alone["fit_accuracy"]]

@@ -14,7 +14,7 @@ from safetensors.torch import load
 from safetensors.torch import save as to_bytes
 
 from trackfpga.config import Training
-from trackfpga.core.files import whole_file
+from trackfpga.core.files import atomic_file
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.nn.learner import Learner
 
@@ -72,7 +72,7 @@ def save(attempts: list[Attempt], path: Path) -> None:
         for part, own in parts.items():
             tensors |= {f"{number}/{part}/{name}": value.contiguous() for name, value in own.items()}
     content = to_bytes(tensors)
-    with whole_file(path) as partial:
+    with atomic_file(path) as partial:
         partial.write_bytes(hashlib.sha256(content).digest() + content)
 
 

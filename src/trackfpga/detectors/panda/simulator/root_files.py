@@ -10,7 +10,7 @@ import uproot
 
 from trackfpga.config import Conditions, Simulation
 from trackfpga.core.errors import InputError
-from trackfpga.core.files import whole_file
+from trackfpga.core.files import atomic_file
 from trackfpga.detectors.panda import pandaroot
 from trackfpga.detectors.panda.conditions import setup_of
 from trackfpga.detectors.panda.simulator.events import simulate_chunks
@@ -47,8 +47,8 @@ def _write_pair(
 ) -> tuple[Path, Path]:
     sim, digi = Path(f"{prefix}{pandaroot.SIM_ENDING}"), Path(f"{prefix}{pandaroot.DIGI_ENDING}")
     with (
-        whole_file(digi) as partial_digi,
-        whole_file(sim) as partial_sim,
+        atomic_file(digi) as partial_digi,
+        atomic_file(sim) as partial_sim,
         uproot.recreate(partial_digi.open("w+b"), compression=uproot.ZSTD(1)) as digi_file,
         uproot.recreate(partial_sim.open("w+b"), compression=uproot.ZSTD(1)) as sim_file,
     ):

@@ -42,7 +42,7 @@ def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
 def check(folder: Path, core: str, simulator: str) -> int:
     events = read_arrays(folder / "vectors/hits.npz")
     path = folder / "vectors/triplets.csv"
-    expected = read_numbers(path, required=RESULT, whole=RESULT)
+    expected = read_numbers(path, required=RESULT, integers=RESULT)
     found, profile = running.run(running.build(folder / "src"), events["hits"], events["starts"], EVERY_LOGIT)
     if not len(expected):
         raise CheckError(f"{path} holds no triplet, so nothing was checked.")
