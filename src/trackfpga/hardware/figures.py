@@ -1,15 +1,16 @@
 """The content of `synth.json`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from trackfpga.config.parts import PARTS
-from trackfpga.core.tools import side_by_side
-from trackfpga.hardware import rtl
+from trackfpga.core.tools import parallel_map
 from trackfpga.hardware.core import Core, core_kind, cores_of, measured_backend
 from trackfpga.hardware.projects import verify
-from trackfpga.hardware.rtl.project import sources
+from trackfpga.hardware.rtl.project import sources, vectors_folder
+from trackfpga.hardware.rtl.simulation import build
 from trackfpga.hardware.yosys import map_core
 from trackfpga.nn.model import Model
 
@@ -22,18 +23,27 @@ EVIDENCE = SIMULATED | dict.fromkeys(MAPPED, "yosys")
 
 
 def synthesize(model: Model, project: str | Path, verified: dict[str, Any] | None = None) -> dict[str, Any]:
-    """Verify, time and map the `rtl` project that `write_project` made of `model`.
+    """Verify, time and map a project, and return the content of `synth.json`: cycles, area, and delay in ns.
 
-    Paths in `sources` start at the folder that holds the project. `verified` is what `verify` gave, and
-    spares running it again. A transformer has no Verilog: its `hls` project gets the count of its memory.
+    Args:
+        model: The one that the project was written from.
+        project: The folder of its `rtl` project. A transformer has no Verilog: its `hls` project gets the
+            count of its memory. Paths in `sources` start at the folder above.
+        verified: What `verify` gave, which spares running it again.
+
+    Example:
+        >>> small = trackfpga.load_model("redvid-encreg").with_settings({"hardware.kernel.max_hits": 16})
+        >>> trackfpga.write_project(small, "hls", "project")
+        >>> trackfpga.synthesize(small, "project")["evidence"]["bram"]
+        'model'
     """
     project = Path(project)
     hardware = model.design.hardware
     verified = verified or verify(project, hardware.simulator)
     if measured_backend(model.design) == "hls":
         return joined([_estimated_and_checked(core, verified) for core in cores_of(model).values()])
-    family = PARTS[hardware.part].family
-    return rtl_figures(model, project, verified, lambda core: map_core(project, core, family), EVIDENCE)
+    mapped = partial(map_core, project, family=PARTS[hardware.part].family, dsp=hardware.dsp)
+    return rtl_figures(model, project, verified, mapped, EVIDENCE)
 
 
 def _estimated_and_checked(core: Core, verified: dict[str, Any]) -> dict[str, Any]:
@@ -52,18 +62,18 @@ def rtl_figures(
     """Time the cores by simulation. `mapped` gives the area and delay for a core's name."""
 
     def figures(core: Core) -> dict[str, Any]:
-        program = rtl.build(project, core.name, core.hardware.simulator)
+        bench = build(project, core.field_map, core.hardware.simulator)
         return {
             "part": core.hardware.part,
             "top": f"{core.name}_core",
-            "sources": [f"{project.name}/{source}" for source in sources(core.name)],
-            **core.timing(program, rtl.vectors_folder(project, core.name)),
+            "sources": [f"{project.name}/{source}" for source in sources(project, core.name)],
+            **core.timing(bench, vectors_folder(project, core.name)),
             **mapped(core.name),
             **verified["cores"][core.name],
             "evidence": evidence,
         }
 
-    cores = side_by_side(figures, cores_of(model).values(), "synthesising")
+    cores = parallel_map(figures, cores_of(model).values(), "synthesising")
     return joined(cores) | core_kind(model.design).top_level(cores, project)
 
 
@@ -74,7 +84,7 @@ def joined(cores: Sequence[dict[str, Any]]) -> dict[str, Any]:
         "part": first["part"],
         "top": first["top"] if len(cores) == 1 else None,
         "sources": list(dict.fromkeys(name for core in cores for name in core["sources"])),
-        **{key: first[key] for key in first if key.startswith(("timed_", "kernel"))},
+        **{key: first[key] for key in first if key.startswith(("timed_", "kernel", "dsp_allowed"))},
         **combine(cores),
     }
 

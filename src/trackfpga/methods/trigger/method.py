@@ -28,7 +28,7 @@ from trackfpga.methods.trigger.graphs import (
 )
 from trackfpga.methods.trigger.network import TriggerNetwork, TriggerShape
 from trackfpga.methods.trigger.rtl.project import run_events, simulator
-from trackfpga.methods.trigger.rtl.words import Stream, unpack
+from trackfpga.methods.trigger.rtl.words import labelled_hits
 from trackfpga.methods.trigger.tracklets import link_tracklets
 from trackfpga.nn.metrics import edge_figures, tracklet_figures
 from trackfpga.nn.model import Model, Segment
@@ -80,9 +80,9 @@ class Trigger(Method):
         readout = read_out(_live(hits, model.design), frames)
         graphs, lost = _graphs(readout, frames)
         if backend == "rtl":
-            with simulator(model) as program:
-                words = run_events(program, model, readout, events).files["labels.hex"]
-            labelled = unpack(Stream.of_labels(words), readout, events, frames)
+            bench = simulator(model)
+            words = run_events(bench, model, readout, events).output
+            labelled = labelled_hits(bench.field_map.streams[-1], words, readout, events, frames)
         else:
             labelled = _labelled(model, graphs, score_graphs(model, {0: graphs}, backend)[0].values)
         wanted = spanned(hits, dict(enumerate(frames.segments, start=1)))
