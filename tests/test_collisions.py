@@ -85,7 +85,7 @@ def test_the_seed_decides_a_mix_and_files_keep_its_truth(tmp_path):
 
 def test_a_sample_of_several_beam_momenta_is_fitted_with_each_events_own():
     hits = simulate_hits(Simulation(events=30, particles=2, beam_momenta=[4.06, 15]), 1)
-    assert hits.groupby("beam_momentum").event_id.max().tolist() == [14, 29]
+    assert hits.groupby("simulated_beam_momentum").event_id.max().tolist() == [14, 29]
     assert track_figures(hits, tracks_of(load_model("panda-fts"), hits))["measured"] > 0.95
 
 

@@ -190,7 +190,7 @@ def test_a_run_follows_its_tables_and_its_model_keeps_them(tmp_path):
             "layer_id,dx,dy,dz\n1,0,0,0\n1,0,0,0\n",
             r"row 3, column layer_id: 1 has a row already",
         ),
-        ("alignment", "layer_id,dx,dy,dz\n1,0,0,0.5\n2,0,0,-0.5\n", r"row 2, column dz: 0.5 puts the layer"),
+        ("alignment", "layer_id,dx,dy,dz\n1,0,0,-0.3\n", r"row 2, column dz: -0.3 .* not in mm"),
         ("field_map", "x,y,z,by\n0,0,300,6\n0,0,600,6\n", r"row 2, column by: 6 .* in T"),
         ("field_map", "x,y,z,by\n0,0,3000,1\n0,0,6000,1\n", r"row 2, column z: 3000 .* in cm"),
         ("field_map", "x,y,z,by\n0,0,3,1\n0,0,6,1\n", r"does not span the dipole"),
@@ -201,6 +201,11 @@ def test_a_bad_table_is_refused_with_its_file_and_row(tmp_path, key, text, messa
     (tmp_path / "table.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         setup_of(Conditions(**{key: tmp_path / "table.csv"}))
+
+
+def test_a_weak_field_in_kilogauss_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"map.csv, row 4, column by: 1 is far too strong"):
+        setup_of(Conditions(beam_momentum=1.5, field_map=box_map(tmp_path / "map.csv", 1.0)))
 
 
 def test_tables_as_spreadsheets_save_them_read_like_clean_ones(tmp_path):
@@ -226,6 +231,7 @@ def test_pandaroots_own_file_gives_three_negative_tracks(model, panda_data):
     hits = read_hits(panda_data / "pandaroot/dpm_digi.root")
     slow = model.with_settings({"conditions.beam_momentum": 1.5})
     tracks = fit_tracks(slow, hits)[1]
-    assert (1 / tracks.q_over_p).tolist() == pytest.approx([-1.06, -1.47, -1.47], rel=0.08)
+    assert ((tracks.q_over_p + 1 / np.array([1.06, 1.47, 1.47])).abs() < 2 * tracks.q_over_p_error).all()
+    assert (tracks.q_over_p_error * tracks.p < 0.03).all()
     metrics = evaluate(slow, hits)
     assert metrics["network"]["right_charge"] == 1 and metrics["conditions"]["beam_momentum"] == 1.5

@@ -71,6 +71,17 @@ def test_pandaroots_own_file_gives_momenta_charges_and_species(panda_data):
     assert momenta.tolist() == pytest.approx([1.06, 1.47, 1.47], abs=0.01)
 
 
+@pytest.mark.parametrize(
+    ("column", "value"), [("px", None), ("charge", 123.4), ("charge", 40), ("pdg", "mu-"), ("tube_id", 3)]
+)
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_a_column_that_means_something_else_counts_as_unknown(hits, tmp_path, name, column, value):
+    table = hits.head(200).assign(**{column: value})
+    (table.to_csv if name == "t.csv" else table.to_parquet)(tmp_path / name)
+    expected = table.assign(**{column: 0}).loc[:, :"pdg"]
+    pd.testing.assert_frame_equal(read_hits(tmp_path / name), expected, check_dtype=False)
+
+
 def test_a_run_may_be_named_by_its_suffix(tmp_path):
     write_tree(tmp_path / "sim_complete.root", "FTSPoint", POINTS)
     digi = write_tree(tmp_path / "digi_complete.root", "FTSHit", HITS)
@@ -192,7 +203,6 @@ def test_no_file_stays_open(tmp_path):
             {"hits": HITS | {"fZ": [[294.895, 294.895, 295.77], [], [329.0]]}, "points": None},
             r"(?s)fZ: 329 .*fts\.geo",
         ),
-        ({"hits": HITS | {"fTubeID": [[1, 2, 3000], [], [0]]}}, r"(?s)fTubeID: 3000 .*fts\.geo"),
         ({"tree": "events"}, "has no tree pndsim or cbmsim"),
     ],
 )

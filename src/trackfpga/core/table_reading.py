@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,21 +38,26 @@ def read_numbers(
     optional: Collection[str] = (),
     integers: Collection[str] = (),
     text: Collection[str] = (),
+    extras: Collection[str] = (),
 ) -> pd.DataFrame:
     """Return the wanted columns, without blank rows. The index numbers the file's rows from 1.
 
     A comma or a point is the decimal mark. `integers` are int64 where all their cells are integers,
     so that long ids stay exact; in them, 1,000 and 1.000 are refused as ambiguous. The rest are float64.
+    `extras` are optional too, and refuse nothing: a cell that is no finite number reads as 0.
     """
     with _reading(path):
         read = _read_parquet if has_ending(path, ".parquet") else _read_csv
-        cells = read(path, required, optional).dropna(how="all")
-        columns = {
-            name: column.astype("string").fillna("").astype(str)
-            if name in text
-            else _to_numbers(column, path, name in integers)
-            for name, column in cells.items()
-        }
+        cells = read(path, required, (*optional, *extras))
+        cells = cells.dropna(how="all", subset=cells.columns.difference(list(extras)))
+        columns: dict[Any, Any] = {}
+        for name, column in cells.items():
+            if name in text:
+                columns[name] = column.astype("string").fillna("").astype(str)
+            elif name in extras:
+                columns[name] = _numbers_or_zeros(column)
+            else:
+                columns[name] = _to_numbers(column, path, name in integers)
         return pd.DataFrame(columns, cells.index)
 
 
@@ -165,6 +171,15 @@ def _find_columns(
 
 def _to_cells(table: pa.Table, rows: np.ndarray) -> pd.DataFrame:
     return table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True).set_axis(rows)
+
+
+def _numbers_or_zeros(column: pd.Series) -> np.ndarray:
+    cells = pa.array(column)
+    if not pd.api.types.is_numeric_dtype(column):
+        text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+        cells = pc.if_else(pc.match_substring_regex(text, NUMBER), pc.replace_substring(text, ",", "."), "0")
+    numbers = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return np.nan_to_num(numbers, posinf=0, neginf=0)
 
 
 def _to_numbers(column: pd.Series, path: Path, integer: bool) -> np.ndarray:

@@ -57,8 +57,8 @@ class Detector(GraphBuilder):
     whole: tuple[str, ...] = ()
     """An older name for `integers`."""
     text: tuple[str, ...] = ()
-    zero_if_unknown: tuple[str, ...] = ()
-    """Columns of truth that some of the files read together may lack."""
+    extras: tuple[str, ...] = ()
+    """Optional columns that are 0 where a cell is no number, or where one of several files lacks them."""
     methods: tuple[str, ...] = ("edges",)
     """Those for which `graphs` can build."""
     noise = -1
@@ -141,6 +141,7 @@ class Detector(GraphBuilder):
             optional=("event_id", "hit_id", "particle_id", *self.optional),
             integers=ids,
             text=self.text,
+            extras=self.extras,
         )
         if number is not None:
             if "event_id" in raw and raw.event_id.nunique() > 1:

@@ -133,7 +133,7 @@ def _require_alike(first: _Source, later: _Source, detector: Detector) -> None:
             raise InputError(
                 f"{one.path} has truth, but {other.path} has none. Add its truth, or read the two separately."
             )
-    if odd := sorted((set(first.columns) ^ set(later.columns)) - set(detector.zero_if_unknown)):
+    if odd := sorted((set(first.columns) ^ set(later.columns)) - set(detector.extras)):
         raise InputError(
             f"Only one of {first.path} and {later.path} gives {', '.join(odd)}. Read the two separately."
         )

@@ -1,6 +1,5 @@
 """The FTS under the conditions of one run. The simulator, the graphs and the fit all read this."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,10 +19,10 @@ from trackfpga.detectors.panda.field import USUAL_BEAM_MOMENTUM, Dipole, read_fi
 from trackfpga.detectors.panda.planes import PLANE_OF_LAYER, build_planes
 
 SHIFTS = ["dx", "dy", "dz"]
-MAX_SHIFT, USUAL_SHIFT = 0.5, 0.2
-"""Of a layer, cm. Beyond half a tube, its wires would stand in for their neighbours."""
-
-log = logging.getLogger(__name__)
+MAX_SHIFTS = {"dx": 0.25, "dy": 1.0, "dz": 0.25}
+"""Of a layer, cm. These refuse a usual survey that is written in mm, and keep the layers in their order."""
+SIMULATED_SETTING = "simulated_beam_momentum"
+"""The column of a sample from `simulation.beam_momenta`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,11 +88,11 @@ def setup_of(conditions: Conditions) -> Setup:
 
 def setups_of(hits: pd.DataFrame, conditions: Conditions) -> Iterator[tuple[np.ndarray, Setup]]:
     """Yield rows of `hits` with their setup. Only `simulation.beam_momenta` gives a sample several."""
-    if "beam_momentum" not in hits or hits.empty:
+    if SIMULATED_SETTING not in hits or hits.empty:
         yield np.arange(len(hits)), setup_of(conditions)
         return
-    for momentum in hits.beam_momentum.unique():
-        rows = np.flatnonzero(hits.beam_momentum == momentum)
+    for momentum in hits[SIMULATED_SETTING].unique():
+        rows = np.flatnonzero(hits[SIMULATED_SETTING] == momentum)
         yield rows, setup_of(conditions.model_copy(update={"beam_momentum": float(momentum)}))
 
 
@@ -108,7 +107,7 @@ def record_of(conditions: Conditions) -> dict[str, Any]:
 def _read_setup(conditions: Conditions, _stamps: tuple) -> Setup:
     beam_momentum = conditions.beam_momentum or USUAL_BEAM_MOMENTUM
     field = (
-        read_field_map(conditions.field_map)
+        read_field_map(conditions.field_map, conditions.beam_momentum)
         if conditions.field_map
         else Dipole().at_setting(beam_momentum).field
     )
@@ -128,14 +127,9 @@ def _read_alignment(path: Path) -> pd.DataFrame:
     table = typed(raw, ("layer_id",), require)
     geometry.require_layers(table.layer_id, require)
     require(~table.layer_id.duplicated(), "layer_id", "has a row already. Give each layer once.")
-    for name in SHIFTS:
-        near = table[name].abs() <= MAX_SHIFT
-        require(near, name, "is over half a tube. Give the shifts in cm, not in mm or micrometres.")
-    z = geometry.LAYER.z + np.bincount(table.layer_id - 1, table.dz, geometry.LAYERS)
-    in_order = np.append(np.diff(z) > 0, True)[table.layer_id - 1]
-    require(in_order, "dz", "puts the layer behind the next one. Give the shifts in cm.")
-    if (largest := table[SHIFTS].abs().max(axis=None)) > USUAL_SHIFT:
-        log.warning(f"{path} moves a layer by {10 * largest:.3g} mm. If its shifts are mm, give them in cm.")
+    for name, most in MAX_SHIFTS.items():
+        remedy = "Give the shifts in cm, not in mm or micrometres."
+        require(table[name].abs() <= most, name, f"is over the {most:g} cm that a layer can be off. {remedy}")
     return table
 
 

@@ -18,9 +18,9 @@ from trackfpga.detectors.panda.simulator import simulate_hits, simulate_to_root
 class Panda(Detector):
     name = "panda-fts"
     columns = ("x", "z", "layer_id", "iso")
-    optional = ("y", "tube_id", "pz", *panda_hits.MORE_TRUTH)
-    integers = ("layer_id", "tube_id", "charge", "pdg")
-    zero_if_unknown = panda_hits.MORE_TRUTH
+    optional = ("y", "pz")
+    integers = ("layer_id",)
+    extras = ("tube_id", *panda_hits.MORE_TRUTH)
     methods = ()
     max_hits = 12_000
     truth_remedy = "Put the run's sim file beside its digi file, or add the columns particle_id and pz."

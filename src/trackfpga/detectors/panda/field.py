@@ -19,6 +19,7 @@ USUAL_BEAM_MOMENTUM = 8.9
 KNOWN_HALF_WIDTH, KNOWN_HALF_HEIGHT = 120.0, 45.0
 """The dipole's shape is known only where muons fly. Further out, it is taken to stay as it is here."""
 MAX_TESLA, MAX_REACH = 3.0, 1500.0
+MAX_EXCESS = 5
 DIPOLE_CORE = (400.0, 540.0)
 """The z that a map must span."""
 
@@ -70,7 +71,7 @@ class Dipole(NamedTuple):
         return np.stack([bx, by, bz], axis=-1)
 
 
-def read_field_map(path: Path) -> Field:
+def read_field_map(path: Path, beam_momentum: float | None) -> Field:
     """Read a table with a row for each point of a grid.
 
     The field is linear between the points. Beyond the map's sides it stays as it is there, and before and
@@ -85,6 +86,12 @@ def read_field_map(path: Path) -> Field:
         require(table[name].abs() <= MAX_REACH, name, "lies outside the hall. Give lengths in cm, not mm.")
     for name in ("bx", "by", "bz"):
         require(table[name].abs() <= MAX_TESLA, name, "is beyond PANDA's magnets. Give it in T, not kG or G.")
+    if beam_momentum:  # A weak dipole in kG looks like a strong one in T.
+        most = MAX_EXCESS * Dipole().at_setting(beam_momentum).tesla
+        plausible = (table.by.abs() <= most) | ~table.z.between(*DIPOLE_CORE)
+        require(
+            plausible, "by", f"is far too strong for a beam of {beam_momentum:g} GeV/c. Give it in T, not kG."
+        )
     require(~table.duplicated(["x", "y", "z"]), "z", "repeats a point of the grid. Remove one of the rows.")
 
     xs, ys, zs = axes = [np.unique(table[name]) for name in ("x", "y", "z")]

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from trackfpga.core.errors import InputError
 from trackfpga.detectors.checks import Require
 
 PITCH = 1.01
@@ -154,6 +155,10 @@ def column_at(layer_id: np.ndarray, x_at_y0: np.ndarray) -> np.ndarray:
 
 def column_of(hits: pd.DataFrame) -> np.ndarray:
     """Return the column of each hit's tube, from its `layer_id` and its centre `x`, `y`."""
+    if "y" not in hits:
+        raise InputError(
+            "The hits have no column y. Read them with `read_hits`, which finds it from the geometry."
+        )
     layer_id = hits.layer_id.to_numpy()
     x_at_y0 = hits.x.to_numpy() - LAYER.dxdy[layer_id - 1] * hits.y.to_numpy()
     column = np.rint(column_at(layer_id, x_at_y0)).astype(np.int64)

@@ -37,14 +37,9 @@ def complete_hits(hits: pd.DataFrame, require: Require) -> pd.DataFrame:
     require(on_tube, "x", f"misses every tube of the hit's layer. {in_cm}. {OTHER_GEOMETRY}")
     # The two short tubes of a vertical column differ in y alone, so only the file can tell them apart.
     half_is_known = (geometry.LAYER.dxdy[hits.layer_id - 1] != 0) | (hits.get("y", 0) != 0)
-    if "tube_id" in hits:
-        named = hits.tube_id.to_numpy() > 0  # files without the numbers have 0 or -1
-        tube_id = np.where(named, np.minimum(hits.tube_id, len(geometry.tubes())), tube_id)
-        agrees = (_offset(hits, tube_id) <= MAX_X_OFFSET) & (~named | (tube_id == hits.tube_id))
-        agrees &= geometry.tubes().layer_id.to_numpy()[tube_id - 1] == hits.layer_id
-        remedy = "Count the tubes from 1, or drop the column."
-        require(agrees, "tube_id", f"is not the tube at the hit's x and layer. {remedy} {OTHER_GEOMETRY}")
-        half_is_known |= named
+    named = _named_tubes(hits)
+    tube_id = np.where(named > 0, named, tube_id)
+    half_is_known |= named > 0
     in_tube = hits.iso.between(0, MAX_ISOCHRONE)
     require(in_tube, "iso", f"is no drift radius of a tube 1 cm wide. {in_cm}, and no sign.")
 
@@ -59,7 +54,25 @@ def complete_hits(hits: pd.DataFrame, require: Require) -> pd.DataFrame:
     truth = [name for name in (*TRUTH, *MORE_TRUTH) if name in hits] if set(TRUTH) <= set(hits) else []
     if "particle_id" in hits and not truth:
         log.warning("A table has particle_id but no pz, so it is read without its truth. Add the column pz.")
+    if "charge" in truth and ((hits.charge % 1 != 0).any() or hits.charge.abs().median() > 1):
+        log.warning("A table's `charge` is not that of particles, so it is read as unknown.")
+        hits = hits.assign(charge=0)
+    hits = hits.astype({name: np.int64 for name in ("charge", "pdg") if name in truth})
     return hits[["event_id", "hit_id", "x", "y", "z", "layer_id", "chamber_id", "skewed", "iso", *truth]]
+
+
+def _named_tubes(hits: pd.DataFrame) -> np.ndarray:
+    """Return each hit's tube_id, or 0 where the file gives none. Another numbering counts as none."""
+    given = np.maximum(hits.get("tube_id", np.zeros(len(hits))), 0).astype(np.int64)
+    tube_id = np.asarray(given).clip(1, len(geometry.tubes()))
+    in_layer = geometry.tubes().layer_id.to_numpy()[tube_id - 1] == hits.layer_id
+    agrees = (given == tube_id) & in_layer & (_offset(hits, tube_id) <= MAX_X_OFFSET)
+    if (agrees | (given == 0)).all():
+        return np.asarray(given)
+    log.warning(
+        "`tube_id` does not number the tubes as fts.geo does, so the hits are placed by x and y alone."
+    )
+    return np.zeros(len(hits), np.int64)
 
 
 def _tube_by_place(hits: pd.DataFrame) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.core.errors import InputError
-from trackfpga.detectors.panda.conditions import record_of, setup_of
+from trackfpga.detectors.panda.conditions import SIMULATED_SETTING, record_of, setup_of
 from trackfpga.hardware.backends import backend_for
 from trackfpga.methods.method import ON_THE_HOST, Output, method_of
 from trackfpga.nn.model import Model
@@ -105,7 +105,7 @@ def assess(model: Model, hits: pd.DataFrame) -> tuple[dict[str, Any], dict[str, 
     metrics, tables = method_of(model.design).assess(model, model.detector.labelled(hits))
     if "conditions" in model.design.spec.keys:
         metrics["conditions"] = record_of(model.design.conditions)
-    if "beam_momentum" in hits:  # simulated at several settings, each of which is known
+    if SIMULATED_SETTING in hits:  # simulated at several settings, each of which is known
         metrics.pop("conditions", None)
     else:
         warn_of_assumed_field(model)

@@ -9,7 +9,7 @@ from trackfpga.config import Conditions, Simulation
 from trackfpga.core.limits import require_simulable
 from trackfpga.core.progress import progress
 from trackfpga.detectors.panda import geometry
-from trackfpga.detectors.panda.conditions import Setup, setup_of
+from trackfpga.detectors.panda.conditions import SIMULATED_SETTING, Setup, setup_of
 from trackfpga.detectors.panda.simulator import gun
 from trackfpga.detectors.panda.simulator.collisions import (
     Collision,
@@ -38,7 +38,7 @@ def simulate_hits(settings: Simulation, seed: int, conditions: Conditions | None
 
     Returns:
         The columns of `read_hits` with all its truth, and then tube_id and true_x, true_y: where the particle
-        crosses the layer's plane (cm). With `settings.beam_momenta` there is `beam_momentum` too. The gun's
+        crosses the layer's plane (cm). With `settings.beam_momenta` a column has each one's. The gun's
         muons are particles 0 to `settings.particles` - 1, the negative ones first. Noise has particle_id -1
         and zeros for its truth. An event can have no rows.
 
@@ -69,7 +69,10 @@ def simulate_chunks(
                 event_ids = range(start, min(start + step, end))
                 crossings = _crossings(settings, np.array(event_ids), collisions, Transport(setup, rng))
                 hits = _hit_table(_read_out(crossings, settings, setup, rng), settings.particles)
-                yield event_ids, hits.assign(beam_momentum=momentum) if settings.beam_momenta else hits
+                yield (
+                    event_ids,
+                    hits.assign(**{SIMULATED_SETTING: momentum}) if settings.beam_momenta else hits,
+                )
                 bar.update(len(event_ids))
 
 
