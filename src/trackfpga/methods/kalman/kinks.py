@@ -47,7 +47,7 @@ CAUSES = (
     Cause(False, 0.8, 0.15, 0.0, per_radiation_length=0.15),
     Cause(False, 0.4, 0.4, 0.0, per_radiation_length=0.1),
     # The field has a flaw, as some of PandaRoot's muons show.
-    Cause(False, 1.0, 0.0, 0.015, per_field=4.0),
+    Cause(False, 1.0, 0.0, 0.015, per_field=2.0),
 )
 _NEW_PARTICLE, *_SHAPES, _PER_CM, _PER_RADIATION_LENGTH, _PER_FIELD = np.array(CAUSES).T
 USUAL_KICK = 0.35
