@@ -27,6 +27,7 @@ PACKAGES = (
     "uproot",
     "hls4ml",
     "alkaid",
+    "amaranth",
     "pyosys",
 )
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from trackfpga.config import Config, Design
+from trackfpga.config.loading import unknown_key
 from trackfpga.config.section import is_under, watching
 from trackfpga.workflow.folder import RunFolder
 
@@ -36,7 +37,8 @@ def run_stage(
     If `work` reads another key, the folder notes that, and the stage depends on it from then on.
     """
     noted = folder.path / f".{name}.keys"
-    known = [*keys, *(noted.read_text(encoding="utf-8").split() if noted.exists() else ())]
+    earlier = noted.read_text(encoding="utf-8", errors="replace").split() if noted.exists() else []
+    known = [*keys, *(key for key in earlier if not unknown_key(type(config), key.split(".")))]
     inputs = list(inputs)
 
     def note(key: str) -> None:

@@ -66,6 +66,8 @@ class Run:
     ) -> Path:
         """`by` has the detector and the parts of the method that do the work."""
         more = source_keys(work, *by) | ({"recipe": RECIPES[name]} if name in RECIPES else {})
+        if "plugins" in more:  # One file may hold several methods, with the same graphs.
+            more["method"] = self.config.method
         return run_stage(self.folder, self.config, name, work, keys=keys, more=more, inputs=inputs)
 
     @property
