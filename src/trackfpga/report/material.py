@@ -80,8 +80,9 @@ def verdict_on(
     checks = [check for check in zip(values, limits, directions, strict=False) if check[1] is not None]
     if not checks:
         return ""
+    measured = all(known(value) for value, _, _ in checks)
     met = all(
         known(value) and (value >= limit if side == ">" else value <= limit) for value, limit, side in checks
     )
     wanted = ", ".join(f"{side}={limit:{spec}}" for _, limit, side in checks)
-    return f"{'met' if met else 'MISSED'}: {wanted}"
+    return f"{'met' if met else 'MISSED' if measured else 'not measured'}: {wanted}"
