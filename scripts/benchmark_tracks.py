@@ -15,7 +15,7 @@ from trackfpga.config import Simulation
 from trackfpga.detectors.panda.simulator import simulate_to_root
 from trackfpga.methods.kalman.method import FINDERS
 
-PARTICLES = (1, 6, 10, 20)
+PARTICLES = (6, 20)
 
 
 def run_track(digi: Path, finder: str) -> tuple[float, float]:
@@ -46,7 +46,7 @@ def main() -> None:
         folder = Path(name)
         run_track(simulated(folder, 10), "network")  # compiles, the first time on a machine
         rows = []
-        for events, particles in ((1000, 6), (10_000, 6), (1000, 20)):
+        for events, particles in ((300, 6), (3000, 6)):
             digi = simulated(folder, events, particles)
             (seconds, memory), (baseline, _) = (run_track(digi, finder) for finder in FINDERS)
             rows.append(
@@ -65,8 +65,8 @@ def main() -> None:
             tabulate(rows, headers, tablefmt="github", floatfmt=("", "", ".1f", ".0f", ".0f", ".0f", ".2f"))
         )
 
-        samples = {f"{count} muons": Simulation(events=2000 // count, particles=count) for count in PARTICLES}
-        samples["6 muons, 10% noise, 5% lost"] = Simulation(events=300, noise=0.1, inefficiency=0.05)
+        samples = {f"{count} muons": Simulation(events=1000 // count, particles=count) for count in PARTICLES}
+        samples["6 muons, 10% noise, 5% lost"] = Simulation(events=150, noise=0.1, inefficiency=0.05)
         model, rows = load_model("panda-fts"), []
         for label, settings in samples.items():
             figures = evaluate(model, read_hits(simulate_to_root(settings, 32, folder / "sample")))
