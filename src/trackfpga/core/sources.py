@@ -58,7 +58,7 @@ _hash_of_ours = cache(file_hash)
 def _templates(module: Path) -> list[Path]:
     """Ours lie beside the module. A user's folder may hold anything, so there the module must name them."""
     if PACKAGE in module.parents:
-        near = [path for place in ("*", "templates/*", "verilog/*") for path in module.parent.glob(place)]
+        near = list(module.parent.iterdir())
     else:
         near = [module.parent / name for name in re.findall(r"""["']([\w./-]{1,200})["']""", _text(module))]
     return [path for path in near if path.suffix in TEMPLATES and path.is_file()]
