@@ -12,8 +12,8 @@ from scipy.stats import ks_2samp
 
 from trackfpga.config import Filters, GraphRules, Simulation
 from trackfpga.detectors.panda.filters import filter_hits
+from trackfpga.methods.fitted.matching import MIN_LAYERS, MIN_PZ
 from trackfpga.methods.interaction.graphs import build_graphs
-from trackfpga.methods.kalman.matching import MIN_LAYERS, MIN_PZ
 
 PARTICLE = ["event_id", "particle_id"]
 MUONS = Simulation().particles

@@ -60,7 +60,7 @@ def test_a_file_is_time_based_only_if_it_lists_a_branch_of_the_fts(shared):
     pd.testing.assert_frame_equal(
         read_hits(case / "run_digi.root")[expected.columns], expected, check_dtype=False
     )
-    with pytest.raises(InputError, match="is time-based: TimeBasedBranchList names FTSHit"):
+    with pytest.raises(InputError, match=r"entry [0-2], branch FTSHit.f"):
         read_hits(case / "control_fts_time_based_digi.root")
 
 

@@ -78,7 +78,10 @@ def _apply(
 @options.overrides_such_as("simulation.noise=0.1 or redvid.shape=helical")
 @click.option("-o", "--output", "prefix", required=True, type=options.FILE, metavar="PREFIX")
 def simulate(detector: str, events: int, seed: int, overrides: Sequence[str], prefix: Path) -> None:
-    """Simulate events: for PANDA into PREFIX_sim.root and PREFIX_digi.root, and else into PREFIX.csv."""
+    """Simulate events: for PANDA into PREFIX_sim.root and PREFIX_digi.root, and else into PREFIX.csv.
+
+    With `--set simulation.rate=MHZ`, PANDA's stream goes into PREFIX.parquet.
+    """
     from trackfpga.detectors.registry import find_detector, methods_for
 
     chosen = find_detector(detector)

@@ -22,6 +22,10 @@ class Conditions(Section):
     """A table of `layer_id, dx, dy, dz` (cm): where the wires are, less where the geometry has them."""
     dead_tubes: Path | None = None
     """A table of `tube_id`. No hit is expected of these tubes, and any that they give is left out."""
+    drift: Path | None = None
+    """For streams: a table of `radius` (cm) and its drift `time` (ns). Null is a curve up to 130 ns."""
+    time_offsets: Path | None = None
+    """For streams: a table of `tube_id` and its `offset`, the ns by which its times are late."""
     resolution: Annotated[tuple[Resolution, ...], ONE_OR_MORE, Field(min_length=1)] = (
         *(0.0168, 0.0129, 0.0101),
         *(0.008, 0.0066, 0.0065),
@@ -31,8 +35,8 @@ class Conditions(Section):
     @property
     def tables(self) -> dict[str, Path]:
         """Those that are named, by their keys."""
-        named = {"field_map": self.field_map, "alignment": self.alignment, "dead_tubes": self.dead_tubes}
-        return {key: path for key, path in named.items() if path}
+        keys = "field_map", "alignment", "dead_tubes", "drift", "time_offsets"
+        return {key: path for key in keys if (path := getattr(self, key))}
 
     @property
     def assumed(self) -> bool:
@@ -52,6 +56,13 @@ class Simulation(Section):
     """A HepMC file to take the collisions from, in the laboratory's frame. Null lets Pythia 8 make them."""
     beam_momenta: Annotated[tuple[BeamMomentum, ...], ONE_OR_MORE] = ()
     """For training: equal shares of the events are made at these, in place of `conditions.beam_momentum`."""
+    rate: float | None = Field(None, ge=1e-4, le=1000)
+    """Events a microsecond (MHz), as a mean over the beam's bursts and gaps. With it, the simulator gives a
+    triggerless stream in place of framed events."""
+    rates: Annotated[tuple[Annotated[float, Field(ge=0, le=1000)], ...], ONE_OR_MORE] = ()
+    """For training: equal shares of the events become streams at these rates. 0 leaves a share framed."""
+    noise_rate: float = Field(1.0, ge=0, le=10_000)
+    """Of each tube in a stream, kHz."""
     particles: int = Field(6, ge=0, le=1000)
     """Muons an event, half of each charge."""
     fewest_particles: int | None = Field(None, ge=0)

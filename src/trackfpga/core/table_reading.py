@@ -24,6 +24,7 @@ TABLE_ENDINGS = (".csv", ".csv.gz", ".tsv", ".parquet")
 SEPARATORS = ",;\t"
 HEADER_LINES, HEADER_CHARACTERS = 50, 1 << 17
 """The header is among the first so many lines."""
+ROWS_PER_BATCH, CHARACTERS_PER_BATCH = 1 << 16, 1 << 21
 NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 GROUPED_DIGITS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 INTEGER = r"^[+-]?(\d{1,18}|[1-8]\d{18}|9[01]\d{17})([.,]0*)?$"
@@ -48,17 +49,38 @@ def read_numbers(
     """
     with _reading(path):
         read = _read_parquet if has_ending(path, ".parquet") else _read_csv
-        cells = read(path, required, (*optional, *extras))
-        cells = cells.dropna(how="all", subset=cells.columns.difference(list(extras)))
-        columns: dict[Any, Any] = {}
-        for name, column in cells.items():
-            if name in text:
-                columns[name] = column.astype("string").fillna("").astype(str)
-            elif name in extras:
-                columns[name] = _numbers_or_zeros(column)
-            else:
-                columns[name] = _to_numbers(column, path, name in integers)
-        return pd.DataFrame(columns, cells.index)
+        return _numbers(read(path, required, (*optional, *extras)), path, integers, text, extras)
+
+
+def iter_numbers(
+    path: Path,
+    *,
+    required: Collection[str],
+    optional: Collection[str] = (),
+    integers: Collection[str] = (),
+    extras: Collection[str] = (),
+) -> Iterator[pd.DataFrame]:
+    """Yield the rows of `read_numbers` in batches, from a file of any length. Single precision stays so."""
+    with _reading(path):
+        read = _parquet_batches if has_ending(path, ".parquet") else _csv_batches
+        for cells in read(path, required, (*optional, *extras)):
+            single = [name for name, column in cells.items() if column.dtype == pd.ArrowDtype(pa.float32())]
+            yield _numbers(cells, path, integers, (), extras).astype(dict.fromkeys(single, np.float32))
+
+
+def _numbers(
+    cells: pd.DataFrame, path: Path, integers: Collection[str], text: Collection[str], extras: Collection[str]
+) -> pd.DataFrame:
+    cells = cells.dropna(how="all", subset=cells.columns.difference(list(extras)))
+    columns: dict[Any, Any] = {}
+    for name, column in cells.items():
+        if name in text:
+            columns[name] = column.astype("string").fillna("").astype(str)
+        elif name in extras:
+            columns[name] = _numbers_or_zeros(column)
+        else:
+            columns[name] = _to_numbers(column, path, name in integers)
+    return pd.DataFrame(columns, cells.index)
 
 
 def column_names(path: Path, known: Collection[str]) -> set[str]:
@@ -94,11 +116,51 @@ def _read_parquet(path: Path, required: Collection[str], optional: Collection[st
     return _to_cells(table.rename_columns(list(wanted)), 1 + np.arange(len(table)))
 
 
+def _parquet_batches(
+    path: Path, required: Collection[str], optional: Collection[str]
+) -> Iterator[pd.DataFrame]:
+    with path.open("rb") as stream:
+        file = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+        header = file.schema_arrow.names
+        wanted = _find_columns(path, header, required, optional)
+        names = [header[position] for position in wanted.values()]
+        row = 1
+        for batch in file.iter_batches(ROWS_PER_BATCH, columns=names, use_threads=False):
+            table = pa.Table.from_batches([batch]).select(names)
+            yield _to_cells(table.rename_columns(list(wanted)), row + np.arange(len(table)))
+            row += len(table)
+
+
 def _read_csv(path: Path, required: Collection[str], optional: Collection[str]) -> pd.DataFrame:
     with open_unpacked(path) as stream:
         limits.require_size(stream, limits.TABLE_BYTES, path, "a table")
-    header_row, separator, header = _find_header(path, required)
-    wanted = _find_columns(path, header, required, optional)
+    header = _find_header(path, required)
+    with open_unpacked(path) as stream:
+        return _parse_csv(stream, header, _find_columns(path, header[2], required, optional))
+
+
+def _csv_batches(path: Path, required: Collection[str], optional: Collection[str]) -> Iterator[pd.DataFrame]:
+    header_row, separator, titles = _find_header(path, required)
+    wanted = _find_columns(path, titles, required, optional)
+    rows_before = header_row - 1
+
+    def in_the_file(row: re.Match) -> str:
+        return str(int(row[0]) + rows_before)
+
+    with io.TextIOWrapper(open_unpacked(path), encoding="utf-8-sig", errors="replace") as text:
+        title_line = [text.readline() for _ in range(header_row)][-1]
+        while lines := text.read(CHARACTERS_PER_BATCH) + text.readline(HEADER_CHARACTERS):
+            try:
+                cells = _parse_csv(io.BytesIO((title_line + lines).encode()), (1, separator, titles), wanted)
+            except pa.ArrowInvalid as error:
+                raise pa.ArrowInvalid(re.sub(r"(?<=Row #)\d+", in_the_file, str(error))) from error
+            yield cells.set_axis(cells.index + rows_before)
+            rows_before += lines.count("\n")
+
+
+def _parse_csv(stream: Any, found: tuple[int, str, list[str]], wanted: dict[str, int]) -> pd.DataFrame:
+    """`found` is the result of `_find_header`."""
+    header_row, separator, header = found
     names = [str(position) for position in wanted.values()]
     skipped: list[int] = []
 
@@ -106,26 +168,25 @@ def _read_csv(path: Path, required: Collection[str], optional: Collection[str]) 
         skipped.append(row.number)
         return "error" if row.number > header_row and row.text.strip(SEPARATORS + ' "') else "skip"
 
-    with open_unpacked(path) as stream:
-        table = pyarrow.csv.read_csv(
-            stream,
-            # Without threads, an error gives the number of its row.
-            pyarrow.csv.ReadOptions(
-                skip_rows=header_row - 1, column_names=list(map(str, range(len(header)))), use_threads=False
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=skip_if_blank,
-            ),
-            pyarrow.csv.ConvertOptions(
-                include_columns=names,
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=["", " ", "  "],
-                strings_can_be_null=True,
-            ),
-        )
+    table = pyarrow.csv.read_csv(
+        stream,
+        # Without threads, an error gives the number of its row.
+        pyarrow.csv.ReadOptions(
+            skip_rows=header_row - 1, column_names=list(map(str, range(len(header)))), use_threads=False
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=skip_if_blank,
+        ),
+        pyarrow.csv.ConvertOptions(
+            include_columns=names,
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=["", " ", "  "],
+            strings_can_be_null=True,
+        ),
+    )
     rows = np.setdiff1d(header_row + np.arange(len(table) + len(skipped)), skipped, assume_unique=True)
     return _to_cells(table.rename_columns(list(wanted)), rows).loc[header_row + 1 :]
 
@@ -182,12 +243,25 @@ def _numbers_or_zeros(column: pd.Series) -> np.ndarray:
     return np.nan_to_num(numbers, posinf=0, neginf=0)
 
 
+def _plain_numbers(text: pa.Array, integer: bool) -> np.ndarray | None:
+    """Return numbers as programs write them, which need no pattern. That is several times faster."""
+    if integer and not pc.all(pc.ascii_is_decimal(text)).as_py():
+        return None
+    try:
+        numbers = text.cast(pa.int64() if integer else pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    return numbers if np.isfinite(numbers).all() else None
+
+
 def _to_numbers(column: pd.Series, path: Path, integer: bool) -> np.ndarray:
     if integer and pd.api.types.is_integer_dtype(column) and not column.hasnans:
         return pa.array(column).cast(pa.int64()).to_numpy(zero_copy_only=False)
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(np.float64).to_numpy()
     text = pc.utf8_trim_whitespace(pa.array(column).cast(pa.string()).fill_null(""))
+    if (plain := _plain_numbers(text, integer)) is not None:
+        return plain
 
     def refuse(bad: pa.Array, complaint: str) -> None:
         if (row := pc.index(bad, True).as_py()) >= 0:

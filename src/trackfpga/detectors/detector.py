@@ -127,6 +127,25 @@ class Detector(GraphBuilder):
         for _, chunk in hits.groupby(hits.groupby("event_id").ngroup() // EVENTS_PER_CHUNK):
             yield chunk.event_id.unique().tolist(), chunk.reset_index(drop=True)
 
+    def holds_stream(self, path: Path) -> bool:
+        """Whether a file has its hits in time, with no events."""
+        return False
+
+    def is_stream(self, hits: pd.DataFrame) -> bool:
+        return False
+
+    def read_stream(self, files: Sequence[Path], truth: bool) -> Iterator[pd.DataFrame]:
+        """Yield the hits of files that hold one stream, by time and in chunks of bounded size."""
+        raise NotImplementedError
+
+    def checked_stream(self, hits: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        """Like `read_stream`, for a table in memory."""
+        raise NotImplementedError
+
+    def as_sample(self, hits: pd.DataFrame) -> pd.DataFrame:
+        """Return hits with truth as a run keeps them. A stream gets events, to split it by."""
+        return hits
+
     def read_without_truth(self, path: Path) -> Iterator[Chunk]:
         return ((ids, hits.drop(columns="particle_id", errors="ignore")) for ids, hits in self.read(path))
 

@@ -1,6 +1,6 @@
 """The hit table of any input."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,7 +31,8 @@ def read_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True
     """Return the hits in files or folders, by event_id and hit_id. docs/data.md has the columns and units.
 
     An empty event has no rows. A file keeps its event ids if they all lie above those of the files before
-    it. If not, they are all raised by the least amount that makes it so.
+    it. If not, they are all raised by the least amount that makes it so. A stream comes by time, with no
+    event_id; docs/streams.md has its columns.
 
     Args:
         inputs: A path, or several.
@@ -55,12 +56,67 @@ def iter_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True
         >>> sum(map(len, iter_hits("hits.csv"))) == len(hits)
         True
     """
-    return (chunk.hits for chunk in _read_files(hit_files(inputs), detector, truth) if len(chunk.hits))
+    files = hit_files(inputs)
+    if streaming := stream_detector(files, detector):
+        return _read_stream(files, streaming, truth)
+    return (chunk.hits for chunk in _read_files(files, detector, truth) if len(chunk.hits))
+
+
+def stream_detector(files: Sequence[Path], name: str | None = None) -> Detector | None:
+    """Return the detector whose stream the files hold, or None if they hold events."""
+    expected = find_detector(name) if name else None
+
+    def of(path: Path) -> Detector | None:
+        owner = owner_of(path)
+        candidates = [owner] if owner else known_detectors().values()
+        return next((detector for detector in candidates if detector.holds_stream(path)), None)
+
+    first = of(files[0])
+    if odd := next((path for path in files[1:] if of(path) is not first), None):
+        stream, events = (files[0], odd) if first else (odd, files[0])
+        raise InputError(f"{stream} holds a stream, and {events} framed events. Read the two separately.")
+    if first and expected and first is not expected:
+        raise InputError(
+            f"{files[0]} holds a stream of {first.name}, but {expected.name} hits are needed. "
+            "Use a model or config for that detector."
+        )
+    return first
+
+
+def _read_stream(files: list[Path], detector: Detector, truth: bool) -> Iterator[pd.DataFrame]:
+    found_hits = False
+    with progress(None, "reading", unit="hit") as bar:
+        for hits in detector.read_stream(files, truth):
+            found_hits = True
+            yield hits
+            bar.update(len(hits))
+    if not found_hits:
+        raise InputError(f"There are no hits in {files[0]}. Give a stream that has some.")
+
+
+def _describe_stream(files: list[Path], detector: Detector) -> dict[str, Any]:
+    chunks = pd.DataFrame(
+        {"hits": len(hits), "first": hits.time.iloc[0], "last": hits.time.iloc[-1], "columns": list(hits)}
+        for hits in _read_stream(files, detector, truth=True)
+    )
+    columns = chunks["columns"][0]
+    return {
+        "kind": "stream",
+        "detector": detector.name,
+        "files": [str(file) for file in files],
+        "hits": int(chunks.hits.sum()),
+        "first_time_ns": float(chunks["first"].min()),
+        "last_time_ns": float(chunks["last"].max()),
+        "has_tot": "tot" in columns,
+        "has_truth": "particle_id" in columns,
+    }
 
 
 def describe(path: str | Path) -> dict[str, Any]:
     """Read a hit file or a folder of them, and return its counts. Without truth, the last two are None."""
     files = hit_files(path)
+    if streaming := stream_detector(files):
+        return _describe_stream(files, streaming)
     counts = pd.DataFrame(map(_count, _read_files(files, None, truth=True)))
     totals = {name: int(total) for name, total in counts.drop(columns="detector").sum().items()}
     return {

@@ -1,7 +1,7 @@
 """All that the stages need to know of a way to find tracks."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from trackfpga.config import Config, Design
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.core.lazy import resolved
+from trackfpga.core.workers import Workers
 from trackfpga.hardware.backends import require_backend
 from trackfpga.methods.tables import edge_table
 from trackfpga.nn.fixed import FixedClassifier, FixedModel
@@ -56,6 +57,8 @@ class Method(ModelRules):
     """Whether `track` gives a second table, with each track's parameters."""
     takes_kernel = False
     """Whether `track` takes a `kernel`, which runs part of the network on a board."""
+    takes_streams = False
+    """Whether it has `track_stream`."""
 
     def train(
         self, config: Config, train: Graphs, validation: Graphs, watch: Watch
@@ -99,6 +102,12 @@ class Method(ModelRules):
     def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
         raise NotImplementedError
 
+    def track_stream(
+        self, model: Model, chunks: Iterator[pd.DataFrame], backend: str, workers: Workers
+    ) -> Iterator[Output]:
+        """Like `track`, for a stream in chunks by time. It yields the tables in pieces, and at least one."""
+        raise NotImplementedError
+
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
         """Return the content of `metrics.json`. Noise has the particle_id -1 here."""
         raise NotImplementedError
@@ -135,6 +144,12 @@ def score_graphs(model: Model, graphs: Mapping[int, Graphs], backend: str = "tor
     if backend not in ON_THE_HOST:
         require_backend(model.design, backend)
     return method_of(model.design).scores(model, graphs, backend)
+
+
+def joined(pieces: Iterable[Output]) -> Output:
+    tables, lost = zip(*pieces, strict=True)
+    whole = [pd.concat(own, ignore_index=True) for own in zip(*tables, strict=True)]
+    return Output(whole, sum(lost, Counter()))
 
 
 def all_lost(scores: Mapping[int, Scores]) -> Counter[str]:

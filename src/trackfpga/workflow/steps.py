@@ -22,6 +22,7 @@ from trackfpga.methods.method import method_of
 from trackfpga.nn.model import Model, Segment, builder_of
 from trackfpga.nn.training import Watch, split_by_ranges, split_events, train_quantization_aware
 from trackfpga.workflow.folder import resume_folder
+from trackfpga.workflow.inference.tables import require_streaming
 
 AfterEpoch = Callable[[int, int, float], None]
 """Gets the segment, the epoch and the lowest validation loss so far."""
@@ -38,6 +39,8 @@ def gather_hits(config: Config, out: Path) -> None:
     if config.data.train:
         hits = _hits_with_truth(config, config.data.train, "data.train")
     else:
+        if config.simulation.rate or config.simulation.rates:
+            require_streaming("track", config, "With a rate, the simulator's output")
         if detector_of(config).toy_simulator:
             log.warning(f"`data.train` names no files, so the events are ideal toys of {config.detector}.")
         hits = _selected(config, detector_of(config).simulated(config), "The simulator")
@@ -146,7 +149,9 @@ def _hits_with_truth(config: Config, files: Iterable[Path], key: str) -> pd.Data
     hits = read_hits(files, detector.name)
     if not detector.has_truth(hits):
         raise InputError(f"{source}: the hits have no truth, which `{key}` needs. {detector.truth_remedy}")
-    return _selected(config, hits, source)
+    if detector.is_stream(hits):
+        require_streaming("track", config, source)
+    return _selected(config, detector.as_sample(hits), source)
 
 
 def _selected(config: Config, hits: pd.DataFrame, source: str) -> pd.DataFrame:

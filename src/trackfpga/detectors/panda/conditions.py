@@ -17,6 +17,7 @@ from trackfpga.detectors.checks import table_requirer, typed
 from trackfpga.detectors.panda import geometry
 from trackfpga.detectors.panda.field import USUAL_BEAM_MOMENTUM, Dipole, read_field_map, solenoid_tesla
 from trackfpga.detectors.panda.planes import PLANE_OF_LAYER, build_planes
+from trackfpga.detectors.panda.readout import Drift, read_drift, read_time_offsets
 
 SHIFTS = ["dx", "dy", "dz"]
 MAX_SHIFTS = {"dx": 0.25, "dy": 1.0, "dz": 0.25}
@@ -36,6 +37,9 @@ class Setup:
     dead: np.ndarray
     """By tube_id - 1."""
     resolution: tuple[float, ...]
+    drift: Drift
+    time_offsets: np.ndarray
+    """ns, by tube_id - 1."""
 
     @property
     def solenoid(self) -> float:
@@ -118,7 +122,10 @@ def _read_setup(conditions: Conditions, _stamps: tuple) -> Setup:
     dead = np.zeros(len(geometry.tubes()), bool)
     if conditions.dead_tubes:
         dead[_read_dead_tubes(conditions.dead_tubes) - 1] = True
-    return Setup(beam_momentum, build_planes(field, shifts, dead), shifts, dead, conditions.resolution)
+    drift = read_drift(conditions.drift) if conditions.drift else Drift.usual()
+    offsets = read_time_offsets(conditions.time_offsets) if conditions.time_offsets else np.zeros(len(dead))
+    planes = build_planes(field, shifts, dead)
+    return Setup(beam_momentum, planes, shifts, dead, conditions.resolution, drift, offsets)
 
 
 def _read_alignment(path: Path) -> pd.DataFrame:
@@ -137,6 +144,5 @@ def _read_dead_tubes(path: Path) -> np.ndarray:
     raw = read_numbers(path, required=("tube_id",), integers=("tube_id",))
     require = table_requirer(raw, path)
     tube_id = typed(raw, ("tube_id",), require).tube_id
-    count = len(geometry.tubes())
-    require(tube_id.between(1, count), "tube_id", f"is no tube of the FTS. Number them from 1 to {count}.")
+    geometry.require_tubes(tube_id, require)
     return tube_id.to_numpy()

@@ -193,3 +193,8 @@ def nearest_tube(layer_id: np.ndarray, x: np.ndarray, kind: str | None = None) -
 def require_layers(layer_id: pd.Series, require: Require) -> None:
     known = layer_id.between(1, LAYERS)
     require(known, "layer_id", f"is no layer of fts.geo. Number the layers from 1 to {LAYERS}.")
+
+
+def require_tubes(tube_id: pd.Series, require: Require) -> None:
+    count = len(tubes())
+    require(tube_id.between(1, count), "tube_id", f"is no tube of the FTS. Number them from 1 to {count}.")

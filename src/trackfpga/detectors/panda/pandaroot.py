@@ -10,6 +10,11 @@ TREES = ("pndsim", "cbmsim")
 TIME_BASED_LIST = "TimeBasedBranchList"
 """It names every buffered branch. Ordinary runs have other detectors' there."""
 
+SORTED_HITS = ("FTSSortedHits", "FTSSortedHit")
+"""A time-based file may hold its hits by time, under either name."""
+TIMED_FIELDS = {"tube_id": "fTubeID", "time": "fPulse"}
+"""The file's isochrones were made with the true t0, so they are not read."""
+
 HITS, POINTS, PARTICLES = "FTSHit", "FTSPoint", "MCTrack"
 
 FIELDS = {

@@ -1,8 +1,9 @@
 """Read FTS hits from a PandaRoot run's `digi` file, with the truth from its `sim` file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import awkward as ak
@@ -12,6 +13,7 @@ import uproot
 
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import beside, has_ending
+from trackfpga.core.table_reading import ROWS_PER_BATCH
 from trackfpga.detectors.checks import requirer, typed_hits
 from trackfpga.detectors.panda.hits import IDS, complete_hits
 from trackfpga.detectors.panda.pandaroot import (
@@ -22,15 +24,19 @@ from trackfpga.detectors.panda.pandaroot import (
     NOISE,
     PARTICLES,
     POINTS,
+    SORTED_HITS,
     TIME_BASED_LIST,
+    TIMED_FIELDS,
     TREES,
     charge_of,
 )
+from trackfpga.detectors.panda.stream import Batch
 
 HIT_BRANCHES, POINT_BRANCHES, PARTICLE_BRANCHES = (
     {column: f"{branch}.{field}" for column, (field, _) in FIELDS[branch].items()}
     for branch in (HITS, POINTS, PARTICLES)
 )
+FIRST_ENTRIES = 100
 MAX_POINT_DISTANCE = 12.0
 """From a point to the centre of its hit's tube in x and z, in cm. A skewed tube alone spans 5 each way."""
 
@@ -85,11 +91,11 @@ def truth_file(path: Path) -> Path | None:
 def read_root(path: Path, events_per_chunk: int) -> Iterator[tuple[range, pd.DataFrame]]:
     """Yield ranges of entries with their hits. event_id is the entry, and hit_id the index in it."""
     with ExitStack() as open_files:
-        digi = _Tree(path, _open_tree(path, HITS, open_files), HIT_BRANCHES)
+        digi = _Tree(path, _open_tree(path, [HITS], open_files)[0], HIT_BRANCHES)
         sim = None
         if sim_path := truth_file(path):
             sim = _Tree(
-                sim_path, _open_tree(sim_path, POINTS, open_files), POINT_BRANCHES | PARTICLE_BRANCHES
+                sim_path, _open_tree(sim_path, [POINTS], open_files)[0], POINT_BRANCHES | PARTICLE_BRANCHES
             )
             if sim.tree.num_entries != digi.tree.num_entries:
                 raise _different_runs(
@@ -111,7 +117,7 @@ def _read_entries(digi: _Tree, sim: _Tree | None, entries: range) -> pd.DataFram
 
     def place(row: int, column: str) -> str:
         source = digi if sim is None or column in digi.branches else sim
-        return f"{source.path}, entry {raw.event_id[row]}, branch {source.branches[column]}"
+        return _place(source, raw.event_id.to_numpy(), row, column)
 
     require = requirer(raw, place)
     return complete_hits(typed_hits(raw, IDS, require), require)
@@ -144,31 +150,53 @@ def _join_truth(raw: pd.DataFrame, digi: _Tree, sim: _Tree, entries: range) -> p
     return raw.drop(columns="point").join(truth)
 
 
-def _open_tree(path: Path, branch: str, open_files: ExitStack) -> uproot.TTree:
+def is_time_based(path: Path) -> bool:
+    """Whether the entries are slices of time, and not events."""
+    with _reading(path), path.open("rb") as stream:
+        file = uproot.open(stream)
+        buffered = map(str, file[TIME_BASED_LIST]) if TIME_BASED_LIST in file else []
+        return any(name.upper().startswith("FTS") for name in buffered)
+
+
+def read_time_based(path: Path) -> Iterator[Batch]:
+    """Yield the tubes and times of a time-based file. It gives no truth."""
+    with ExitStack() as open_files:
+        tree, branch = _open_tree(path, (*SORTED_HITS, HITS), open_files)
+        digi = _Tree(path, tree, {column: f"{branch}.{field}" for column, field in TIMED_FIELDS.items()})
+        entries = range(min(FIRST_ENTRIES, tree.num_entries))
+        while entries:
+            rows, counts = digi.read(entries, list(TIMED_FIELDS), [])
+            yield Batch(str(path), rows, requirer(rows, partial(_place, digi, np.repeat(entries, counts))))
+            # The last entries tell how many make a batch.
+            size = int(np.clip(len(entries) * ROWS_PER_BATCH / (len(rows) + 1), 1, 100 * len(entries)))
+            entries = range(entries.stop, min(entries.stop + size, tree.num_entries))
+
+
+def _place(source: _Tree, entry: np.ndarray, row: int, column: str) -> str:
+    return f"{source.path}, entry {entry[row]}, branch {source.branches[column]}"
+
+
+def _open_tree(path: Path, branches: Sequence[str], open_files: ExitStack) -> tuple[uproot.TTree, str]:
+    """Return the tree, and the first of `branches` that it has."""
     with _reading(path):
         # Given a name, uproot would take a colon in it for the start of an object's path.
         file = uproot.open(open_files.enter_context(path.open("rb")), array_cache=None)
-        buffered = map(str, file[TIME_BASED_LIST]) if TIME_BASED_LIST in file else []
-        time_based = [name for name in buffered if name.upper().startswith("FTS")]
         tree = next((file[name] for name in TREES if name in file), None)
         held = set() if tree is None else {name.split(".")[0] for name in tree.keys(full_paths=False)}
-    if time_based:
-        raise InputError(
-            f"{path} is time-based: {TIME_BASED_LIST} names {time_based[0]}, so its entries are not events. "
-            "Digitise the run event by event."
-        )
     if tree is None:
         raise InputError(
             f"{path} has no tree {' or '.join(TREES)}. Give a {DIGI_ENDING} file from PandaRoot."
         )
-    if branch in held:
-        return tree
+    if found := [branch for branch in branches if branch in held]:
+        return tree, found[0]
     if POINTS in held:
         raise InputError(
             f"{path} holds the truth ({POINTS}) but no hits ({HITS}). "
             f"Give the run's {DIGI_ENDING} file, and the truth beside it is joined."
         )
-    raise InputError(f"{path} has no branch {branch}. Give files from a PandaRoot run that includes the FTS.")
+    raise InputError(
+        f"{path} has no branch {branches[-1]}. Give files from a PandaRoot run that includes the FTS."
+    )
 
 
 @contextmanager

@@ -15,8 +15,7 @@ from trackfpga.detectors.panda.conditions import Setup, setups_of
 from trackfpga.detectors.panda.geometry import LAYERS
 from trackfpga.methods.interaction.method import Interaction
 from trackfpga.methods.kalman.finder import COVARIANCE, Found, find_tracks
-from trackfpga.methods.kalman.matching import match_tracks
-from trackfpga.methods.kalman.metrics import track_figures
+from trackfpga.methods.kalman.metrics import matches_of, track_figures
 from trackfpga.methods.kalman.seeds import classical_seeds, network_seeds
 from trackfpga.methods.kalman.stereo import build_stereo_graphs
 from trackfpga.methods.kalman.straws import Straws
@@ -68,7 +67,7 @@ class Kalman(Interaction):
                 "edges": edges("fixed"),
                 "network": track_figures(hits, tracks("network", "fixed")),
             }
-        return figures, {"matches": match_tracks(hits, found[model.design.tracks.finder])}
+        return figures, {"matches": matches_of(hits, found[model.design.tracks.finder])}
 
     def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
         found, figures = metrics[config.tracks.finder], {"auc_torch": metrics["edges"]["auc"]}

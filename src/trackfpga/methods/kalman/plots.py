@@ -12,9 +12,9 @@ from scipy.stats import norm
 from trackfpga.config import Conditions
 from trackfpga.detectors.panda.conditions import setup_of
 from trackfpga.detectors.panda.geometry import LAYER, LAYERS_PER_STATION
+from trackfpga.methods.fitted.matching import PULLED
+from trackfpga.methods.fitted.metrics import relative_error, width
 from trackfpga.methods.kalman.finder import Found, trajectory
-from trackfpga.methods.kalman.matching import PULLED
-from trackfpga.methods.kalman.metrics import relative_error, width
 from trackfpga.report.plots.canvas import COLOURS, FAINT, legend_above, panels
 
 FINDERS = {"network": "network seeds", "classical": "classical baseline"}

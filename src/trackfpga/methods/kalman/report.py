@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from trackfpga.detectors.panda.conditions import setups_of
+from trackfpga.methods.fitted.metrics import well_measured
 from trackfpga.methods.interaction.report import edge_displays
 from trackfpga.methods.kalman import plots
-from trackfpga.methods.kalman.matching import match_tracks
 from trackfpga.methods.kalman.method import tracks_of
-from trackfpga.methods.kalman.metrics import well_measured
+from trackfpga.methods.kalman.metrics import matches_of
 from trackfpga.methods.sections import score_plots
 from trackfpga.report.material import Material, Plot, Results, Row, listed, verdict_on
 from trackfpga.report.section import ReportSection
@@ -69,7 +69,7 @@ class KalmanSection(ReportSection):
             "A pull is the fit less the truth, over the fit's error; here of the tracks that cross the whole "
             "dipole. A width is half the range of the central 68%. The outermost bins hold all beyond them."
         )
-        figure = plots.pull_plot(well_measured(match_tracks(material.hits, found)))
+        figure = plots.pull_plot(well_measured(matches_of(material.hits, found)))
         yield Plot("Tracks", "pulls", "Errors and pulls", caption, figure)
         caption = (
             "A residual is a hit less the fit of its track's other hits, towards +x. A layer that stands at "

@@ -2,22 +2,15 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any, NamedTuple
 
 import torch
 
 from trackfpga.core.errors import InputError, needs_extra
-
-
-class Workers(NamedTuple):
-    submit: Callable[..., Any]
-    """As in `concurrent.futures.Executor`."""
-    size: int
-    """How many chunks it works on at once."""
+from trackfpga.core.workers import Workers
 
 
 @contextmanager

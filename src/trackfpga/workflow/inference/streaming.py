@@ -1,8 +1,7 @@
 """From files to files, a chunk of events at a time, so that memory does not grow with the input."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
 from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
@@ -12,16 +11,18 @@ import pandas as pd
 
 from trackfpga.core.files import write_json
 from trackfpga.core.table_writing import table_writer
+from trackfpga.core.workers import Workers
 from trackfpga.detectors.panda.conditions import record_of
-from trackfpga.detectors.paths import Inputs, refuse_overwriting
-from trackfpga.detectors.reading import iter_hits
-from trackfpga.methods.method import ON_THE_HOST, Output, method_of
+from trackfpga.detectors.paths import Inputs, hit_files, refuse_overwriting
+from trackfpga.detectors.reading import iter_hits, stream_detector
+from trackfpga.methods.method import ON_THE_HOST, method_of
 from trackfpga.nn.model import Model
-from trackfpga.workflow.inference.executors import Workers, executor
+from trackfpga.workflow.inference.executors import executor
 from trackfpga.workflow.inference.tables import (
     Job,
     apply,
     require_fit,
+    require_streaming,
     require_supported,
     warn_of_assumed_field,
 )
@@ -89,29 +90,34 @@ def _stream(
     require_supported(model, backend)
     refuse_overwriting(inputs, outputs, model.design.conditions.tables.values())
     method = method_of(model.design)
-    on_host = backend in ON_THE_HOST
+    files = hit_files(inputs)
+    streaming = stream_detector(files, model.design.detector)
+    if streaming:
+        require_streaming(job, model.design, str(files[0]))
     had_truth = False
+
+    def noted(hits: pd.DataFrame) -> pd.DataFrame:
+        nonlocal had_truth
+        had_truth |= model.detector.has_truth(hits)
+        return hits
+
     lost: Counter[str] = Counter()
     with ExitStack() as stack:
         writers = [stack.enter_context(table_writer(*own)) for own in zip(outputs, TREES[job], strict=False)]
         workers = workers or stack.enter_context(executor())
-        # Like `Executor.map`, but it reads only a little further than the writer has come.
-        running: deque[Future[Output]] = deque()
-
-        def write_until(left: int) -> None:
-            while len(running) > left:
-                output = running.popleft().result()
-                for write, table in zip(writers, output.tables, strict=False):
-                    write(table)
-                lost.update(output.lost)
-
-        pieces = iter_hits(inputs, model.design.detector, truth=method.filters_by_truth(model))
-        # The other back ends are built for each chunk, and already work in parallel.
-        for hits in _chunks(pieces, HITS_PER_CHUNK * (1 if on_host else 10)):
-            running.append(workers.submit(apply, job, model, hits, backend))
-            had_truth |= model.detector.has_truth(hits)
-            write_until(2 * workers.size - 1 if on_host else 0)
-        write_until(0)
+        pieces = map(noted, iter_hits(files, model.design.detector, truth=method.filters_by_truth(model)))
+        if streaming:
+            results = method.track_stream(model, pieces, backend, workers)
+        elif backend in ON_THE_HOST:
+            chunks = _chunks(pieces, HITS_PER_CHUNK)
+            results = workers.map(apply, ((job, model, own, backend) for own in chunks))
+        else:  # These back ends are built for each chunk, and already work in parallel.
+            chunks = _chunks(pieces, 10 * HITS_PER_CHUNK)
+            results = (workers.submit(apply, job, model, own, backend).result() for own in chunks)
+        for output in results:
+            for write, table in zip(writers, output.tables, strict=False):
+                write(table)
+            lost.update(output.lost)
     method.log_caveats(model, +lost, had_truth)
 
 

@@ -7,10 +7,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from trackfpga.config import Design
 from trackfpga.core.errors import InputError
+from trackfpga.core.workers import Workers
 from trackfpga.detectors.panda.conditions import SIMULATED_SETTING, record_of, setup_of
 from trackfpga.hardware.backends import backend_for
-from trackfpga.methods.method import ON_THE_HOST, Output, method_of
+from trackfpga.methods.method import ON_THE_HOST, Output, joined, method_of
 from trackfpga.nn.model import Model
 
 Job = Literal["predict", "track"]
@@ -99,9 +101,14 @@ def evaluate(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
 
 def assess(model: Model, hits: pd.DataFrame) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
     """Return the result of `evaluate`, and the tables that go with it."""
-    _require_columns(model, hits)
+    if model.detector.is_stream(hits):
+        require_streaming("track", model.design, "The table")
+    else:
+        _require_columns(model, hits)
     if not model.detector.has_truth(hits):
         raise InputError(f"The hits have no truth to evaluate against. {model.detector.truth_remedy}")
+    if "event_id" not in hits:
+        hits = model.detector.as_sample(pd.concat(model.detector.checked_stream(hits), ignore_index=True))
     metrics, tables = method_of(model.design).assess(model, model.detector.labelled(hits))
     if "conditions" in model.design.spec.keys:
         metrics["conditions"] = record_of(model.design.conditions)
@@ -127,6 +134,18 @@ def require_fit(model: Model) -> None:
         )
 
 
+def require_streaming(job: Job, design: Design, source: str) -> None:
+    if not method_of(design).takes_streams:
+        raise InputError(
+            f"{source} holds a triggerless stream, and {design.name} needs framed events. "
+            "Use a model such as panda-fts."
+        )
+    if job != "track":
+        raise InputError(
+            f"{source} holds a triggerless stream, and `{job}` needs framed events. Use `track`."
+        )
+
+
 def require_supported(model: Model, backend: str) -> None:
     if model.design.conditions.tables:
         setup_of(model.design.conditions)  # A bad table is refused before any hit is read.
@@ -142,12 +161,21 @@ def apply(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) 
 
 def _run_job(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) -> list[pd.DataFrame]:
     require_supported(model, backend)
-    _require_columns(model, hits)
-    output = apply(job, model, hits, backend, *more)
+    if model.detector.is_stream(hits):
+        require_streaming(job, model.design, "The table")
+        output = _track_stream(model, hits, backend)
+    else:
+        _require_columns(model, hits)
+        output = apply(job, model, hits, backend, *more)
     method_of(model.design).log_caveats(model, output.lost, model.detector.has_truth(hits))
     if job == "track":
         warn_of_assumed_field(model)
     return output.tables
+
+
+def _track_stream(model: Model, hits: pd.DataFrame, backend: str) -> Output:
+    chunks = model.detector.checked_stream(hits)
+    return joined(method_of(model.design).track_stream(model, chunks, backend, Workers()))
 
 
 def _require_columns(model: Model, hits: pd.DataFrame) -> None:

@@ -93,6 +93,8 @@ def collide(collisions: Iterator[Collision], event_ids: np.ndarray) -> Particles
     plane = np.maximum(np.searchsorted(SOLENOID_Z, z, "right") - 1, 0)
     flown = (SOLENOID_Z[plane] - z) / pz
     new = np.full(len(pdg), -1)
-    return Particles(
-        event_id[seen], new, pdg, charge_of(pdg), mass, plane, x + flown * px, y + flown * py, px, py, pz
+    x, y = x + flown * px, y + flown * py
+    born = Particles(
+        event_id[seen], new, pdg, charge_of(pdg), mass, plane, x, y, px, py, pz, np.zeros(len(x))
     )
+    return born.after(np.sqrt(x**2 + y**2 + SOLENOID_Z[plane] ** 2))

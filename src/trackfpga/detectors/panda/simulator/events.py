@@ -37,10 +37,10 @@ def simulate_hits(settings: Simulation, seed: int, conditions: Conditions | None
             detector at a beam momentum of 8.9 GeV/c.
 
     Returns:
-        The columns of `read_hits` with all its truth, and then tube_id and true_x, true_y: where the particle
-        crosses the layer's plane (cm). With `settings.beam_momenta` a column has each one's. The gun's
-        muons are particles 0 to `settings.particles` - 1, the negative ones first. Noise has particle_id -1
-        and zeros for its truth. An event can have no rows.
+        The columns of `read_hits` with all its truth, and then tube_id and true_x, true_y, flight_time: where
+        (cm) and when (ns) the particle crosses the layer's plane. With `settings.beam_momenta` a column has
+        each one's. The gun's muons are particles 0 to `settings.particles` - 1, the negative ones first.
+        Noise has particle_id -1 and zeros for its truth. An event can have no rows.
 
     Example:
         >>> muon = Simulation(events=1, particles=1, momentum=(9, 9), polar_angle=(4, 4), secondaries=False)
@@ -121,7 +121,8 @@ def _hit_table(fired: pd.DataFrame, muons: int) -> pd.DataFrame:
     tubes = geometry.tubes().assign(skewed=lambda tubes: (tubes.dxdy != 0).astype(int))
     places = tubes[["x", "y", "z", "layer_id", "chamber_id", "skewed"]].take(fired.tube_id - 1)
     ids = fired[["event_id"]].assign(hit_id=fired.groupby("event_id").cumcount())
-    rest = fired[["iso", "particle_id", "pz", "px", "py", "charge", "pdg", "tube_id", "true_x", "true_y"]]
+    truth = ["particle_id", "pz", "px", "py", "charge", "pdg"]
+    rest = fired[["iso", *truth, "tube_id", "true_x", "true_y", "flight_time"]]
     hits = pd.concat([ids, places.reset_index(drop=True), rest], axis=1)
     # ROOT files hold these in single precision. Rounding here makes the table equal to what they read as.
     single = ["x", "z", "pz", "px", "py", "true_x", "true_y"]

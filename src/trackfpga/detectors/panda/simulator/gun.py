@@ -40,7 +40,8 @@ def fire_muons(
     pz = np.hypot(pz, pt * np.sin(half_turn))
     mass = np.full(count, MASS[MUON])
     first_plane = np.zeros(count, int)
-    muons = Particles(event_id, particle_id, -MUON * charge, charge, mass, first_plane, x, y, px, py, pz)
+    at_start = event_id, particle_id, -MUON * charge, charge, mass, first_plane
+    muons = Particles(*at_start, x, y, px, py, pz, np.zeros(count)).after(SOLENOID_END / np.cos(polar_angle))
     thickness = UPSTREAM_THICKNESS * rng.lognormal(0, UPSTREAM_LOG_SPREAD, count)
     if settings.fewest_particles is not None:
         wanted = rng.integers(settings.fewest_particles, settings.particles, len(event_ids), endpoint=True)

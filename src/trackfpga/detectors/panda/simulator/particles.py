@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from trackfpga.detectors.panda.readout import LIGHT_SPEED
+
 ELECTRON, MUON, PHOTON, PION, NEUTRAL_PION, PROTON = 11, 13, 22, 211, 111, 2212
 """PDG codes. An antiparticle's is negative."""
 MASS = {ELECTRON: 0.000511, MUON: 0.10566, PHOTON: 0.0, PION: 0.13957, NEUTRAL_PION: 0.13498, PROTON: 0.93827}
@@ -14,7 +16,7 @@ CHARGE = {ELECTRON: -1, MUON: -1, PHOTON: 0, PION: 1, NEUTRAL_PION: 0, PROTON: 1
 
 @dataclass(frozen=True)
 class Particles:
-    """Particles, each at one of a list of planes. Units are cm, GeV and the proton's charge."""
+    """Particles, each at one of a list of planes. Units are cm, ns, GeV and the proton's charge."""
 
     event_id: np.ndarray
     particle_id: np.ndarray
@@ -27,6 +29,8 @@ class Particles:
     px: np.ndarray
     py: np.ndarray
     pz: np.ndarray
+    time: np.ndarray
+    """Since the collision."""
 
     def __len__(self) -> int:
         return len(self.x)
@@ -51,6 +55,10 @@ class Particles:
     @property
     def energy(self) -> np.ndarray:
         return np.hypot(self.momentum, self.mass)
+
+    def after(self, path: np.ndarray) -> Self:
+        """Return the particles with the time that it takes them to fly `path`."""
+        return replace(self, time=self.time + path * self.energy / self.momentum / LIGHT_SPEED)
 
     def moving(self, vector: np.ndarray) -> Self:
         return replace(self, px=vector[0], py=vector[1], pz=vector[2])

@@ -49,6 +49,7 @@ def fire_tubes(crossings: Particles, setup: Setup, rng: np.random.Generator) -> 
             "pdg": at.pdg[row],
             "true_x": at.x[row],
             "true_y": at.y[row],
+            "flight_time": at.time[row],
         },
         copy=False,
     )

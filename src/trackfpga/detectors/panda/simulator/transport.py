@@ -60,7 +60,7 @@ class Transport:
     def _cross(
         self, particles: Particles, thickness: np.ndarray, path: np.ndarray, interacting: bool
     ) -> Particles:
-        particles = traverse(particles, thickness, self.rng)
+        particles = traverse(particles.after(path), thickness, self.rng)
         moving = particles.momentum > 0
         particles = particles[moving]
         if not interacting:

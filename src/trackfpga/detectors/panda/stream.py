@@ -1,0 +1,152 @@
+"""The triggerless stream: hits with a tube and a time, and no events. This checks and orders it."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trackfpga.core.errors import InputError
+from trackfpga.detectors.checks import Require, typed
+from trackfpga.detectors.panda import geometry
+from trackfpga.detectors.panda.coincidences import usual_lag
+from trackfpga.detectors.panda.hits import MORE_TRUTH
+from trackfpga.detectors.panda.readout import BEAM_GAP, BURST, TDC_BIN
+
+MEASURED = ("tube_id", "time")
+TRUTH = ("collision_id", "particle_id", "t0", "pz")
+IDS = ("hit_id", "tube_id", "collision_id", "particle_id", "charge", "pdg")
+
+LATEST = 2.0**50
+"""ns, or 13 days. Up to here a double holds a quarter of a ns."""
+USUAL_TOTS, USUAL_LAGS = (5, 2000), (4.5, 250)
+"""ns. Outside these, the median `tot` and the lag between touching tubes are in another unit."""
+FILE_OVERLAP = 1000.0
+"""ns by which a file may begin before the end of the last."""
+
+log = logging.getLogger(__name__)
+
+
+class Batch(NamedTuple):
+    """Some rows of a stream, as they were read."""
+
+    source: str
+    rows: pd.DataFrame
+    require: Require
+
+
+def is_stream(hits: pd.DataFrame) -> bool:
+    return set(MEASURED) <= set(hits) and not {"event_id", "iso"} <= set(hits)
+
+
+def ordered_stream(batches: Iterable[Batch]) -> Iterator[pd.DataFrame]:
+    """Check the rows, and yield them by time. No chunk is empty.
+
+    Rows wait until a later batch lies well beyond them. So a stream that is nearly in order passes in bounded
+    memory, and one that is shuffled is sorted whole.
+    """
+    waiting: list[pd.DataFrame] = []
+    given = earliest = -np.inf
+    for batch, hits in _joined(batches):
+        batch.require(hits.time >= given, "time", "is far out of order. Sort the rows by time.")
+        times = hits.time.to_numpy()
+        ready = times.min() - np.ptp(times) / 2
+        earliest = min(earliest, times.min()) if waiting else times.min()
+        waiting.append(hits)
+        if earliest < ready:
+            hits = _by_time(waiting)
+            count = hits.time.searchsorted(ready)
+            yield hits.iloc[:count]
+            waiting = [hits.iloc[count:]]
+            given = hits.time.iloc[count - 1]
+            earliest = hits.time.iloc[count]
+    if waiting:
+        yield _by_time(waiting)
+
+
+def _by_time(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    hits = pd.concat(parts, ignore_index=True)
+    # A complex number sorts by its real part first, and a stable sort is quick on rows that are in order.
+    order = np.argsort(hits.time.to_numpy() + 1j * hits.tube_id.to_numpy(), kind="stable")
+    return hits.take(order).reset_index(drop=True)
+
+
+def _joined(batches: Iterable[Batch]) -> Iterator[tuple[Batch, pd.DataFrame]]:
+    """Check each batch, and that a file goes on where the last one ended. Give each hit an id."""
+    source = first = None
+    latest, lowest_id, next_id, shift = -np.inf, 0, 0, 0
+    for batch in batches:
+        if batch.rows.empty:
+            continue
+        hits = _checked(batch)
+        if "hit_id" not in hits:
+            hits.insert(0, "hit_id", next_id + np.arange(len(hits)))
+        elif batch.source != source:
+            restarts = source is not None and hits.hit_id.min() <= lowest_id
+            shift = next_id - hits.hit_id.min() if restarts else 0
+            if restarts:
+                log.warning(f"The hit ids of {batch.source} begin anew, so they are raised by {shift:,}.")
+        if batch.source != source:
+            first = first or (batch.source, list(hits))
+            if odd := sorted(set(first[1]) ^ set(hits)):
+                raise InputError(
+                    f"Only one of {first[0]} and {batch.source} gives {', '.join(odd)}. Read them apart."
+                )
+            remedy = "Give files in the order of time, and separate runs one at a time."
+            batch.require(
+                hits.time > latest - FILE_OVERLAP, "time", f"is before the end of {source}. {remedy}"
+            )
+            _require_nanoseconds(hits, batch.require)
+            source = batch.source
+            lowest_id = max(lowest_id, hits.hit_id.min()) if next_id else hits.hit_id.min()
+        hits["hit_id"] += shift * ("hit_id" in batch.rows)
+        latest = max(latest, hits.time.max())
+        next_id = max(next_id, hits.hit_id.max() + 1)
+        yield batch, hits
+
+
+def _checked(batch: Batch) -> pd.DataFrame:
+    require = batch.require
+    truth = [name for name in (*TRUTH, *MORE_TRUTH) if name in batch.rows] * (set(TRUTH) <= set(batch.rows))
+    columns = [name for name in ("hit_id", *MEASURED, "tot") if name in batch.rows]
+    hits = typed(batch.rows[[*columns, *truth]], IDS, require)
+    geometry.require_tubes(hits.tube_id, require)
+    remedy = "Give times in ns from the start of the run."
+    require(hits.time.abs() < LATEST, "time", f"is too large to hold fractions of a ns. {remedy}")
+    if batch.rows.time.dtype == np.float32:
+        fine = np.spacing(batch.rows.time.abs().to_numpy()) <= 2 * TDC_BIN
+        require(fine, "time", "has lost digits in single precision. Store times as doubles or integers.")
+    if "tot" in hits:
+        require(hits.tot >= 0, "tot", "is negative. Give the pulse's length in ns, or drop the column.")
+    if "hit_id" in hits:
+        require(~hits.hit_id.duplicated(), "hit_id", "repeats. Remove the repeat, or drop the column.")
+    return hits
+
+
+def _require_nanoseconds(hits: pd.DataFrame, require: Require) -> None:
+    if (lag := usual_lag(hits)) and not USUAL_LAGS[0] <= lag.time <= USUAL_LAGS[1]:
+        complaint = (
+            f"lies {lag.time:.3g} from the hit of a touching tube, as is usual here. "
+            "Drift makes that about 45 ns. Give times in ns, with the drift time in them."
+        )
+        require(np.arange(len(hits)) != lag.row, "time", complaint)
+    if (
+        "tot" in hits
+        and not USUAL_TOTS[0] <= (median := np.quantile(hits.tot, 0.5, method="lower")) <= USUAL_TOTS[1]
+    ):
+        complaint = "is the median, where a pulse lasts about 150 ns. Give it in ns, or drop the column."
+        require(hits.tot != median, "tot", complaint)
+
+
+def with_run_wide_particles(stream: pd.DataFrame) -> pd.DataFrame:
+    """Number the particles across all collisions. Noise keeps -1."""
+    number = stream.groupby(["collision_id", "particle_id"]).ngroup()
+    return stream.assign(particle_id=number.where(stream.particle_id >= 0, -1))
+
+
+def in_bursts(stream: pd.DataFrame) -> pd.DataFrame:
+    """Make a stream with truth into a sample to train on: each event is one burst's collisions."""
+    start = stream.t0.where(stream.particle_id >= 0, stream.time)
+    event_id = (start // (BURST + BEAM_GAP)).astype(np.int64)
+    return with_run_wide_particles(stream).assign(event_id=event_id)

@@ -1,0 +1,1 @@
+"""What the methods that fit PANDA's whole tracks share: how their tracks are judged and drawn."""
