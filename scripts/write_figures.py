@@ -88,16 +88,21 @@ TIMED = {
     "track-speed": ["scripts/benchmark_tracks.py"],
 }
 """These need a machine that does nothing else."""
+UNTARGETED_TIME = re.compile(r"(minutes|\|) +\| wall clock")
+"""A summary's row that times its own run says more of the machine's load than of the design."""
 
 
 def measured(name: str, data: Path, out: Path) -> str:
-    """Return what the figure's last command prints, less the lines that name its files."""
+    """Return what the figure's last command prints, less the lines that name its files or time it."""
     for command in (FIGURES | TIMED)[name]:
         arguments = [part.format(data=data, out=out) for part in shlex.split(command)]
         printed = subprocess.run([sys.executable, *arguments], cwd=ROOT, stdout=subprocess.PIPE, text=True)
         if printed.returncode:
             raise click.ClickException(f"The figure {name} failed, in `python {shlex.join(arguments)}`.")
-    text = "\n".join(line for line in printed.stdout.splitlines() if str(out) not in line).strip()
+    lines = printed.stdout.splitlines()
+    text = "\n".join(
+        line for line in lines if str(out) not in line and not UNTARGETED_TIME.search(line)
+    ).strip()
     return f"{text}\n\nTimed on {_processor()}." if name in TIMED else text
 
 

@@ -36,25 +36,28 @@ class Intake(Block):
 class Place(Block):
     """Where the row `index` lies among words of `lanes` rows: {reads zero, lane, word}.
 
-    The first row has `first_index`, and a lower index reads zero. A constant table is smaller and faster than
-    a divider.
+    The first of the `rows` has `first_index`, 0 or 1, and a lower index reads zero. A constant table is
+    smaller and faster than a divider. Index 1024 of 1024 rows would double it, and so shares the entry of 0.
     """
 
-    def __init__(self, index_bits: int, lanes: int, words: int, first_index: int) -> None:
-        word_bits = (words - 1).bit_length()
+    def __init__(self, index_bits: int, lanes: int, rows: int, first_index: int) -> None:
+        word_bits = ((rows - 1) // lanes).bit_length()
         zero_bit = word_bits + (lanes - 1).bit_length()
         super().__init__({"index": In(index_bits), "place": Out(zero_bit + 1)})
-        self.places = [1 << zero_bit] * first_index
-        for row in range((1 << index_bits) - first_index):
+        self.entry_bits = max((rows - 1).bit_length(), 1)
+        entries = 1 << self.entry_bits
+        self.places = [1 << zero_bit] * first_index + [0] * (entries - first_index)
+        for row in range(max(rows, entries - first_index)):
             word, lane = divmod(row, lanes)
-            self.places.append(lane << word_bits | word % (1 << word_bits))
+            self.places[(row + first_index) % entries] |= lane << word_bits | word % (1 << word_bits)
 
     def build(self, m: Module) -> None:
         m.submodules.places = places = Memory(
             shape=len(self.place), depth=len(self.places), init=self.places, attrs={"rom_style": "logic"}
         )
         reader = places.read_port(domain="comb")
-        m.d.comb += [reader.addr.eq(self.index), self.place.eq(reader.data)]
+        reads_zero = reader.data[-1] & ~self.index[self.entry_bits :].any()
+        m.d.comb += [reader.addr.eq(self.index), self.place.eq(Cat(reader.data[:-1], reads_zero))]
 
 
 class Table(Block):

@@ -54,8 +54,8 @@ class EdgeScorer(Pipeline):
         self.m.d.comb += axi.tready.eq(intake.tready)
         c = self.layout
         count = c.fixed.wiring.width(f"{kind}s")
-        node_rows = c.node_lanes, c.capacity_words.nodes, 0
-        edge_rows = c.lanes, c.capacity_words.edges, 1  # `edges_so_far` is 0 before the first edge
+        node_rows = c.node_lanes, c.capacity.nodes, 0
+        edge_rows = c.lanes, c.capacity.edges, 1  # `edges_so_far` is 0 before the first edge
         links = []
         for lane, record in enumerate(axi.records):
             for end, index in enumerate(record[count:]):
