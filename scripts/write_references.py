@@ -15,6 +15,7 @@ from pydantic_core import to_jsonable_python
 from trackfpga.cli import main
 from trackfpga.config import Config
 from trackfpga.config.methods import built_in_methods
+from trackfpga.config.section import descriptions
 
 DOCS = Path(__file__).parents[1] / "docs"
 INTRODUCTION = """\
@@ -47,7 +48,7 @@ def tables(schema: type[BaseModel], path: str = "") -> Iterator[str]:
             sections += tables(type(field.default), f"{path}{name}.")
             continue
         default = json.dumps(to_jsonable_python(field.default)).replace('"', "")
-        meaning = " ".join(str(field.description).split()).replace("|", "\\|")
+        meaning = descriptions(schema)[name].replace("|", "\\|")
         if len(allowed := choices(field.annotation)) > 1 and not all(
             f"`{one}`" in meaning for one in allowed
         ):

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import ROOT, cli, simulated
 
 import trackfpga
 
@@ -24,6 +24,15 @@ from trackfpga.report.plots.firmware import area_plot, timing_plot
 from trackfpga.tracking import balanced_threshold, edge_figures, tracklet_figures
 assert len(trackfpga.geometry.panda.tubes())
 """
+# numba imports the empty top of SciPy, for its version.
+TRAINING_LIBRARIES = {"torch", "torch_geometric", "sklearn", "matplotlib", "hls4ml", "amaranth"} | {
+    f"scipy.{part}" for part in ("linalg", "sparse", "special", "stats")
+}
+
+
+def modules_after(code):
+    command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
+    return set(subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout.split())
 
 
 def test_the_imports_that_were_documented_still_work():
@@ -49,6 +58,20 @@ def test_an_editor_sees_every_public_name_where_it_is():
     ids=["help", "config"],
 )
 def test_nothing_heavy_is_imported(code):
-    command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
-    loaded = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout.split()
-    assert not {"torch", "pandas", "numba", "matplotlib"} & set(loaded)
+    assert not {"torch", "pandas", "numba", "matplotlib"} & modules_after(code)
+
+
+@pytest.mark.parametrize("name", ["panda-fts", "panda-thesis", "trackml-gnn"])
+def test_a_finished_model_runs_without_the_training_libraries(name, tmp_path):
+    model = trackfpga.load_model(name)
+    simulated(model, 2).to_csv(hits := tmp_path / "hits.csv", index=False)
+    backends = ["torch", "fixed"] if all(own.integers for own in model.segments.values()) else ["torch"]
+    commands = [
+        [job, "--model", name, "--backend", backend, str(hits), "-o", str(tmp_path / "out.csv")]
+        for job in ("track", "predict")
+        for backend in backends
+    ]
+    for command in commands:  # numba imports SciPy's BLAS when it compiles, so the loops are compiled first
+        cli(*command)
+    code = f"from trackfpga.cli import main; [main(own, standalone_mode=False) for own in {commands}]"
+    assert not TRAINING_LIBRARIES & modules_after(code)

@@ -6,10 +6,12 @@ import torch
 from support import cli, score_fts
 
 from trackfpga import (
+    EdgeClassifier,
     InputError,
     Scaling,
     build_graphs,
     filter_hits,
+    load_model,
     split_events,
     train_network,
 )
@@ -55,6 +57,34 @@ def test_batched_scores_equal_one_pyg_graph_at_a_time(graphs):
     )
     singly = [network(one.x, one.edge_index, one.edge_attr) for one in map(graphs.to_pyg, range(len(graphs)))]
     np.testing.assert_allclose(network.logits(graphs, plain), torch.cat(singly).detach(), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        Network(width=5),
+        Network(width=16, latent=8, rounds=2, both_ways=True),
+        Network(width=35, encoder_units=(17,), rounds=3, final_relu=True),
+    ],
+)
+def test_scores_without_torch_equal_torchs_and_do_not_depend_on_the_other_graphs(graphs, shape):
+    torch.manual_seed(0)
+    network = InteractionNetwork(Wiring.of(2, 2, shape))
+    scaling = Scaling.fitted(graphs)
+    logits = network.logits(graphs, scaling)
+    np.testing.assert_allclose(logits, EdgeClassifier.logits(network, graphs, scaling), atol=1e-5)
+    singly = [network.logits(graphs.take(np.array([place])), scaling) for place in range(len(graphs))]
+    assert np.array_equal(logits, np.concatenate(singly))
+    assert not len(network.logits(graphs.head(0), scaling))
+
+
+def test_a_loaded_models_module_is_made_on_demand_and_its_changes_count(graphs):
+    segment = load_model("panda-thesis").segments[1]
+    before = segment.scores(graphs)
+    assert isinstance(segment.network, torch.nn.Module)
+    assert np.array_equal(segment.scores(graphs), before)
+    segment.network.output_block[-1].bias.data += 1
+    assert segment.scores(graphs).mean() > before.mean()
 
 
 def test_training_learns_and_repeats_with_its_seed(graphs):

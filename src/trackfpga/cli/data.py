@@ -1,5 +1,6 @@
 """Commands that work on data files."""
 
+import gc
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -32,9 +33,7 @@ def with_model(function: Callable[..., None]) -> click.Command:
 @with_model
 def predict(**arguments: Any) -> None:
     """Write the network's own outputs: the scores of edges or triplets, or each hit's parameters."""
-    from trackfpga.workflow.inference import predict_files
-
-    _apply(predict_files, **arguments)
+    _apply("predict_files", **arguments)
 
 
 @with_model
@@ -42,28 +41,31 @@ def predict(**arguments: Any) -> None:
 @click.option("--covariance", is_flag=True, help="Add each track's covariance to that table.")
 def track(covariance: bool, overrides: Sequence[str], **arguments: Any) -> None:
     """Put hits on tracks or tracklets."""
-    from trackfpga.workflow.inference import track_files
-
     if covariance and not arguments["parameters"]:
         raise click.UsageError("--covariance needs --parameters.")
-    _apply(track_files, overrides=[*overrides, *["tracks.covariance=true"] * covariance], **arguments)
+    _apply("track_files", overrides=[*overrides, *["tracks.covariance=true"] * covariance], **arguments)
 
 
 def _apply(
-    job: Callable,
+    job: str,
     model: str,
     overrides: Sequence[str],
     workers: int | None,
     dask: str | None,
     **arguments: Any,
 ) -> None:
-    from trackfpga.config import parse_overrides
-    from trackfpga.nn.model import load_model
-    from trackfpga.workflow.inference import executor
+    gc.disable()  # Imports make no garbage, and to search for it takes a tenth of a short run.
+    try:
+        from trackfpga.config import parse_overrides
+        from trackfpga.nn.model import load_model
+        from trackfpga.workflow import inference
 
-    loaded = load_model(model).with_settings(parse_overrides(overrides))
-    with executor(workers, dask) as pool:
-        job(loaded, workers=pool, **arguments)
+        loaded = load_model(model).with_settings(parse_overrides(overrides))
+    finally:
+        gc.freeze()
+        gc.enable()
+    with inference.executor(workers, dask) as pool:
+        getattr(inference, job)(loaded, workers=pool, **arguments)
 
 
 @click.command()

@@ -1,7 +1,12 @@
 """What all sections of the config share."""
 
+import ast
+import inspect
+import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
@@ -11,7 +16,7 @@ _WATCHED: dict[int, tuple[str, Callable[[str], None]]] = {}
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -31,6 +36,19 @@ class Section(BaseModel):
                 elif name in type(self).model_fields and not isinstance(value, Section):
                     on_read(place + name)
             return value
+
+
+@cache
+def descriptions(section: type[BaseModel]) -> dict[str, str]:
+    """Return the docstring below each key. It is read on demand, as to parse the source slows every start."""
+    found: dict[str, str] = {}
+    for kind in reversed(section.__mro__[: section.__mro__.index(BaseModel)]):
+        definition: Any = ast.parse(textwrap.dedent(inspect.getsource(kind))).body[0]
+        for pair in pairwise(definition.body):
+            match pair:
+                case ast.AnnAssign(target=ast.Name(id=key)), ast.Expr(value=ast.Constant(value=str(text))):
+                    found[key] = " ".join(text.split())
+    return found
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import yaml
 from pydantic import BaseModel
 
 from trackfpga.config.loading import load_config
+from trackfpga.config.section import descriptions
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import atomic_file
 
@@ -39,9 +40,8 @@ def _lines(section: BaseModel, read: Mapping[str, Any], indent: str) -> Iterator
     for key, value in read.items():
         own = getattr(section, key)
         field = type(section).model_fields[key]
-        meaning = " ".join(
-            str(type(own).__doc__ if isinstance(own, BaseModel) else field.description).split()
-        )
+        text = type(own).__doc__ if isinstance(own, BaseModel) else descriptions(type(section)).get(key)
+        meaning = " ".join(str(text).split())
         yield from [""] * (not indent)
         yield from textwrap.wrap(
             meaning, 110, initial_indent=f"{indent}## ", subsequent_indent=f"{indent}## "

@@ -7,18 +7,30 @@ from typing import Any
 
 import numba
 from numba.core import config
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 from trackfpga.core.sources import module_digest
 
 
+class _Entry(CompileResultCacheImpl):
+    def reduce(self, compiled: Any) -> Any:
+        """Leave out the empty environments of numba's own functions: to load one imports the compiler."""
+        *rest, environments = super().reduce(compiled)
+        return *rest, tuple(own for own in environments if own.consts)
+
+
 class _Cache(FunctionCache):
     """A damaged entry is compiled again, and one that cannot be stored is only missed later."""
 
-    def load_overload(self, *arguments: Any) -> Any:
+    _impl_class = _Entry
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first load all of its compiler, and SciPy's BLAS. Machine code needs only the runtime.
+        rtsys.initialize(context)
         try:
-            return super().load_overload(*arguments)
+            return self._load_overload(signature, context)
         except Exception:  # unpickling can raise anything
             with suppress(OSError):
                 self.flush()
@@ -36,6 +48,8 @@ def compiled(function: Any) -> Any:
     try:
         dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
         dispatcher._cache = _Cache(function)
+        # Other packages' extensions, such as awkward's, can wait until there is something to compile.
+        dispatcher._compilation_chain_init_hook = lambda: None
         return dispatcher
     finally:
         config.CACHE_DIR = usual  # type: ignore[attr-defined]

@@ -19,7 +19,7 @@ _IMPORT = re.compile(r"^ *(?:from \.?([\w.]*) )?import (\([^)]*\)|.*)", re.MULTI
 
 def module_digest(file: Path) -> str:
     """Return a hash of a module, and of those that it imports from this package or from beside it."""
-    return _digest(map(file_hash, _with_imports(file)))
+    return _digest(map(_hash, _with_imports(file)))
 
 
 def source_keys(*parts: Any) -> dict[str, str]:
@@ -49,7 +49,11 @@ def _hashes(code: Any) -> list[tuple[Path, str]]:
     file = Path(getattr(sys.modules.get(code.__module__), "__file__", None) or code.__module__)
     modules = _with_imports(file) if file.is_file() else set()
     files = modules.union(*map(_templates, modules))
-    return [(path, _hash_of_ours(path) if PACKAGE in path.parents else file_hash(path)) for path in files]
+    return [(path, _hash(path)) for path in files]
+
+
+def _hash(path: Path) -> str:
+    return _hash_of_ours(path) if PACKAGE in path.parents else file_hash(path)
 
 
 _hash_of_ours = cache(file_hash)
@@ -69,8 +73,17 @@ def _with_imports(file: Path) -> set[Path]:
     waiting = {file}
     while waiting:
         found |= waiting
-        waiting = {imported for path in waiting for imported in _imports(path)} - found
+        waiting = {imported for path in waiting for imported in _imported_by(path)} - found
     return found
+
+
+def _imported_by(file: Path) -> Iterable[Path]:
+    return _imported_by_ours(file) if PACKAGE in file.parents else _imports(file)
+
+
+@cache
+def _imported_by_ours(file: Path) -> frozenset[Path]:
+    return frozenset(_imports(file))
 
 
 def _imports(file: Path) -> Iterator[Path]:

@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
-import uproot
 
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import atomic_file, has_ending
@@ -67,6 +66,8 @@ def _open_writer(path: Path, file: Any, schema: pa.Schema, tree: str | None) -> 
 @contextmanager
 def _root_writer(file: Any, schema: pa.Schema, name: str | None) -> Iterator[SimpleNamespace]:
     """A flat TTree, with an entry a row."""
+    import uproot  # slow to import
+
     with uproot.recreate(file) as root:
         tree = root.mktree(name, {field.name: field.type.to_pandas_dtype() for field in schema})
 

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 _HARDWARE = Path(__file__).parents[1] / "hardware"
 SHARED = [_HARDWARE, _HARDWARE / "rtl/templates"]
 
@@ -14,6 +12,8 @@ def render(template: Path, **values: Any) -> str:
 
     It can include those beside it, and those that all cores share.
     """
+    import jinja2  # slow to import, and tracking renders nothing
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([template.parent, *SHARED]),
         undefined=jinja2.StrictUndefined,

@@ -87,7 +87,7 @@ class Method(ModelRules):
 
         def score(segment: Segment, own: Graphs) -> np.ndarray:
             if backend == "torch":
-                return segment.network.scores(own, segment.scaling)
+                return segment.scores(own)
             fixed = segment.fixed(FixedClassifier)
             return fixed.to_scores(fixed.logits(own))
 

@@ -1,7 +1,7 @@
 """Dense layers in fixed point."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -73,6 +73,14 @@ class Dense(BaseModel, frozen=True):
 def applied(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Run a layer in floats. The last column of `matrix` is the bias."""
     return rows @ matrix[:, :-1].T + matrix[:, -1]
+
+
+def matrices(block: Any) -> list[np.ndarray]:
+    """Return each layer of an `mlp` in float64, with shape (outputs, inputs + 1): the bias comes last."""
+    return [
+        np.column_stack([own.detach().cpu().double().numpy() for own in linear.parameters()])
+        for linear in block[::2]
+    ]
 
 
 def with_inputs(layers: Sequence[Dense], columns: list[Format]) -> list[tuple[Dense, list[Format]]]:

@@ -8,9 +8,9 @@ from typing import ClassVar
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import expit
 
 from trackfpga.core.graphs import Graphs
+from trackfpga.core.logistic import expit
 from trackfpga.nn.formats import Format
 
 

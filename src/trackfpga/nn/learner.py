@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import expit
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from trackfpga.core.graphs import Graphs, Scaling
+from trackfpga.core.logistic import expit
+from trackfpga.nn.dense import matrices as matrices
 
 
 class Learner(nn.Module):
@@ -74,7 +75,7 @@ class EdgeClassifier(Learner):
 
     def scores(self, graphs: Graphs, scaling: Scaling) -> np.ndarray:
         """Return the probability that each edge of `graphs` is true."""
-        return expit(self.logits(graphs, scaling).astype(np.float64))
+        return expit(self.logits(graphs, scaling))
 
 
 def mlp(inputs: int, units: tuple[int, ...], *, final_relu: bool = False) -> nn.Sequential:
@@ -82,10 +83,3 @@ def mlp(inputs: int, units: tuple[int, ...], *, final_relu: bool = False) -> nn.
         (nn.Linear(ins, outs), nn.ReLU(True)) for ins, outs in zip((inputs, *units), units, strict=False)
     ]
     return nn.Sequential(*[module for layer in layers for module in layer][: None if final_relu else -1])
-
-
-def matrices(block: Any) -> list[np.ndarray]:
-    """Return each layer of an `mlp` in float64, with shape (outputs, inputs + 1): the bias comes last."""
-    return [
-        torch.column_stack([*linear.parameters()]).detach().cpu().double().numpy() for linear in block[::2]
-    ]

@@ -3,14 +3,14 @@
 import hashlib
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from safetensors import SafetensorError
-from safetensors.torch import load, save
 
 from trackfpga.config import Design, override
 from trackfpga.config.section import is_under
@@ -21,7 +21,10 @@ from trackfpga.core.lazy import resolved
 from trackfpga.detectors import Detector, detector_of
 from trackfpga.detectors.detector import GraphBuilder
 from trackfpga.nn.fixed import FixedClassifier, FixedModel
-from trackfpga.nn.learner import Learner
+from trackfpga.nn.stored import LazyNetwork, StoredNetwork, WithoutTorch
+
+if TYPE_CHECKING:
+    from trackfpga.nn.learner import Learner
 
 Fixed = TypeVar("Fixed", bound=FixedModel)
 
@@ -32,12 +35,16 @@ SHIPPED = Path(__file__).parent / "shipped"
 class Segment:
     """The network of one segment, in floats and in fixed point."""
 
-    network: Any
-    """A `Learner`."""
-    scaling: Scaling
+    network: Any = LazyNetwork()  # noqa: RUF009
+    """A `Learner`. That of a loaded model is made when it is first asked for."""
+    scaling: Scaling = field()  # type: ignore[misc]  # nor has `network` a default
     balanced_threshold: float = 0.5
     """The score at which purity equals efficiency on the validation events."""
     integers: FixedModel | None = None
+
+    def scores(self, graphs: Graphs) -> np.ndarray:
+        """Return the probability that each edge is true, in floating point."""
+        return vars(self)["network"].scores(graphs, self.scaling)
 
     def fixed(self, kind: type[Fixed]) -> Fixed:
         if not isinstance(self.integers, kind):
@@ -54,6 +61,8 @@ class Segment:
         return rest
 
     def stored(self) -> tuple[bytes, dict[str, Any]]:
+        from safetensors.torch import save
+
         weights = save(self.network.state_dict())
         return weights, {
             "network": {"kind": self.network.kind, "shape": self.network.shape.model_dump()},
@@ -66,11 +75,13 @@ class Segment:
     @classmethod
     def load(cls, folder: Path, number: int | str, stored: Mapping[str, Any], method: "ModelRules") -> Self:
         path = folder / f"segment{int(number)}.safetensors"
-        network = method.load_network(stored["network"]["shape"])
         weights = path.read_bytes()
         if hashlib.sha256(weights).hexdigest() != stored["weights_sha256"]:
             raise ValueError(f"{path.name} has changed")
-        network.load_state_dict(load(weights))
+        shape = stored["network"]["shape"]
+        logits = method.without_torch(shape)
+        lazy = StoredNetwork(partial(method.load_network, shape), weights, logits)
+        network = lazy if logits else lazy.module()
         integers = stored["fixed"] and method.fixed_kind.model_validate(stored["fixed"])
         return cls(network, Scaling.model_validate(stored["scaling"]), stored["balanced_threshold"], integers)
 
@@ -81,9 +92,13 @@ class ModelRules(GraphBuilder):
     fixed_kind: type[FixedModel]
     """The class of its fixed-point model."""
 
-    def load_network(self, shape: Mapping[str, Any]) -> Learner:
+    def load_network(self, shape: Mapping[str, Any]) -> "Learner":
         """Return an untrained network of a stored shape."""
         raise NotImplementedError
+
+    def without_torch(self, shape: Mapping[str, Any]) -> WithoutTorch | None:
+        """Return what gives the logits of a stored shape from its weights alone, if anything does."""
+        return None
 
     def threshold(self, design: Design, segment: Segment) -> float:
         """Return the lowest score that passes."""

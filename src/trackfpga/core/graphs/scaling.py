@@ -54,13 +54,16 @@ class Scaling(BaseModel, frozen=True):
 
     def apply(self, graphs: Graphs, dtype: type = np.float64) -> tuple[np.ndarray, np.ndarray]:
         """Return the scaled node and edge features."""
+        self.require_fit(graphs)
+        nodes = (graphs.nodes - np.array(self.node_centre, dtype)) / np.array(self.node_unit, dtype)
+        return nodes, graphs.edges / np.array(self.edge_unit, dtype)
+
+    def require_fit(self, graphs: Graphs) -> None:
         if (given := (graphs.nodes.shape[1], graphs.edges.shape[1])) != self.sizes:
             raise InputError(
                 "The network takes {} node and {} edge features, but the graphs have {} and {}. "
                 "Give graphs like those that it was trained on.".format(*self.sizes, *given)
             )
-        nodes = (graphs.nodes - np.array(self.node_centre, dtype)) / np.array(self.node_unit, dtype)
-        return nodes, graphs.edges / np.array(self.edge_unit, dtype)
 
     @property
     def sizes(self) -> tuple[int, int]:

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import read_arrays
+from trackfpga.core.graphs.components import connected_components
 from trackfpga.detectors.checks import MAX_FLOAT_ID
 
 PYG_KEYS = ("x", "edge_index", "edge_attr")
@@ -86,8 +85,7 @@ def _truth(
         require(exact, "pid holds floats that have lost digits, where integers belong")
     else:
         true = pairs[:, arrays["y"].ravel() > 0]
-        links = coo_array((np.ones(true.shape[1]), tuple(true)), shape=(nodes, nodes))
-        particles = connected_components(links, directed=False)[1]
+        particles = connected_components(true, nodes)
     sender, receiver = particles[pairs]
     joined = (sender == receiver) & (sender >= 0)
     labels = arrays["y"].ravel() > 0 if "y" in arrays else joined

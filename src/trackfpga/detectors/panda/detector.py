@@ -13,9 +13,6 @@ from trackfpga.detectors.checks import Require, requirer
 from trackfpga.detectors.detector import Chunk, Detector
 from trackfpga.detectors.panda import filters, root_files, stream, stream_files
 from trackfpga.detectors.panda import hits as panda_hits
-from trackfpga.detectors.panda.simulator import simulate_to_root
-from trackfpga.detectors.panda.simulator.samples import simulate_sample
-from trackfpga.detectors.panda.simulator.stream import stream_chunks
 
 
 class Panda(Detector):
@@ -37,9 +34,14 @@ class Panda(Detector):
         return panda_hits.complete_hits(hits, require)
 
     def simulate(self, config: Config) -> pd.DataFrame:
+        from trackfpga.detectors.panda.simulator.samples import simulate_sample  # slow to import
+
         return simulate_sample(config.simulation, config.seed, config.conditions)
 
     def write_simulated(self, config: Config, prefix: Path) -> Sequence[Path]:
+        from trackfpga.detectors.panda.simulator import simulate_to_root
+        from trackfpga.detectors.panda.simulator.stream import stream_chunks
+
         if not (config.simulation.rate or config.simulation.rates):
             return simulate_to_root(config.simulation, config.seed, prefix, config.conditions)
         path = prefix.with_name(f"{prefix.name}.parquet")

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from trackfpga.core.errors import InputError
+from trackfpga.core.logistic import expit
 from trackfpga.core.table_reading import read_numbers
 from trackfpga.detectors.checks import table_requirer, typed
 

@@ -5,11 +5,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import awkward as ak
 import numpy as np
 import pandas as pd
-import uproot
 
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import beside, has_ending
@@ -44,7 +43,7 @@ MAX_POINT_DISTANCE = 12.0
 @dataclass(frozen=True)
 class _Tree:
     path: Path
-    tree: uproot.TTree
+    tree: Any
     branches: dict[str, str]
     """The branch that holds each column."""
 
@@ -52,6 +51,8 @@ class _Tree:
         self, entries: range, required: list[str], optional: list[str]
     ) -> tuple[pd.DataFrame, np.ndarray]:
         """Return the rows of these entries, and how many each entry has."""
+        import awkward as ak
+
         for column in required:
             if self.branches[column] not in self.tree:
                 raise InputError(
@@ -152,6 +153,8 @@ def _join_truth(raw: pd.DataFrame, digi: _Tree, sim: _Tree, entries: range) -> p
 
 def is_time_based(path: Path) -> bool:
     """Whether the entries are slices of time, and not events."""
+    import uproot  # slow to import
+
     with _reading(path), path.open("rb") as stream:
         file = uproot.open(stream)
         buffered = map(str, file[TIME_BASED_LIST]) if TIME_BASED_LIST in file else []
@@ -176,8 +179,10 @@ def _place(source: _Tree, entry: np.ndarray, row: int, column: str) -> str:
     return f"{source.path}, entry {entry[row]}, branch {source.branches[column]}"
 
 
-def _open_tree(path: Path, branches: Sequence[str], open_files: ExitStack) -> tuple[uproot.TTree, str]:
+def _open_tree(path: Path, branches: Sequence[str], open_files: ExitStack) -> tuple[Any, str]:
     """Return the tree, and the first of `branches` that it has."""
+    import uproot
+
     with _reading(path):
         # Given a name, uproot would take a colon in it for the start of an object's path.
         file = uproot.open(open_files.enter_context(path.open("rb")), array_cache=None)

@@ -2,22 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
 from trackfpga.config import Hardware
 from trackfpga.core.errors import InputError
 from trackfpga.core.templating import render
-from trackfpga.hardware.rtl.pipeline import Pipeline
 from trackfpga.hardware.rtl.streams import FieldMap
-from trackfpga.hardware.rtl.verilog import to_verilog
+
+if TYPE_CHECKING:
+    from trackfpga.hardware.rtl.pipeline import Pipeline
 
 FIELD_MAPS = TypeAdapter(dict[str, FieldMap])
 PARTS_OF_A_CORE = ("blocks", "lanes", "core")
 
 
-def write_cores(folder: Path, cores: Sequence[Pipeline], hardware: Hardware, more: Mapping[str, str]) -> None:
+def write_cores(
+    folder: Path, cores: Sequence["Pipeline"], hardware: Hardware, more: Mapping[str, str]
+) -> None:
     """Write a project of `cores`. `more` has the text of its other files, such as `README.md`."""
+    from trackfpga.hardware.rtl.verilog import to_verilog  # Amaranth is slow to import
+
     field_maps = {core.field_map.core: core.field_map for core in cores}
     files = {
         "fields.json": FIELD_MAPS.dump_json(field_maps, indent=2).decode(),

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, computed_field
-from tabulate import tabulate
 
 from trackfpga.nn.formats import Format
 
@@ -93,6 +92,8 @@ class Stream(BaseModel, frozen=True):
             (f"{first + field.bits - 1}:{first}", f"`{field.name}`", field.meaning)
             for first, field in zip(self.first_bits, self.fields, strict=True)
         ]
+        from tabulate import tabulate  # slow to import
+
         return tabulate(rows, ["Bits", "Field", "Value"], tablefmt="github", disable_numparse=True)
 
     def packets(self, rows: np.ndarray, counts: Sequence[int] | np.ndarray) -> Words:

@@ -3,20 +3,23 @@
 import logging
 from bisect import bisect_left
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import expit
 
 from trackfpga.config import Quantization
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
+from trackfpga.core.logistic import expit
 from trackfpga.methods.interaction.fixed import FixedInteraction
 from trackfpga.methods.interaction.floating import FloatNetwork
 from trackfpga.methods.interaction.ranges import by_ranges
 from trackfpga.nn.dense import Dense
 from trackfpga.nn.formats import Format
-from trackfpga.nn.learner import Learner
 from trackfpga.nn.rounding import round_weights
+
+if TYPE_CHECKING:
+    from trackfpga.nn.learner import Learner
 
 CALIBRATION_GRAPHS, CALIBRATION_EDGES = 400, 200_000
 HARM_GRAPHS, HARM_EDGES = 100, 20_000  # each of some 300 roundings is tried on these
@@ -28,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 def quantize_network(
-    network: Learner, scaling: Scaling, graphs: Graphs, settings: Quantization
+    network: "Learner", scaling: Scaling, graphs: Graphs, settings: Quantization
 ) -> FixedInteraction:
     """Return the fixed-point model of an interaction network.
 
@@ -83,7 +86,7 @@ def _uniform(network: FloatNetwork, sample: Graphs, settings: Quantization) -> F
 class WidthSearch:
     """Measures what each tensor's rounding costs in score, then spends bits where they buy the most."""
 
-    def __init__(self, trained: Learner, scaling: Scaling, graphs: Graphs) -> None:
+    def __init__(self, trained: "Learner", scaling: Scaling, graphs: Graphs) -> None:
         if trained.shape.rounds > 1:
             raise InputError(
                 "A network of several rounds takes no calibrated widths. Set `quantization.bits`."

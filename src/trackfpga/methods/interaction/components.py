@@ -1,11 +1,10 @@
 """Tracklets: the connected components of the chosen edges."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from trackfpga.core.compiling import compiled
 from trackfpga.core.graphs.columns import Graphs, offsets_of
+from trackfpga.core.graphs.components import connected_components
 
 
 def find_tracklets(
@@ -40,8 +39,7 @@ def components(
     chosen = np.flatnonzero(scores >= threshold)
     if method == "matching":
         chosen = match_one_to_one(edge_index, nodes, chosen, scores)
-    links = coo_array((np.ones(len(chosen), bool), tuple(edge_index[:, chosen])), shape=(nodes, nodes))
-    return connected_components(links, directed=False)[1]
+    return connected_components(edge_index[:, chosen], nodes)
 
 
 def match_one_to_one(edge_index: np.ndarray, nodes: int, edges: np.ndarray, merit: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -10,9 +10,11 @@ from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.methods.interaction.fixed import FixedInteraction, read_rows
 from trackfpga.methods.interaction.wiring import OUTPUT, SUMS, How, Step, Wiring
-from trackfpga.nn.dense import Dense, applied
+from trackfpga.nn.dense import Dense, applied, matrices
 from trackfpga.nn.formats import Format
-from trackfpga.nn.learner import Learner, matrices
+
+if TYPE_CHECKING:
+    from trackfpga.nn.learner import Learner
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class FloatNetwork:
     """Shape (outputs, inputs + 1): the bias is the last column."""
 
     @classmethod
-    def of(cls, network: Learner, scaling: Scaling) -> Self:
+    def of(cls, network: "Learner", scaling: Scaling) -> Self:
         if not isinstance(network.shape, Wiring):
             raise InputError(
                 f"{type(network).__name__} is not an interaction network. Use a run to quantize it."

@@ -3,24 +3,27 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from trackfpga.config import Config, Network, Training
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.core.graphs.sizing import truncate
-from trackfpga.methods.interaction import opencl
+from trackfpga.methods.interaction import host
 from trackfpga.methods.interaction.calibration import quantize_network
-from trackfpga.methods.interaction.core import simulated_logits
 from trackfpga.methods.interaction.fixed import FixedInteraction
 from trackfpga.methods.interaction.wiring import Wiring
 from trackfpga.methods.method import Method, Scores
 from trackfpga.nn.fixed import FixedModel
-from trackfpga.nn.learner import EdgeClassifier, Learner
 from trackfpga.nn.model import Model, Segment
+from trackfpga.nn.stored import WithoutTorch
 from trackfpga.nn.training import Trained, Watch, fit
 from trackfpga.nn.training.loop import UNWATCHED
+
+if TYPE_CHECKING:
+    from trackfpga.nn.learner import EdgeClassifier, Learner
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +37,7 @@ def train_network(
     settings: Training,
     seed: int,
     watch: Watch = UNWATCHED,
-) -> Trained[EdgeClassifier]:
+) -> Trained["EdgeClassifier"]:
     """Train an interaction network, and return that of the best epoch with the losses of all.
 
     Args:
@@ -56,7 +59,7 @@ def train_network(
     return fit(lambda: _network(wiring), train, validation, scaling, settings, seed, watch)
 
 
-def _network(wiring: Wiring) -> EdgeClassifier:
+def _network(wiring: Wiring) -> "EdgeClassifier":
     from trackfpga.methods.interaction.network import InteractionNetwork  # PyG is slow to import
 
     return InteractionNetwork(wiring)
@@ -65,8 +68,13 @@ def _network(wiring: Wiring) -> EdgeClassifier:
 class Interaction(Method):
     fixed_kind = FixedInteraction
 
-    def load_network(self, shape: Mapping[str, Any]) -> Learner:
+    def load_network(self, shape: Mapping[str, Any]) -> "Learner":
         return _network(Wiring.model_validate(shape))
+
+    def without_torch(self, shape: Mapping[str, Any]) -> WithoutTorch | None:
+        if type(self).load_network is not Interaction.load_network:  # a subclass with a network of its own
+            return None
+        return partial(host.logits, Wiring.model_validate(shape))
 
     def fit(self, config: Config, train: Graphs, validation: Graphs, watch: Watch) -> tuple[Scaling, Trained]:
         shape = config.network
@@ -89,6 +97,8 @@ class Interaction(Method):
 
     def scores(self, model: Model, graphs: Mapping[int, Graphs], backend: str) -> dict[int, Scores]:
         if backend == "opencl":
+            from trackfpga.methods.interaction import opencl
+
             settings = model.design.hardware.opencl
             return {
                 n: Scores.complete(opencl.scores(own, graphs[n], settings))
@@ -102,6 +112,8 @@ class Interaction(Method):
         if backend == "fixed":
             logits = {number: fixed.logits(fitting[number]) for number, fixed in integers.items()}
         else:
+            from trackfpga.methods.interaction.core import simulated_logits  # it imports Amaranth
+
             logits = simulated_logits(model, fitting, backend)
         scored = {}
         for number, cut in cuts.items():

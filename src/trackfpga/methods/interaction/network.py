@@ -10,6 +10,7 @@ from torch import Tensor
 from torch_geometric.nn import MessagePassing
 
 from trackfpga.core.graphs import Graphs, Scaling
+from trackfpga.methods.interaction import host
 from trackfpga.methods.interaction.wiring import SUMS, How, Step, Wiring
 from trackfpga.nn.learner import EdgeClassifier, mlp
 
@@ -53,6 +54,12 @@ class InteractionNetwork(MessagePassing, EdgeClassifier):
             return result if earlier is None else self.narrow(earlier + result, step.name)
 
         return self.shape.run(x, edge_attr, read, block).squeeze(1)
+
+    def logits(self, graphs: Graphs, scaling: Scaling) -> np.ndarray:
+        if type(self) is not InteractionNetwork or not next(self.parameters()).is_cpu:
+            return super().logits(graphs, scaling)
+        weights = {name: values.numpy() for name, values in self.state_dict().items()}
+        return host.logits(self.shape, weights, graphs, scaling)
 
     def narrow(self, values: Tensor, tensor: str) -> Tensor:
         """Where a fixed-point model rounds between its blocks."""

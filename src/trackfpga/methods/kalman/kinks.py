@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from trackfpga.config import Following
 from trackfpga.core.compiling import compiled
@@ -122,7 +121,7 @@ def _judge(
     weight = log_likelihood + np.log(np.append(1, chance + np.finfo(float).tiny))
     new = np.append(False, _NEW_PARTICLE[cause] > 0)
     as_one, as_two = np.where(new, -np.inf, weight), np.where(new, weight, -np.inf)
-    parts = logsumexp(as_two) - logsumexp(as_one) > np.log(settings.decay_odds)
+    parts = np.logaddexp.reduce(as_two) - np.logaddexp.reduce(as_one) > np.log(settings.decay_odds)
     return _Verdict(
         int(kinks[as_two.argmax(), AT]) if parts else None, kinks[as_one.argmax()], chi2[as_one.argmax()]
     )

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from trackfpga.config import Config, Design
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.core.graphs.figures import PARTICLE, step_efficiency
 from trackfpga.core.limits import require_edges
+from trackfpga.core.logistic import expit
 from trackfpga.core.ratios import ratio
 from trackfpga.detectors.velo import reader
 from trackfpga.detectors.velo.geometry import NOT_SOUGHT

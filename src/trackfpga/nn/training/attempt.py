@@ -7,18 +7,18 @@ import logging
 import math
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 import torch
 from safetensors.torch import load
 from safetensors.torch import save as to_bytes
 
 from trackfpga.config import Training
+from trackfpga.core.errors import InputError
 from trackfpga.core.files import atomic_file
 from trackfpga.core.graphs import Graphs, Scaling
-from trackfpga.nn.learner import Learner
+from trackfpga.nn.training.loop import Learning
 
-Learning = TypeVar("Learning", bound=Learner)
 DIGEST_BYTES = 32
 
 log = logging.getLogger(__name__)
@@ -100,3 +100,13 @@ def restore(fresh: list[Attempt], path: Path) -> list[Attempt]:
         one.optimizer.load_state_dict(one.optimizer.state_dict() | {"state": state})
     log.info(f"Training goes on after epoch {len(fresh[0].history)}.")
     return fresh[: len(saved)]
+
+
+def device_named(name: str) -> torch.device:
+    try:
+        return torch.zeros(1, device=name).cpu().to(name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0][:120]
+        raise InputError(
+            f"`training.device` is {name}, which torch cannot use ({cause}). Set it to cpu."
+        ) from error

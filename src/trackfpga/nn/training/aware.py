@@ -4,7 +4,6 @@ from typing import TypeVar, cast
 
 from trackfpga.config import Aware, Training
 from trackfpga.core.graphs import Graphs, Scaling
-from trackfpga.nn.aware import trainable
 from trackfpga.nn.fixed import FixedClassifier
 from trackfpga.nn.training.loop import UNWATCHED, Watch, fit
 
@@ -39,6 +38,7 @@ def train_quantization_aware(
         >>> fixed.logit == start.logit
         True
     """
+    from trackfpga.nn.aware import trainable  # it imports torch
 
     schedule = Training(
         epochs=settings.epochs,

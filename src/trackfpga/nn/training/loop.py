@@ -3,16 +3,19 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Generic, NamedTuple
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import numpy as np
-import torch
 
 from trackfpga.config import Training
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.core.progress import progress
-from trackfpga.nn.training.attempt import Attempt, Learning, restore, save
+
+if TYPE_CHECKING:
+    from trackfpga.nn.learner import Learner
+
+Learning = TypeVar("Learning", bound="Learner")
 
 
 class Trained(NamedTuple, Generic[Learning]):
@@ -44,8 +47,12 @@ def fit(
     watch: Watch = UNWATCHED,
 ) -> Trained[Learning]:
     """Train the network that `start` makes."""
+    import torch  # slow to import, and a finished model needs none of it
+
+    from trackfpga.nn.training.attempt import Attempt, device_named, restore, save
+
     rng = np.random.default_rng(seed)
-    device = _device(settings.device)
+    device = device_named(settings.device)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         attempts = [Attempt(start().to(device), settings) for _ in range(settings.starts)]
@@ -74,13 +81,3 @@ def fit(
     if not math.isfinite(leader.best_loss):
         raise InputError("Training diverged: the loss is not finite. Lower `training.learning_rate`.")
     return Trained(leader.best.cpu(), leader.history)
-
-
-def _device(name: str) -> torch.device:
-    try:
-        return torch.zeros(1, device=name).cpu().to(name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).splitlines()[0][:120]
-        raise InputError(
-            f"`training.device` is {name}, which torch cannot use ({cause}). Set it to cpu."
-        ) from error

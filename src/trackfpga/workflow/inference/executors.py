@@ -2,12 +2,11 @@
 
 import logging
 import os
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-
-import torch
 
 from trackfpga.core.errors import InputError, needs_extra
 from trackfpga.core.workers import Workers
@@ -35,13 +34,19 @@ def executor(workers: int | None = None, dask: str | None = None) -> Iterator[Wo
 @contextmanager
 def _in_process(size: int) -> Iterator[Workers]:
     # Whole chunks in parallel gain more than torch does within these small matrices.
-    usual = torch.get_num_threads()
-    pool = ThreadPoolExecutor(size, initializer=torch.set_num_threads, initargs=(1,))
+    usual = sys.modules["torch"].get_num_threads() if "torch" in sys.modules else size
+    pool = ThreadPoolExecutor(size, initializer=_set_torch_threads, initargs=(1,))
     try:
         yield Workers(pool.submit, size)
     finally:
         pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(usual)
+        _set_torch_threads(usual)
+
+
+def _set_torch_threads(count: int) -> None:
+    """Most models run without torch, and it is slow to import."""
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(count)
 
 
 @contextmanager

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from trackfpga.config import OpenCl
 from trackfpga.core.errors import CheckError, InputError
 from trackfpga.core.files import read_arrays, read_json, write_json
 from trackfpga.core.graphs import Capacity, Graphs, Scaling
+from trackfpga.core.logistic import expit
 from trackfpga.core.templating import render
 from trackfpga.methods.interaction.floating import FloatNetwork
 from trackfpga.methods.interaction.opencl.plan import Tiling, kernel_source
