@@ -13,6 +13,9 @@ from trackfpga.core.errors import InputError
 from trackfpga.core.files import atomic_file, file_hash
 from trackfpga.core.tools import find_tool, run_tool
 
+QUICK_COMPILING = ("-pipe", "--param", "ggc-min-heapsize=524288")
+"""g++ need not collect its garbage below 512 MB."""
+
 
 def cached_program(recipe: str, files: Mapping[str, Path], build: Callable[[Path], Path]) -> Path:
     """Return the program that `build` makes in a folder that holds `files` under the given names.
@@ -40,5 +43,5 @@ def cached_program(recipe: str, files: Mapping[str, Path], build: Callable[[Path
 
 def compile_cpp(work: Path, arguments: list[str]) -> Path:
     compiler = find_tool(["g++"], "Install it, for example with `apt install g++`.")
-    run_tool([compiler, *arguments, "-o", "bench"], work)
+    run_tool([compiler, *QUICK_COMPILING, *arguments, "-o", "bench"], work)
     return work / "bench"

@@ -48,14 +48,13 @@ def vectors_folder(folder: Path, core: str) -> Path:
 def build(folder: Path, core: str, simulator: str, optimize: str = "-O1") -> Path:
     """Return the bench of `core`, built from the files in `folder` as they are now."""
     project = folder / core
-    sources = [f"{core}_test.cpp", f"firmware/{core}.cpp"]
+    bench = f"{core}_test.cpp"
+    firmware = f"firmware/{core}.cpp"
     headers = [path.relative_to(project).as_posix() for path in project.glob("firmware/**/*.h")]
-    files = {name: project / name for name in (*sources, *headers, "tb_data/vectors.h")}
-    return cached_program(
-        "hls",
-        files,
-        lambda work: compile_cpp(work, ["-std=c++14", optimize, "-Ifirmware/ap_types", *sources]),
-    )
+    files = {name: project / name for name in (bench, firmware, *headers, "tb_data/vectors.h")}
+    # As one translation unit, so that the templates of `ap_fixed` are instantiated once.
+    arguments = ["-std=c++14", optimize, "-Ifirmware/ap_types", "-include", firmware, bench]
+    return cached_program("hls", files, lambda work: compile_cpp(work, arguments))
 
 
 def check(folder: Path, core: str, simulator: str, optimize: str = "-O1") -> int:

@@ -65,5 +65,9 @@ def _with_verilator(work: Path, top: str, verilog: list[str]) -> Path:
     flags = (
         f"--cc --exe --build -j 2 --x-initial unique --top-module {top} -o bench -CFLAGS -DVERILATOR_BENCH"
     )
-    run_tool([find_tool(["verilator"], remedy), *flags.split(), *verilog, "bench.cpp"], work)
+    # Its headers take longer to compile than a core does, so the core is one file. Its library is hardly run.
+    make = "VM_PARALLEL_BUILDS=0 OPT_FAST=-O1 OPT_GLOBAL=-O0"
+    run_tool(
+        [find_tool(["verilator"], remedy), *flags.split(), "-MAKEFLAGS", make, *verilog, "bench.cpp"], work
+    )
     return work / "obj_dir/bench"

@@ -45,6 +45,7 @@ def segment_name(number: int | str) -> str:
 
 def save_figure(figure: Figure, stem: Path) -> Path:
     """Write `stem` as PDF and as PNG, and return the latter."""
-    figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
     figure.savefig(stem.with_suffix(".png"), dpi=130)
+    figure.set_layout_engine(None)  # it is laid out now, which takes longer than to draw it
+    figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
     return stem.with_suffix(".png")
