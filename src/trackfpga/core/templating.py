@@ -3,19 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-_HARDWARE = Path(__file__).parents[1] / "hardware"
-SHARED = [_HARDWARE, _HARDWARE / "rtl/templates"]
-
 
 def render(template: Path, **values: Any) -> str:
-    """Fill in a template file. In `.html.j2` templates, values are escaped.
-
-    It can include those beside it, and those that all cores share.
-    """
+    """Fill in a template file. In `.html.j2` templates, values are escaped."""
     import jinja2  # slow to import, and tracking renders nothing
 
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([template.parent, *SHARED]),
+        loader=jinja2.FileSystemLoader(template.parent),
         undefined=jinja2.StrictUndefined,
         autoescape=jinja2.select_autoescape(["html.j2"]),
         trim_blocks=True,

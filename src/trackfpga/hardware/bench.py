@@ -13,6 +13,7 @@ import pandas as pd
 from trackfpga.core.errors import CheckError, InputError
 
 STALL_PERCENT = 40
+REMEDY = "If the sources or vectors were edited, run `trackfpga convert` again."
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,6 @@ def run_bench(program: Path, vectors: Path, label: str) -> Outcome:
             lines = done.stdout.splitlines() or [f"the bench died with status {done.returncode}"]
             cause = lines[0].removeprefix("FAILED: ") + (f" ({lines[-1]})" if len(lines) > 1 else "")
             error = InputError if done.returncode == 2 else CheckError
-            raise error(
-                f"{label}: {cause}.\nIf the sources or vectors were edited, run `trackfpga convert` again."
-            )
+            raise error(f"{label}: {cause}.\n{REMEDY}")
         compared = int(re.findall(r"compared (\d+)", done.stdout)[-1])
         return Outcome(compared, {path.name: path.read_text() for path in Path(results).iterdir()})

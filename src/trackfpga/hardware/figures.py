@@ -78,21 +78,18 @@ def rtl_figures(
 
 
 def joined(cores: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """Return the figures of a whole design from those of its cores, which were all measured alike."""
+    """Return the figures of a whole design from those of its cores, which were all measured alike.
+
+    Their areas add up, and the worst of their times holds. Null in one core is null in all.
+    """
     first = cores[0]
-    return {
+    figures = {
         "part": first["part"],
         "top": first["top"] if len(cores) == 1 else None,
         "sources": list(dict.fromkeys(name for core in cores for name in core["sources"])),
         **{key: first[key] for key in first if key.startswith(("timed_", "kernel", "dsp_allowed"))},
-        **combine(cores),
     }
-
-
-def combine(cores: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """Return the sum of the cores' areas and the worst of their times. Null in one core is null in all."""
-    figures = {}
     for key in (*WORST, *SUMMED):
         values = [core[key] for core in cores]
         figures[key] = None if None in values else sum(values) if key in SUMMED else max(values)
-    return figures | {"evidence": cores[0]["evidence"], "cores": list(cores)}
+    return figures | {"evidence": first["evidence"], "cores": list(cores)}

@@ -11,10 +11,8 @@ import pandas as pd
 
 from trackfpga.core.errors import CheckError, InputError
 from trackfpga.core.tools import run_tool
-from trackfpga.hardware.bench import STALL_PERCENT
+from trackfpga.hardware.bench import REMEDY, STALL_PERCENT
 from trackfpga.hardware.rtl.streams import FieldMap, Stream, Words
-
-REMEDY = "If the sources or vectors were edited, run `trackfpga convert` again."
 
 
 class Streamed(NamedTuple):

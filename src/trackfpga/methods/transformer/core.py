@@ -13,7 +13,7 @@ from trackfpga.core.errors import CheckError, InputError
 from trackfpga.hardware import hls
 from trackfpga.hardware.backends import HLS
 from trackfpga.hardware.core import Core
-from trackfpga.hardware.figures import FIGURES, combine
+from trackfpga.hardware.figures import FIGURES, joined
 from trackfpga.hardware.vendor.figures import IMPLEMENTED, implemented, read_vivado_core
 from trackfpga.hardware.vendor.flows import Flow
 from trackfpga.methods.transformer.hls import memory, project
@@ -76,4 +76,4 @@ def _of_board(model: Model, project: Path, found: Mapping[str, dict[str, Any]], 
     """The figures are those of the whole block design, with its AXI interconnect."""
     named: dict[str, Any] = {"part": model.design.hardware.part, "top": "system_wrapper", "sources": []}
     cores = [dict.fromkeys(FIGURES) | named | own | {"evidence": IMPLEMENTED} for own in found.values()]
-    return implemented(model, found, named | combine(cores))
+    return implemented(model, found, joined(cores))

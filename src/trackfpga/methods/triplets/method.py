@@ -1,8 +1,7 @@
 """How TrackNN is trained, applied and evaluated."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -122,27 +121,22 @@ def _scored(model: Model, planes: Planes, backend: str, least: float) -> tuple[n
         return sycl.scored(model, planes, least)
     kept = [(np.empty((3, 0), np.int64), np.empty(0))]
     counts = np.zeros(len(planes.event_id), np.int64)
-    with _network(model, backend) as network:
-        for index, features in search_triplets(planes, model.design.triplets.search):
-            scores = network(features)
-            passing = scores >= least
-            kept.append((index[:, passing], scores[passing]))
-            counts += np.diff(np.searchsorted(kept[-1][0][1], planes.event_offsets))
-            require_edges(counts, planes.event_id)
+    network = _network(model, backend)
+    for index, features in search_triplets(planes, model.design.triplets.search):
+        scores = network(features)
+        passing = scores >= least
+        kept.append((index[:, passing], scores[passing]))
+        counts += np.diff(np.searchsorted(kept[-1][0][1], planes.event_offsets))
+        require_edges(counts, planes.event_id)
     return np.hstack([index for index, _ in kept]), np.concatenate([scores for _, scores in kept])
 
 
-@contextmanager
-def _network(model: Model, backend: str) -> Iterator[Callable[[np.ndarray], np.ndarray]]:
+def _network(model: Model, backend: str) -> Callable[[np.ndarray], np.ndarray]:
     if backend == "torch":
-        yield lambda features: expit(model.segments[0].network.logits_of(features).astype(np.float64))
-        return
+        return lambda features: expit(model.segments[0].network.logits_of(features).astype(np.float64))
     fixed = model.fixed(FixedTrackNN)
-    if backend == "fixed":
-        yield lambda features: fixed.to_scores(fixed.logits_of(features))
-        return
-    logits = simulated_network(model, backend)
-    yield lambda features: fixed.to_scores(logits(features))
+    logits = fixed.logits_of if backend == "fixed" else simulated_network(model, backend)
+    return lambda features: fixed.to_scores(logits(features))
 
 
 def _tracks(

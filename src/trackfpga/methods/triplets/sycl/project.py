@@ -14,6 +14,7 @@ from trackfpga.core.table_reading import read_numbers
 from trackfpga.core.table_writing import write_table
 from trackfpga.core.templating import render
 from trackfpga.detectors.velo.geometry import MODULES
+from trackfpga.hardware.bench import REMEDY
 from trackfpga.methods.triplets import graphs as triplets
 from trackfpga.methods.triplets.fixed import FixedTrackNN
 from trackfpga.methods.triplets.graphs import Cuts, Planes
@@ -53,9 +54,7 @@ def check(folder: Path, core: str, simulator: str) -> int:
         cause = "a triplet comes twice"
         for *hits, wanted, given in both[both.logit != both.logit_found].head(1).itertuples(index=False):
             cause = f"the triplet of hits {hits} has the logit {given:g}, but {wanted:g} is expected"
-        raise CheckError(
-            f"{path}: {cause}.\nIf the sources or vectors were edited, run `trackfpga convert` again."
-        )
+        raise CheckError(f"{path}: {cause}.\n{REMEDY}")
     if not (folder / "profile.csv").exists():
         profile.to_csv(folder / "profile.csv")
     return len(found)
