@@ -62,3 +62,17 @@ def small_model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small")
     with RunFolder(folder / "run") as run:
         return load_model(Run(load_config(small_config(folder)), run).model)
+
+
+@pytest.fixture(scope="module")
+def quick_figures():
+    """Reports draw each figure once, small and with no layout. test_report.py checks the real files."""
+
+    def save_figure(figure, stem):
+        figure.set_layout_engine(None)
+        figure.savefig(png := stem.with_suffix(".png"), dpi=30)
+        return png
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("trackfpga.report.page.save_figure", save_figure)
+        yield

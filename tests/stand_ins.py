@@ -162,3 +162,9 @@ class StandIns:
     def calls(self):
         record = Path(self.folder, "calls")
         return record.read_text().splitlines() if record.exists() else []
+
+
+def mapped_core(*_, **__):
+    """In place of `map_core`, where a test is not about area: Yosys takes half a minute for any core."""
+    area = {"lut": 1000, "ff": 1000, "dsp": 0, "bram": 0}
+    return area | {"delay_ns": 3, "blocks": {"all": area}}

@@ -1,6 +1,6 @@
 """Every command that a page shows is run, in its order, in a folder of its own.
 
-So that it is quick, the shipped models are the tiny stored ones and each config is shrunk. Yosys,
+So that it is quick, the shipped models are tiny ones and each config is shrunk. Yosys,
 DPC++ and the vendor's tools have stand-ins; other tests run the first two.
 `make` and `pip` only say what they would do.
 """
@@ -15,7 +15,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from stand_ins import StandIns
+from stand_ins import StandIns, mapped_core
 from support import ROOT, cli, simulated
 from test_own_network import Theirs, saved
 from tiny import NAMES, STORED, shrunk
@@ -30,12 +30,15 @@ from trackfpga.detectors.panda.simulator import simulate_to_root
 from trackfpga.detectors.trackml.simulator import toy_trackml
 from trackfpga.detectors.velo.simulator import toy_velo
 from trackfpga.hardware import figures
+from trackfpga.hardware.yosys import map_core
 from trackfpga.nn import model
 from trackfpga.workflow.studies import budget
 
+pytestmark = pytest.mark.usefixtures("quick_figures")
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?:`((?:\w+/)?\w+\.\w+)`:\n\n)?```(sh|python|yaml|verilog|csv)\n(.*?)```", re.DOTALL)
-MAPPED = {"lut": 1000, "ff": 1000, "dsp": 0, "bram": 0}
+TRAINED = ("panda-thesis", "panda-trigger")
+"""Their pages train them again and get the same firmware, which is then compiled only once."""
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +52,9 @@ def inputs(tmp_path_factory):
     for number, hits in toy_trackml(4, seed=1).groupby("event_id"):
         hits.drop(columns="event_id").to_csv(folder / f"trackml/event00000100{number}-hits.csv")
         saved(folder / f"graphs/{number}.npz", graph())
-    for number, hits in toy_velo(4, seed=1).groupby("event_id"):
+    velo = toy_velo(4, seed=1).query("particle_id < 25")  # an exhaustive search grows with their cube
+    for number, hits in velo.groupby("event_id"):
+        hits = hits.assign(hit_id=range(len(hits)))
         particles = [[own.hit_id.tolist()] for particle, own in hits.groupby("particle_id") if particle >= 0]
         event = hits[["x", "y", "z"]].to_dict("list") | {
             "module_prefix_sum": np.searchsorted(hits.module, range(53)).tolist()
@@ -57,7 +62,12 @@ def inputs(tmp_path_factory):
         event["montecarlo"] = {"description": ["hits"], "particles": particles}
         (folder / f"velo/velo_event_{number}.json").write_text(json.dumps(event))
     for name in NAMES:
-        shutil.copytree(STORED / "format-1" / name / "model", folder / "shipped" / name)
+        if name in TRAINED:
+            with trackfpga.RunFolder(folder.parent / name) as run:
+                own = trackfpga.Run(shrunk(config.load_config(ROOT / f"configs/{name}.yaml")), run).model
+        else:
+            own = STORED / "format-1" / name / "model"
+        shutil.copytree(own, folder / "shipped" / name)
     return folder
 
 
@@ -70,17 +80,18 @@ def graph():
 def small_world(inputs, tmp_path, monkeypatch, program, opencl):
     def load_config(*arguments):
         settings = loading.load_config(*arguments)
+        if settings.name == "own-network":
+            settings = config.override(settings, {"quantization.bits": 5})
         return settings if settings.name in ("telescope", "cut") else shrunk(settings)
 
     monkeypatch.setattr(config, "load_config", load_config)
     monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "work"))
     monkeypatch.setattr(model, "SHIPPED", inputs / "shipped")
-    monkeypatch.setattr(
-        figures, "map_core", lambda *_, **__: MAPPED | {"delay_ns": 3, "blocks": {"all": MAPPED}}
-    )
+    monkeypatch.setattr(figures, "map_core", mapped_core)
     monkeypatch.setattr(registry, "_KNOWN", dict(registry._KNOWN))
     monkeypatch.setattr(methods, "_REGISTERED", {})
     monkeypatch.setattr(budget, "MOST_LANES", 2)
+    monkeypatch.setattr(budget, "SIMULATED_EVENTS", 50)
     monkeypatch.setenv(PLUGINS, "")
     tools = StandIns(tmp_path / "tools", program("tclsh"))
     for name in ("vivado", "vivado_hls", "vitis_hls"):
@@ -88,7 +99,6 @@ def small_world(inputs, tmp_path, monkeypatch, program, opencl):
     tools.install("icpx", f'shift; exec g++ -std=c++17 -I {shlex.quote(str(ROOT / "tests/include"))} "$@"')
     monkeypatch.setenv("PATH", tools.path)
     program("verilator")
-    program("iverilog")
 
 
 def run_line(words, folder):
@@ -135,6 +145,10 @@ def test_the_page_runs(page, small_world, tmp_path):
         cut = trackfpga.load_model("runs/cut")
         assert trackfpga.evaluate(cut, simulated(cut, 20))["fixed"]["edges"]["auc"] > 0.8
         assert trackfpga.verify("runs/cut/rtl")["compared"] > 100
-        core = tmp_path / "work/runs/cut/rtl/core.v"
-        core.write_text(core.read_text().replace("? -dx", "? ~dx"))
-        assert "differs" in cli("verify", "runs/cut", status=1).stderr
+        synth = json.loads((tmp_path / "work/runs/cut/synth.json").read_text())
+        assert (synth["latency_cycles"], synth["interval_cycles"]) == (3, 1)
+        mapped = map_core(tmp_path / "work/runs/cut/rtl", "cut", "xcup", dsp=False)  # it has no lane
+        assert 16 < mapped["lut"] < 200 and 1 < mapped["delay_ns"] < 3.4
+        core = tmp_path / "work/runs/cut/rtl/src/cut_core.v"
+        core.write_text(core.read_text().replace(" - ", " + "))
+        assert "gives the logit" in cli("verify", "runs/cut", status=1).stderr

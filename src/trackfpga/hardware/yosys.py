@@ -52,26 +52,27 @@ def map_core(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, A
     """
     top = f"{core}_core"
     elaborate = f"read_verilog -defer -sv {' '.join(sources(project, core))}; hierarchy -check -top {top}"
-    jobs = {
-        top: f"{elaborate}; blackbox *_lane",
-        "groups": f"read_verilog -sv src/{core}_lanes.v groups.v; setattr -mod -set keep_hierarchy 1 *_by_*",
-    }
+    jobs = {top: f"{elaborate}; blackbox *_lane"}
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as name:
         work = Path(name)
         shutil.copytree(project / "src", work / "src")
         run_yosys(f"{elaborate}; blackbox *_lane; flatten; tee -q -o used.json stat -json", work)
         groups = _write_lane_groups(core, _cells(work / "used.json")[top], work)
-        control, lanes = parallel_map(
+        if groups:
+            read = f"read_verilog -sv src/{core}_lanes.v groups.v"
+            jobs["groups"] = f"{read}; setattr -mod -set keep_hierarchy 1 *_by_*"
+        parts = parallel_map(
             lambda module: map_verilog(work, jobs[module], module, family, dsp=dsp), jobs, f"mapping {core}"
         )
-    rest = {cell: count for cell, count in control.cells[top].items() if not cell.endswith("_lane")}
+    cells = {module: own for part in parts for module, own in part.cells.items()}
+    rest = {cell: count for cell, count in cells[top].items() if not cell.endswith("_lane")}
     blocks: dict[str, Counter[str]] = defaultdict(Counter, memory_and_control=Counter(area(rest)))
     for group, (kind, copies) in groups.items():
-        blocks[kind].update(area({cell: count * copies for cell, count in lanes.cells[group].items()}))
+        blocks[kind].update(area({cell: count * copies for cell, count in cells[group].items()}))
     totals = {resource: sum(block[resource] for block in blocks.values()) for resource in CELLS}
     return totals | {
         "dsp_allowed": dsp,
-        "delay_ns": max(control.delay_ns, lanes.delay_ns),
+        "delay_ns": max(part.delay_ns for part in parts),
         "blocks": {kind: dict(own) for kind, own in blocks.items()},
     }
 

@@ -69,10 +69,11 @@ def fit_run(run: Run, budget: Budget) -> dict[str, Any]:
     returned. A budget that no network can meet is refused before any training.
 
     Example:
-        >>> with RunFolder("run") as folder:  # doctest: +ELLIPSIS
-        ...     fit_run(Run(trackfpga.load_config("tiny.yaml"), folder), Budget(area=0.001, auc_loss=0.01))
-        Traceback (most recent call last):
-        trackfpga.core.errors.InputError: The design cannot fit: it needs at least ... LUTs ...
+        >>> tiny = trackfpga.load_config("tiny.yaml")
+        >>> with RunFolder("run") as folder:
+        ...     fit = fit_run(Run(tiny, folder), Budget(area=0.01, auc_loss=0.05))
+        >>> load_model("run/fitted").design.hardware.lanes == fit["lanes"]
+        True
     """
     budget.check_before_training(run.config)
     calibration, validation = (steps.load_graphs(run.graphs, share) for share in ("train", "validation"))
@@ -84,9 +85,11 @@ def fit_model(model: Model, budget: Budget, folder: RunFolder) -> dict[str, Any]
     """Like `fit_run`, for a finished `model` of PANDA, into `folder`. Simulated events set the widths.
 
     Example:
-        >>> fit_model(model, Budget(area=0.001, auc_loss=0.01), RunFolder("build"))  # doctest: +ELLIPSIS
-        Traceback (most recent call last):
-        trackfpga.core.errors.InputError: The design cannot fit: it needs at least ... LUTs ...
+        >>> with RunFolder("run") as folder:
+        ...     tiny = Run(trackfpga.load_config("tiny.yaml"), folder).finished
+        ...     fit = fit_model(tiny, Budget(area=0.01, auc_loss=0.05), folder)
+        >>> fit["segments"][1]["auc_loss"] <= 0.05, fit["synth"]["mismatches"]
+        (True, 0)
     """
     budget.check_before_training(model.design)
     if not isinstance(model.detector, Panda):

@@ -39,11 +39,11 @@ def tune(config: Config, folder: RunFolder) -> pd.DataFrame:
     The table and its plot are also written to `tune/` in `folder`. The keys are checked before any trial.
 
     Example:
-        >>> study = trackfpga.load_config("tiny.yaml", ["tune.keys={network.wdth: {low: 2, high: 8}}"])
+        >>> search = ["tune.keys={network.width: {low: 2, high: 8}}", "tune.trials=2"]
         >>> with RunFolder("run") as folder:
-        ...     tune(study, folder)
-        Traceback (most recent call last):
-        trackfpga.core.errors.InputError: `tune.keys`: unknown key `network.wdth`. Did you mean `width`?
+        ...     trials = tune(trackfpga.load_config("tiny.yaml", search), folder)
+        >>> len(trials), bool(trials.on_front.any())
+        (2, True)
     """
     check_keys(config.tune.keys, "`tune.keys`")
     space = {key: _distribution(config, key) for key in config.tune.keys}
