@@ -18,8 +18,8 @@ quickstart: install
 
 # Each test file stays on one worker, so that its compiled benches and trained runs are made once.
 test: install
-	OMP_NUM_THREADS=1 XDG_CACHE_HOME="$(CURDIR)/.test_cache" \
-		$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= XDG_CACHE_HOME="$(CURDIR)/.test_cache" \
+		$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
 
 # DPC++ is 3 GB, so it has a target of its own. An icpx on PATH is used if there is one.
 test-sycl: install

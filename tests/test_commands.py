@@ -9,6 +9,8 @@ from support import cli, small_config
 
 import trackfpga
 
+pytestmark = pytest.mark.usefixtures("quick_figures")
+
 
 def stages_run(result):
     return re.findall(r"(\w+): running", result.stderr)

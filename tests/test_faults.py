@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 from support import ROOT, cli, simulated
-from tiny import shrunk
+from tiny import STORED, shrunk
 
 from trackfpga import Run, RunFolder, load_config, load_model, verify, write_project
 from trackfpga.config import override
@@ -20,11 +20,16 @@ from trackfpga.hardware.core import cores_of
 from trackfpga.hardware.rtl.simulation import build
 from trackfpga.workflow import folder as folders
 
+pytestmark = pytest.mark.usefixtures("quick_figures")
 STAGES = ["hits", "graphs", "holdout", "train", "quantize", "model", "evaluate", "rtl", "synth", "report"]
 # Each child is killed in one stage, after its files are written and half of one is cut off.
 KILLER = """
-import os, signal, sys
+import gc, os, signal, sys
+gc.disable()
+import torch._dynamo, trackfpga.report, trackfpga.methods.interaction.report  # once, for all children
+from stand_ins import mapped_core
 from trackfpga import Run, RunFolder, load_config
+from trackfpga.hardware import figures
 from trackfpga.workflow import folder
 
 def dying(path, content):
@@ -33,6 +38,8 @@ def dying(path, content):
         os.kill(os.getpid(), signal.SIGKILL)
     write(path, content)
 
+figures.map_core = mapped_core
+trackfpga.report.write_page = lambda material, out: (out / "report.html").write_text("a page to cut off")
 write, folder.write_json = folder.write_json, dying
 for stage in sys.argv[3:]:
     if not (child := os.fork()):
@@ -87,10 +94,7 @@ def disk_with_room_for(size):
 
 
 def test_a_run_killed_in_every_stage_ends_with_the_same_model_and_verilog(config, undisturbed, tmp_path):
-    stages = [
-        stage for stage in STAGES if stage != "synth"
-    ]  # Yosys is slow, and its stage is like the others
-    subprocess.run([sys.executable, "-c", KILLER, config, tmp_path, *stages], check=True)
+    subprocess.run([sys.executable, "-c", KILLER, config, tmp_path, *STAGES], cwd=ROOT / "tests", check=True)
     log = cli("run", config, "--out", tmp_path).stderr
     assert [line for line in log.splitlines() if "running" in line] == ["report: running"]
     assert results(tmp_path, "model", "evaluate", "rtl") == results(undisturbed, "model", "evaluate", "rtl")
@@ -171,10 +175,10 @@ def test_firmware_of_an_earlier_model_is_pointed_out(config, run):
     assert "is not of the model beside it" in cli("verify", run).stderr
 
 
-def test_a_damaged_program_in_the_cache_is_built_again(run, tmp_path):
-    model = load_model(run).with_settings({"hardware.max_edges": 3, "hardware.max_nodes": 3})
+def test_a_damaged_program_in_the_cache_is_built_again(tmp_path):
+    model = load_model(STORED / "format-1/velo-triplet").with_settings({"hardware.lanes": 5})
     write_project(model, "rtl", tmp_path / "rtl")
-    os.truncate(build(tmp_path / "rtl", cores_of(model)[1].field_map, "cxxrtl").program, 500)
+    os.truncate(build(tmp_path / "rtl", cores_of(model)[0].field_map, "cxxrtl").program, 500)
     assert verify(tmp_path / "rtl")["compared"] > 0
 
 

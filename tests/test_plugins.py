@@ -11,6 +11,7 @@ from trackfpga.config import methods
 from trackfpga.core import plugins, sources
 from trackfpga.detectors import registry
 
+pytestmark = pytest.mark.usefixtures("quick_figures")
 DETECTOR = """
 import numpy as np
 import pandas as pd

@@ -2,6 +2,7 @@ import json
 
 import pytest
 from playwright.sync_api import sync_playwright
+from stand_ins import mapped_core
 from support import cli, small_config
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -24,7 +25,9 @@ def report(tmp_path_factory):
         *(part for change in changes for part in ("--set", change)),
     ]
     cli("scan", *arguments)
-    cli("report", *arguments)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("trackfpga.hardware.figures.map_core", mapped_core)
+        cli("report", *arguments)
     return folder / "report"
 
 

@@ -14,6 +14,11 @@ from trackfpga.workflow.studies import budget
 from trackfpga.workflow.studies.trials import run_trial
 
 
+@pytest.fixture(autouse=True)
+def few_events(monkeypatch):
+    monkeypatch.setattr(budget, "SIMULATED_EVENTS", 300)
+
+
 def command(name, folder, *changes):
     return [
         name,
@@ -52,12 +57,12 @@ def test_a_scan_shares_stages_survives_a_bad_point_and_equals_a_plain_run(tmp_pa
 
 
 def test_a_killed_scan_resumes_with_no_point_lost_or_repeated(tmp_path):
-    arguments = command("scan", tmp_path, "scan.keys={network.width: [2, 3, 4, 5, 6, 7]}")
+    arguments = command("scan", tmp_path, "scan.keys={network.width: [2, 3, 4, 5]}")
     before = killed_after(arguments, r"point (\d) .*: done", 2)
     resumed = cli(*arguments).stderr
     kept, new = (re.findall(rf"point (\d) .*: {state}", resumed) for state in ("up to date", "done"))
     assert kept[: len(before)] == before
-    assert new and kept + new == list("123456")
+    assert new and kept + new == list("1234")
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from trackfpga.methods.transformer.calibration import quantize_encoder
 from trackfpga.methods.transformer.clusters import classify
 from trackfpga.methods.transformer.onnx.runtime import events_of, run_in_turn
 
+pytestmark = pytest.mark.usefixtures("quick_figures")
 SMALL = ["simulation.events=120", "redvid.tracks=[2, 4]", "training.epochs=4", "training.warm_up=20"]
 SMALL += ["transformer.layers=1", "training.learning_rate=0.01", "hardware.test_graphs=2"]
 

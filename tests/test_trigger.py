@@ -14,6 +14,7 @@ from trackfpga.hardware.rtl.project import read_field_map
 from trackfpga.methods.trigger import graphs as frames
 from trackfpga.methods.trigger.tracklets import link_tracklets
 
+pytestmark = pytest.mark.usefixtures("quick_figures")
 TINY = """
 method: trigger
 simulation: {events: 300}

@@ -13,6 +13,7 @@ from support import cli, simulated, trained
 from trackfpga import InputError, estimate, load_model, predict, track, verify, write_project
 from trackfpga.methods.triplets.sycl import running
 
+pytestmark = pytest.mark.usefixtures("quick_figures")
 SMALL = ["simulation.events=12", "training.event_ranges=null", "training.epochs=8", "triplets.hidden=[6, 5]"]
 SMALL += ["quantization.aware.epochs=1", "hardware.lanes=3", "hardware.test_graphs=2"]
 
