@@ -122,7 +122,8 @@ def test_interrupted_training_goes_on_from_its_last_epoch_to_the_same_weights(
     assert results(tmp_path, "train") == results(undisturbed, "train")
 
 
-def test_a_full_disk_loses_no_earlier_result(config, run, undisturbed, tmp_path):
+def test_a_full_disk_loses_no_earlier_result(config, run, undisturbed, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # Python would keep a .pyc that was cut short
     simulated(load_model(run), 50).to_parquet(tmp_path / "hits.parquet")
     (tmp_path / "tracks.csv").write_text("earlier")
     with disk_with_room_for(2000):
