@@ -9,9 +9,11 @@ data:
   evaluate: []   # files to evaluate on; with none, the test share of the simulated events
 
 # Collisions, and a gun that is busier and softer than PANDA's six muons, at every setting of the magnets.
+# Half stay framed events, and the rest become streams.
 simulation:
-  events: 20000
+  events: 24000
   collisions: 0.8
+  rates: [0, 20, 0, 3, 0, 30]
   beam_momenta: [1.5, 4.06, 8.9, 11.91, 15]
   particles: 12
   fewest_particles: 1
@@ -20,22 +22,23 @@ simulation:
   inefficiency: 0.04
 
 tracks:
-  graph: {min_momentum: 0.3}
-  network: &cuts {hole_cost: 2, max_holes: 7, min_hits: 14, min_hit_score: 2.75}
-  classical: *cuts
+  graph: {min_momentum: 0.3, neighbours: 3, times: true, truth_min_pz: 0.1}
+  # From scripts/tune_finders.py.
+  network: {beam: 16, hole_cost: 2, min_hits: 14, min_hit_score: 2.75, min_seed_score: 5, threshold: 0.5, seed_hits: 7}
+  classical: {beam: 16, hole_cost: 2, min_hits: 14, min_hit_score: 2.75, min_seed_score: 5, decay_odds: 0.3}
 
 network:
-  width: 32
-  latent: 12
-  rounds: 3
+  width: 16
+  latent: 8
+  rounds: 2
   both_ways: true
 
 training:
   split: [0.9, 0.04, 0.06]
-  epochs: 8
+  epochs: 10
   batch_size: 12
-  learning_rate: 0.004
-  decay: 0.62
+  learning_rate: 0.008
+  decay: 0.68
   decay_every: 1
 
 targets:

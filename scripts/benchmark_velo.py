@@ -41,7 +41,7 @@ def main(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         output, baselines = Path(name, "tracks.csv"), {}
         track_files(model, files[:1], output)
-        seconds, _ = whole_command("track", "--model", "velo-triplet", folder, "-o", output)
+        seconds = whole_command("track", "--model", "velo-triplet", folder, "-o", output).seconds
         rows = [["the whole command, with start-up", len(files), len(files) / seconds, None]]
         for label, inputs, backend, settings in ways:
             changed = model.with_settings(settings)

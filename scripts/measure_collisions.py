@@ -14,8 +14,8 @@ from geant4 import beam_momentum, read_passages
 
 from trackfpga import Model, load_model
 from trackfpga.detectors.panda import geometry
-from trackfpga.methods.kalman.method import tracks_of
 from trackfpga.methods.kalman.metrics import track_figures
+from trackfpga.methods.kalman.tracking import tracks_of
 
 DEAD_STATION, DEAD_SHARE, DISPLACEMENT = 3, 0.03, 0.03
 DAMAGED_EVENTS = 1000

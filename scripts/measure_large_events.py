@@ -36,7 +36,7 @@ def main(trackml: Path, labels: Path, velo: Path) -> None:
     for (model, hits, labelled), cost in zip(samples, costs, strict=True):
         figures, edges = evaluate(model, labelled)["torch"], len(model.graphs(hits)[0].edges)
         quality = figures["edges"]["auc"], figures["tracks"]["efficiency"], figures["tracks"]["ghost_rate"]
-        rows.append([model.design.name, len(hits), edges, *cost, *quality])
+        rows.append([model.design.name, len(hits), edges, cost.seconds, cost.memory, *quality])
     headers = "model", "hits", "edges or triplets", "seconds", "peak MB", "AUC", "efficiency", "ghosts"
     click.echo(tabulate(rows, headers, "github", ("", "", "", ".1f", ".0f", ".3f", ".3f", ".3f"), intfmt=","))
     fast = (particles.px**2 + particles.py**2 > 4).mean()

@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
 
 
 def seconds_of(work: Callable, *arguments: object, **keywords: object) -> float:
@@ -19,11 +21,19 @@ def fastest(work: Callable[[], object], repeats: int = 3) -> float:
     return min(seconds_of(work) for _ in range(repeats))
 
 
-def whole_command(*arguments: object) -> tuple[float, float]:
-    """Run `trackfpga`, and return its seconds and its peak memory in MB. That starts at the caller's."""
+class Usage(NamedTuple):
+    seconds: float
+    cpu: float
+    memory: float
+    """The peak, in MB. It starts at the caller's."""
+
+
+def whole_command(*arguments: object, source: Path | None = None) -> Usage:
+    """Run `trackfpga`: the installed one, or that in the folder `source`."""
     started = time.perf_counter()
     command = [sys.executable, "-m", "trackfpga", *map(str, arguments)]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment).pid, 0)
     if status:
         sys.exit(f"`trackfpga {arguments[0]}` failed.")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return Usage(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)

@@ -72,6 +72,7 @@ FIGURES = {
         f"scripts/compare_simulator.py {GEANT4[-1]} --events 20000 -o {{out}}/collisions.png"
     ],
     "collisions": [f"scripts/measure_collisions.py {' '.join(GEANT4)}"],
+    "streams": [f"scripts/measure_streams.py {GEANT4[-1]}"],
     "flat-mapping": ["scripts/check_flat_mapping.py"],
     "dipole": [f"scripts/fit_dipole.py {PANDA}"],
     "trigger-check": ["scripts/check_trigger.py"],
@@ -85,7 +86,7 @@ TIMED = {
         f"scripts/measure_large_events.py {RAW}-hits.csv.gz {RAW}-pixel-labels.csv.gz {{data}}/velo/upgrade2"
     ],
     "host-speed": ["scripts/benchmark_host.py"],
-    "track-speed": ["scripts/benchmark_tracks.py"],
+    "track-speed": [f"scripts/benchmark_tracks.py {GEANT4[-1]}"],
 }
 """These need a machine that does nothing else."""
 UNTARGETED_TIME = re.compile(r"(minutes|\|) +\| wall clock")

@@ -14,8 +14,8 @@ from trackfpga import InputError, load_model, read_hits, simulate_hits
 from trackfpga.config import Conditions, Simulation
 from trackfpga.detectors.panda.simulator.interactions import interact
 from trackfpga.detectors.panda.simulator.particles import Particles
-from trackfpga.methods.kalman.method import tracks_of
 from trackfpga.methods.kalman.metrics import track_figures
+from trackfpga.methods.kalman.tracking import tracks_of
 
 FAST = Conditions(beam_momentum=15)
 PION_MASS = 0.13957

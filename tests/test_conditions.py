@@ -9,8 +9,8 @@ from trackfpga import InputError, evaluate, fit_tracks, load_model, predict, rea
 from trackfpga.config import Conditions, Simulation
 from trackfpga.detectors.panda import geometry
 from trackfpga.detectors.panda.conditions import setup_of
-from trackfpga.methods.kalman.method import tracks_of
 from trackfpga.methods.kalman.metrics import track_figures
+from trackfpga.methods.kalman.tracking import tracks_of
 
 GUN = Simulation(events=120, particles=2, polar_angle=(2.5, 4.5), momentum=(2, 10), secondaries=False)
 

@@ -20,8 +20,8 @@ from trackfpga.config import Conditions, Simulation, StereoGraph
 from trackfpga.detectors.panda import geometry as panda
 from trackfpga.detectors.panda.conditions import setup_of
 from trackfpga.methods.kalman import stereo
-from trackfpga.methods.kalman.method import tracks_of
 from trackfpga.methods.kalman.metrics import track_figures
+from trackfpga.methods.kalman.tracking import tracks_of
 
 CONFIG = Path(__file__).parents[1] / "configs/panda-fts.yaml"
 BARE = ["event_id", "hit_id", "x", "z", "layer_id", "iso"]

@@ -15,7 +15,7 @@ PUBLIC = {
     "detectors": ["Detector", "register_detector"],
     "detectors.reading": ["read_hits", "iter_hits"],
     "detectors.panda.filters": ["filter_hits"],
-    "detectors.panda.simulator": ["simulate_hits"],
+    "detectors.panda.simulator": ["simulate_hits", "simulate_stream"],
     "nn.fixed": ["FixedModel", "FixedClassifier"],
     "nn.formats": ["Format"],
     "nn.learner": ["EdgeClassifier"],

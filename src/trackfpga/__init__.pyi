@@ -12,6 +12,7 @@ from trackfpga.detectors import Detector as Detector
 from trackfpga.detectors import register_detector as register_detector
 from trackfpga.detectors.panda.filters import filter_hits as filter_hits
 from trackfpga.detectors.panda.simulator import simulate_hits as simulate_hits
+from trackfpga.detectors.panda.simulator import simulate_stream as simulate_stream
 from trackfpga.detectors.reading import iter_hits as iter_hits
 from trackfpga.detectors.reading import read_hits as read_hits
 from trackfpga.hardware.backends import Backend as Backend

@@ -16,6 +16,10 @@ class StereoGraph(Section):
     """Most edges that a hit receives from one layer. It keeps a busy event's graph linear in its hits."""
     min_momentum: float = Field(0.5, gt=0)
     """The edges of a particle from the target are kept down to this momentum, GeV/c."""
+    times: bool = False
+    """Whether the network also sees a stream's times and pulse lengths, and how crowded the hits lie."""
+    truth_min_pz: float = Field(0.0, ge=0)
+    """The network learns to reject the edges of particles below this true pz, GeV/c."""
 
 
 class Following(Section):
@@ -47,6 +51,8 @@ class Following(Section):
     """Fewest hits on a track."""
     min_hit_score: float = 2.5
     """Lowest score of a track, for each of its hits."""
+    min_seed_score: float = Field(0.0, ge=0)
+    """A seed is given up unless its first pass, upstream, scores more than this."""
     decay_odds: float = Field(1.0, gt=0)
     """A track is cut in two at a kink that is this much likelier to be a new particle than the same one."""
     rounds: int = Field(2, ge=1)

@@ -55,6 +55,20 @@ def compiled(function: Any) -> Any:
         config.CACHE_DIR = usual  # type: ignore[attr-defined]
 
 
+def lean(function: Any, **options: Any) -> Any:
+    """Compile a function that allocates nothing, and that only compiled code can call.
+
+    It then need not count references to its arrays, which in a short function takes most of the time.
+    """
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(error_model="numpy", fastmath={"contract"}, **options)(function)
+
+
+def inlined(function: Any) -> Any:
+    """Like `lean`, but the code becomes part of its callers'."""
+    return lean(function, forceinline=True)
+
+
 @cache
 def _cache_folder(module: Path) -> str:
     """numba notices a change in a function's own file, but not in the functions and constants it uses."""

@@ -11,6 +11,7 @@ from trackfpga.detectors.panda.geometry import LAYERS
 
 CELLS = LAYERS + 1
 """For each event. A cell is one layer of one event, and there is no layer 0."""
+CROWDED = 20
 
 
 class Cells(NamedTuple):
@@ -22,18 +23,29 @@ class Cells(NamedTuple):
     """Layer l of event e begins at `order[starts[e * CELLS + l]]`."""
 
 
-def sort_into_cells(hits: pd.DataFrame, layer: np.ndarray, position: np.ndarray) -> Cells:
+def sort_into_cells(
+    hits: pd.DataFrame, layer: np.ndarray, position: np.ndarray, measured: np.ndarray | None = None
+) -> Cells:
+    """Hits at one position are ordered by `measured`, which by default is the isochrone."""
     event, event_id = pd.factorize(hits.event_id.to_numpy(), sort=True)
     cell = event * CELLS + layer
     starts = offsets_of(np.bincount(cell, minlength=len(event_id) * CELLS))
-    return Cells(event_id, _order(cell, starts, np.array(position, float), np.array(hits.iso, float)), starts)
+    position, measured = (
+        np.array(position, float),
+        np.array(hits.iso if measured is None else measured, float),
+    )
+    # Sorting first pays only for the crowded cells of a stream.
+    rows = np.argsort(position) if len(hits) > CROWDED * len(starts) else np.arange(len(hits))
+    return Cells(event_id, _order(rows, cell, starts, position, measured), starts)
 
 
 @compiled
-def _order(cell: np.ndarray, starts: np.ndarray, position: np.ndarray, iso: np.ndarray) -> np.ndarray:
+def _order(
+    rows: np.ndarray, cell: np.ndarray, starts: np.ndarray, position: np.ndarray, iso: np.ndarray
+) -> np.ndarray:
     """An insertion sort within each cell, as a cell holds a handful of hits."""
     order, ends = np.empty(len(cell), np.int64), starts[:-1].copy()
-    for row in range(len(cell)):
+    for row in rows:
         place = ends[cell[row]]
         ends[cell[row]] += 1
         while place > starts[cell[row]]:

@@ -1,4 +1,4 @@
-"""How far apart in time touching tubes fire. That tells a stream's unit of time, with no tracks."""
+"""What a stream tells with no tracks: how far apart in time touching tubes fire, and which tubes are hot."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ MOST_HITS = 20_000
 UNRELATED_COLUMNS = 9
 """Tubes so far apart coincide mostly by chance."""
 LEAST_EXCESS, SIGMAS = 20, 5
+HOT_FACTOR, HOT_HITS = 3, 20
+"""A hot tube has that many times the hits of a usual layer's busiest one, and so many more."""
 
 
 class Lag(NamedTuple):
@@ -19,12 +21,19 @@ class Lag(NamedTuple):
     """The position of a hit that has it."""
 
 
+def hot_tubes(tube_id: np.ndarray) -> np.ndarray:
+    counts = np.bincount(tube_id - 1, minlength=len(geometry.tubes()))
+    busiest = np.maximum.reduceat(counts, geometry.LAYER.first_tube - 1)
+    return np.flatnonzero(counts > HOT_FACTOR * np.median(busiest) + HOT_HITS) + 1
+
+
 def usual_lag(hits: pd.DataFrame) -> Lag | None:
     """Return the median lag between the two hits of a particle in a double layer, or None if too few show.
 
     It is the median of the excess over chance, and so holds at any rate and with any noise.
     """
-    rows = np.argsort(hits.time.to_numpy(), kind="stable")[:MOST_HITS]
+    rows = np.argsort(hits.time.to_numpy(), kind="stable")
+    rows = rows[~hits.tube_id.isin(hot_tubes(hits.tube_id.to_numpy())).to_numpy()[rows]][:MOST_HITS]
     tubes = geometry.tubes()
     tube = hits.tube_id.to_numpy()[rows] - 1
     time = hits.time.to_numpy()[rows]

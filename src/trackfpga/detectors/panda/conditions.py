@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ class Setup:
     def solenoid(self) -> float:
         return solenoid_tesla(self.beam_momentum)
 
-    @property
+    @cached_property
     def live_layers(self) -> np.ndarray:
         """The layer_id of each layer in which some tube works."""
         return np.unique(geometry.tubes().layer_id[~self.dead])

@@ -33,6 +33,7 @@ PIPE_WALLS = np.array([0.0006, 0.012, 0.012, 0.05, 0.05])
 BEAM_TURN, BEAM_TURN_Z = 0.04, 473.0
 
 _NOMINAL_Z = np.sort(np.concatenate([LAYER.z, [SOLENOID_END, *FIELD_STEPS]]))
+PLANES = len(_NOMINAL_Z)
 PLANE_OF_LAYER = np.searchsorted(_NOMINAL_Z, LAYER.z)
 """By layer_id - 1."""
 
@@ -81,7 +82,7 @@ def build_planes(field: Field, shifts: np.ndarray, dead: np.ndarray) -> np.recar
         "dead": dead_halves,
         "dead_tubes": np.bincount(table.layer_id - 1, minlength=LAYERS),
     }
-    planes = np.zeros(len(_NOMINAL_Z), PLANE).view(np.recarray)
+    planes = np.zeros(PLANES, PLANE).view(np.recarray)
     planes.z = _NOMINAL_Z
     for name, values in of_layers.items():
         planes[name][PLANE_OF_LAYER] = values
@@ -98,14 +99,14 @@ def kick_on_axis(planes: np.recarray) -> np.ndarray:
     return KICK_PER_TESLA_CM * np.abs(np.append(0, np.cumsum(tesla * np.diff(planes.z))))
 
 
-@register_jitable
+@register_jitable(forceinline=True)
 def bending(gap: Any, x: float, y: float, tx: float, ty: float) -> tuple[float, float]:
     """Return the momentum in x and in y that a positive particle gains for each cm in z, in GeV/c.
 
     `gap` is the plane that the gap starts at.
     """
-    across = (max(-HALF_WIDTH, min(HALF_WIDTH - 1e-6, x)) + HALF_WIDTH) / GRID_STEP
-    up = (max(-HALF_HEIGHT, min(HALF_HEIGHT - 1e-6, y)) + HALF_HEIGHT) / GRID_STEP
+    across = (max(-HALF_WIDTH, min(HALF_WIDTH - 1e-6, x)) + HALF_WIDTH) * (1 / GRID_STEP)
+    up = (max(-HALF_HEIGHT, min(HALF_HEIGHT - 1e-6, y)) + HALF_HEIGHT) * (1 / GRID_STEP)
     column, row = int(across), int(up)
     bx = by = bz = 0.0
     for i in (column, column + 1):

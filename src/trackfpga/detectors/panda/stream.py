@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,7 @@ LATEST = 2.0**50
 """ns, or 13 days. Up to here a double holds a quarter of a ns."""
 USUAL_TOTS, USUAL_LAGS = (5, 2000), (4.5, 250)
 """ns. Outside these, the median `tot` and the lag between touching tubes are in another unit."""
+TUBES_FOR_A_MEDIAN = 20
 FILE_OVERLAP = 1000.0
 """ns by which a file may begin before the end of the last."""
 
@@ -34,6 +37,19 @@ class Batch(NamedTuple):
     source: str
     rows: pd.DataFrame
     require: Require
+
+
+@dataclass
+class _File:
+    """What is known of the file that is being read."""
+
+    source: str
+    columns: set
+    first_id: int | None
+    shift: int = 0
+    """Of its hit ids."""
+    next_id: int = 0
+    latest: float = -np.inf
 
 
 def is_stream(hits: pd.DataFrame) -> bool:
@@ -51,7 +67,7 @@ def ordered_stream(batches: Iterable[Batch]) -> Iterator[pd.DataFrame]:
     for batch, hits in _joined(batches):
         batch.require(hits.time >= given, "time", "is far out of order. Sort the rows by time.")
         times = hits.time.to_numpy()
-        ready = times.min() - np.ptp(times) / 2
+        ready = times.min() - max(np.ptp(times) / 2, FILE_OVERLAP)
         earliest = min(earliest, times.min()) if waiting else times.min()
         waiting.append(hits)
         if earliest < ready:
@@ -74,36 +90,35 @@ def _by_time(parts: list[pd.DataFrame]) -> pd.DataFrame:
 
 def _joined(batches: Iterable[Batch]) -> Iterator[tuple[Batch, pd.DataFrame]]:
     """Check each batch, and that a file goes on where the last one ended. Give each hit an id."""
-    source = first = None
-    latest, lowest_id, next_id, shift = -np.inf, 0, 0, 0
-    for batch in batches:
-        if batch.rows.empty:
-            continue
-        hits = _checked(batch)
-        if "hit_id" not in hits:
-            hits.insert(0, "hit_id", next_id + np.arange(len(hits)))
-        elif batch.source != source:
-            restarts = source is not None and hits.hit_id.min() <= lowest_id
-            shift = next_id - hits.hit_id.min() if restarts else 0
-            if restarts:
-                log.warning(f"The hit ids of {batch.source} begin anew, so they are raised by {shift:,}.")
-        if batch.source != source:
-            first = first or (batch.source, list(hits))
-            if odd := sorted(set(first[1]) ^ set(hits)):
-                raise InputError(
-                    f"Only one of {first[0]} and {batch.source} gives {', '.join(odd)}. Read them apart."
-                )
-            remedy = "Give files in the order of time, and separate runs one at a time."
-            batch.require(
-                hits.time > latest - FILE_OVERLAP, "time", f"is before the end of {source}. {remedy}"
-            )
-            _require_nanoseconds(hits, batch.require)
-            source = batch.source
-            lowest_id = max(lowest_id, hits.hit_id.min()) if next_id else hits.hit_id.min()
-        hits["hit_id"] += shift * ("hit_id" in batch.rows)
-        latest = max(latest, hits.time.max())
-        next_id = max(next_id, hits.hit_id.max() + 1)
-        yield batch, hits
+    last: _File | None = None
+    for source, own in groupby((batch for batch in batches if len(batch.rows)), lambda batch: batch.source):
+        file = None
+        for batch in own:
+            hits = _checked(batch)
+            file = file or _begin(source, hits, batch.require, last)
+            ids = hits.pop("hit_id") + file.shift if "hit_id" in hits else file.next_id + np.arange(len(hits))
+            hits.insert(0, "hit_id", ids)
+            file.latest = max(file.latest, hits.time.max())
+            file.next_id = max(file.next_id, ids.max() + 1)
+            yield batch, hits
+        last = file
+
+
+def _begin(source: str, hits: pd.DataFrame, require: Require, last: _File | None) -> _File:
+    """Check a file's first batch."""
+    _require_nanoseconds(hits, require)
+    file = _File(source, set(hits), hits.hit_id.min() if "hit_id" in hits else None)
+    if last is None:
+        return file
+    if odd := sorted(last.columns ^ file.columns):
+        raise InputError(f"Only one of {last.source} and {source} gives {', '.join(odd)}. Read them apart.")
+    remedy = "Give files in the order of time, and separate runs one at a time."
+    require(hits.time > last.latest - FILE_OVERLAP, "time", f"is before the end of {last.source}. {remedy}")
+    file.next_id, file.shift = last.next_id, last.shift
+    if file.first_id is not None and last.first_id is not None and file.first_id <= last.first_id:
+        file.shift = last.next_id - file.first_id
+        log.warning(f"The hit ids of {source} begin anew, so they are raised by {file.shift:,}.")
+    return file
 
 
 def _checked(batch: Batch) -> pd.DataFrame:
@@ -131,10 +146,12 @@ def _require_nanoseconds(hits: pd.DataFrame, require: Require) -> None:
             "Drift makes that about 45 ns. Give times in ns, with the drift time in them."
         )
         require(np.arange(len(hits)) != lag.row, "time", complaint)
-    if (
-        "tot" in hits
-        and not USUAL_TOTS[0] <= (median := np.quantile(hits.tot, 0.5, method="lower")) <= USUAL_TOTS[1]
-    ):
+    if "tot" not in hits:
+        return
+    median = hits.drop_duplicates("tube_id").tot.quantile(
+        interpolation="higher"
+    )  # so that no hot tube sets it
+    if hits.tube_id.nunique() >= TUBES_FOR_A_MEDIAN and not USUAL_TOTS[0] <= median <= USUAL_TOTS[1]:
         complaint = "is the median, where a pulse lasts about 150 ns. Give it in ns, or drop the column."
         require(hits.tot != median, "tot", complaint)
 

@@ -19,4 +19,4 @@ KALMAN = MethodSpec(
     check=refuse_thesis_scaling,
 )
 
-__getattr__ = forwarding(__name__, {"tracks_of": "methods.kalman.method"})
+__getattr__ = forwarding(__name__, {"tracks_of": "methods.kalman.tracking"})

@@ -7,19 +7,27 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.config import Following
-from trackfpga.methods.kalman.arbitration import QOP_SPREAD, find_in_events
-from trackfpga.methods.kalman.fit import Fit, Track, fit_tracks, residuals
-from trackfpga.methods.kalman.following import Cuts
-from trackfpga.methods.kalman.kalman import QOP, STATE, X, Y, step
-from trackfpga.methods.kalman.kinks import resolve_kinks
+from trackfpga.core.compiling import compiled
+from trackfpga.detectors.panda.cells import CELLS
+from trackfpga.detectors.panda.planes import kick_on_axis
+from trackfpga.detectors.panda.readout import LIGHT_SPEED
+from trackfpga.methods.kalman.aiming import QOP_SPREAD
+from trackfpga.methods.kalman.arbitration import Workspace, arbitrate
+from trackfpga.methods.kalman.candidates import NO_HIT, TRACK, Cuts, Event
+from trackfpga.methods.kalman.fit import Passes
+from trackfpga.methods.kalman.kalman import ESTIMATE, PION_MASS, QOP, SOFTEST, TIME, X, Y, cov, step
+from trackfpga.methods.kalman.kinks import fit_with_kinks
+from trackfpga.methods.kalman.residuals import residuals_of
 from trackfpga.methods.kalman.seeds import Seeds
 from trackfpga.methods.kalman.straws import Straws
 
 PARAMETERS = ("x", "y", "tx", "ty", "q_over_p")
 COVARIANCE = {
-    f"cov_{PARAMETERS[row]}_{PARAMETERS[column]}": (row, column)
+    f"cov_{PARAMETERS[row]}_{PARAMETERS[column]}": cov(row, column)
     for row, column in combinations_with_replacement(range(len(PARAMETERS)), 2)
 }
+FLIGHT_ERROR, SOFT_FLIGHT_ERROR = 0.1, 0.3
+"""ns, of the flight from the target, which is not seen; the second is for each unit of 1/p^2."""
 
 
 class Found(NamedTuple):
@@ -33,61 +41,102 @@ class Found(NamedTuple):
 
 def trajectory(track: Any, last_z: float, planes: np.recarray) -> pd.DataFrame:
     """Return x, y and z at each plane up to `last_z`, for a row of the table of tracks."""
-    estimate = np.zeros((6, len(PARAMETERS)))
-    estimate[STATE] = [getattr(track, name) for name in PARAMETERS]
-    points = [(track.x, track.y, track.z)]
-    for plane in range(*(int(np.abs(planes.z - z).argmin()) for z in (track.z, last_z))):
-        if not step(estimate, planes, plane, 1, 0.0, 0.0):
+    estimate = np.zeros(ESTIMATE)
+    estimate[: len(PARAMETERS)] = [getattr(track, name) for name in PARAMETERS]
+    first, last = (int(np.abs(planes.z - z).argmin()) for z in (track.z, last_z))
+    return pd.DataFrame(_points(estimate, planes, first, last), columns=["x", "y", "z"])
+
+
+@compiled
+def _points(
+    estimate: np.ndarray, planes: np.ndarray, first: int, last: int
+) -> list[tuple[float, float, float]]:
+    points = [(estimate[X], estimate[Y], planes[first].z)]
+    for plane in range(first, last):
+        if not step(estimate, planes, plane, np.int64(1), 0.0, 0.0):
             break
-        points.append((estimate[STATE, X], estimate[STATE, Y], planes.z[plane + 1]))
-    return pd.DataFrame(points, columns=["x", "y", "z"])
+        points.append((estimate[X], estimate[Y], planes[plane + 1].z))
+    return points
 
 
-def find_tracks(straws: Straws, seeds: Seeds, settings: Following) -> Found:
-    events = np.arange(len(straws.event_id) + 1)
-    event_seeds = np.searchsorted(straws.event[seeds.hits[seeds.offsets[:-1]]], events)
-    cuts = Cuts(**settings.model_dump(include=set(Cuts._fields)))
-    owner, side, guesses, scores = find_in_events(
-        straws.hits, straws.starts, *seeds, event_seeds, straws.planes, cuts
+def find_tracks(straws: Straws, seeds: Seeds, settings: Following, *, residuals: bool = False) -> Found:
+    """The residuals cost another fit, and are NaN unless they are asked for."""
+    count = len(straws.hits)
+    event_seeds = np.searchsorted(
+        straws.event[seeds.hits[seeds.offsets[:-1]]], np.arange(len(straws.event_id) + 1)
     )
-    members = np.argsort(owner, kind="stable")[(owner < 0).sum() :]
-    each = np.split(members, np.cumsum(np.bincount(owner[members]))[:-1])
-    tracks = list(map(Track, each, guesses, scores))
-    tracks = resolve_kinks(tracks, fit_tracks(tracks, straws, side), straws, side, settings)
-    fit = fit_tracks(tracks, straws, side)
+    cuts = Cuts(**settings.model_dump(include=set(Cuts._fields)))
+    events = Event(straws.hits, straws.starts, np.zeros(count, bool), straws.planes, straws.drift)
+    tracks = np.zeros(2 * (count // cuts.min_hits), TRACK)  # each may be cut in two
+    kick, passes = kick_on_axis(straws.planes)[-1], Passes.empty()
+    tracks = tracks[
+        : _find(events, *seeds, event_seeds, kick, cuts, Workspace.of(count, cuts), passes, tracks)
+    ]
+    tracks = tracks[(tracks["count"] >= cuts.min_hits) & np.isfinite(tracks["chi2"])]
 
-    table = _track_table(straws, fit, [track.score for track in tracks])
-    rows = straws.rows[fit.members]
-    track_id = np.full(len(owner), -1)
-    track_id[rows] = table.track_id.repeat(table.hits)
-    misses = np.full((len(owner), 2), np.nan)
-    misses[rows] = residuals(fit, straws, side)
+    table = _track_table(straws, tracks)
+    track_id = np.full(count, -1)
+    track_id[straws.rows[tracks["hits"][tracks["hits"] != NO_HIT] // 2]] = table.track_id.repeat(table.hits)
+    misses = np.full((count, 2), np.nan)
+    if residuals:
+        misses[straws.rows] = residuals_of(tracks, events, passes)
     return Found(track_id, table, misses)
 
 
-def _track_table(straws: Straws, fit: Fit, scores: list[float]) -> pd.DataFrame:
-    first = fit.members[fit.offsets[:-1]]
-    counts = np.diff(fit.offsets)
-    event = straws.event[first]
-    x, y, tx, ty, q_over_p = fit.estimates[:, STATE].T
-    error = np.sqrt(fit.estimates[:, QOP, QOP])
+@compiled
+def _find(
+    events: Event,
+    seed_hits: np.ndarray,
+    seed_offsets: np.ndarray,
+    event_seeds: np.ndarray,
+    kick: float,
+    cuts: Cuts,
+    work: Workspace,
+    passes: Passes,
+    tracks: np.ndarray,
+) -> int:
+    """Fill `tracks`, and return their number. Event e has the seeds `event_seeds[e]` onwards."""
+    total = 0
+    for number in range(len(event_seeds) - 1):
+        starts = events.starts[number * CELLS : (number + 1) * CELLS + 1]
+        event = Event(events.hits, starts, events.taken, events.planes, events.drift)
+        offsets = seed_offsets[event_seeds[number] : event_seeds[number + 1] + 1]
+        count = arbitrate(seed_hits, offsets, event, cuts, work, tracks[total:])
+        total += fit_with_kinks(tracks[total:], count, kick, event, cuts, passes)
+    return total
+
+
+def _track_table(straws: Straws, tracks: np.ndarray) -> pd.DataFrame:
+    first_hit = tracks["hits"][np.arange(len(tracks)), tracks["first"], 0] // 2
+    event = straws.event[first_hit]
+    estimates = tracks["start"].T
+    x, y, tx, ty, q_over_p = estimates[:TIME]
+    z = straws.planes.z[tracks["first"]]
+    error = np.sqrt(estimates[cov(QOP, QOP)])
+    timed = {}
+    if np.isnan(straws.hits.iso).any():
+        softness = np.minimum(q_over_p**2, SOFTEST)
+        flight = np.sqrt((x**2 + y**2 + z**2) * (1 + PION_MASS**2 * q_over_p**2)) / LIGHT_SPEED
+        variance = estimates[cov(TIME, TIME)] + FLIGHT_ERROR**2 + (SOFT_FLIGHT_ERROR * softness) ** 2
+        timed = {"t0": estimates[TIME] - flight, "t0_error": np.sqrt(variance)}
     return pd.DataFrame(
         {
             "event_id": straws.event_id[event],
             "track_id": np.arange(len(event)) - np.searchsorted(event, event),
             "x": x,
             "y": y,
-            "z": straws.planes.z[straws.hits.plane[first]],
+            "z": z,
             "tx": tx,
             "ty": ty,
             "q_over_p": q_over_p,
             "q_over_p_error": error,
             # A track that stays out of the dipole has only the momentum that was assumed.
             "p": 1 / np.where(error < QOP_SPREAD / 5, np.abs(q_over_p), np.nan),
-            "chi2": fit.chi2,
-            "ndf": counts - len(PARAMETERS),
-            "hits": counts,
-            "score": np.array(scores, float),
-            **{name: fit.estimates[:, row, column] for name, (row, column) in COVARIANCE.items()},
+            **timed,
+            "chi2": tracks["chi2"],
+            "ndf": tracks["count"] - len(PARAMETERS) - bool(timed),
+            "hits": tracks["count"],
+            "score": tracks["score"],
+            **{name: estimates[place] for name, place in COVARIANCE.items()},
         }
     )

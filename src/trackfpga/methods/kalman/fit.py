@@ -1,106 +1,154 @@
-"""The final fit of tracks whose hits are chosen: their parameters and errors, and their hits' residuals."""
+"""The fit of a track whose hits are chosen: passes of the Kalman filter, each way."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from trackfpga.core.compiling import compiled
-from trackfpga.core.graphs.columns import offsets_of
-from trackfpga.methods.kalman.filtering import NO_KINK, ROUGHNESS, filter_hits
-from trackfpga.methods.kalman.kalman import STATE, TX, TY, X, Y, copy_estimate
-from trackfpga.methods.kalman.straws import Straws
+from trackfpga.core.compiling import inlined, lean
+from trackfpga.detectors.panda.planes import PLANES
+from trackfpga.methods.kalman.candidates import NO_HIT, Event
+from trackfpga.methods.kalman.isochrones import isochrone
+from trackfpga.methods.kalman.kalman import (
+    ESTIMATE,
+    PARAMETERS,
+    QOP,
+    TIME,
+    TX,
+    TY,
+    Y,
+    across_wires,
+    copy_estimate,
+    cov,
+    scale,
+    softness_of,
+    start_estimate,
+    step,
+    through_time,
+    update,
+)
 
+QOP_IGNORANCE = 0.5
+QOP_DOUBT = 5.0
+"""A q/p that is free to wander before the dipole would spoil the linearisation across it. So a pass starts
+with no more than this many times the error that is known already."""
+ROUGHNESS = 0.15
+"""Of PandaRoot's field, beside the dipole's smooth shape. See `step`."""
 ROUGH_ODDS = 0.04
 """That the field's roughness matters to a track, before its hits are seen."""
+CORE_SCATTERING = 0.92
+"""The core of scattering in thin layers is this much narrower than Highland's width. Kinks are its tails."""
 
 
-class Track(NamedTuple):
-    members: np.ndarray
-    """Its hits in `Straws`, by plane."""
-    guess: np.ndarray
-    """A rough estimate at the first."""
-    score: float
-    kink: np.ndarray = NO_KINK
+class Pass(NamedTuple):
+    """What one pass knew at each plane."""
 
-
-class Fit(NamedTuple):
-    """Of many tracks. Track t has the hits from `offsets[t]` to `offsets[t + 1]`."""
-
-    members: np.ndarray
-    offsets: np.ndarray
-    estimates: np.ndarray
-    """Of each track, at its first hit."""
+    before: np.ndarray
+    after: np.ndarray
+    """The estimates before and after that plane's hits."""
     chi2: np.ndarray
-    from_upstream: np.ndarray
-    """The estimate at each hit, from the hits before it."""
-    from_downstream: np.ndarray
+    variances: np.ndarray
+    """The sum of the chi2 and the product of the variances of all residuals so far, with that plane's. The
+    variances count in `USUAL_VARIANCE`, so that the product stays in range."""
 
-    def disagreement(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the difference of the two estimates at each hit, and that over its covariance."""
-        apart = self.from_downstream[:, STATE] - self.from_upstream[:, STATE]
-        covariance = self.from_downstream[:, :STATE] + self.from_upstream[:, :STATE]
-        return apart, np.linalg.solve(covariance, apart[:, :, None])[:, :, 0]
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(*np.zeros((2, PLANES, ESTIMATE)), *np.zeros((2, PLANES)))
 
 
-def fit_tracks(tracks: Sequence[Track], straws: Straws, side: np.ndarray) -> Fit:
-    """The parameters allow for a rough field, which costs little in a smooth one.
+USUAL_VARIANCE = 2e-4
 
-    Their covariance is the expected square of their error over both kinds of field, each weighted by how well
-    it explains the hits.
+
+class Passes(NamedTuple):
+    down: Pass
+    up: Pass
+    scratch: np.ndarray
+    """Two estimates."""
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(Pass.empty(), Pass.empty(), np.zeros((2, ESTIMATE)))
+
+
+@lean
+def fit(track: Any, event: Event, passes: Passes) -> None:
+    """Set the track's `start`, `end` and `chi2`.
+
+    The parameters allow for a rough field, which costs little in a smooth one. Their covariance is the
+    expected square of their error over both kinds of field, each weighted by how well it explains the hits.
     """
-    members = np.concatenate([np.empty(0, np.int64), *(track.members for track in tracks)])
-    offsets = offsets_of(np.array([len(track.members) for track in tracks], np.int64))
-    guesses = np.array([track.guess for track in tracks]).reshape(-1, 6, 5)
-    kinks = np.array([track.kink for track in tracks]).reshape(-1, len(NO_KINK))
-    return Fit(
-        members, offsets, *_fit(straws.hits[members], side[members], offsets, guesses, kinks, straws.planes)
-    )
+    down, up, smooth = passes.down, passes.up, passes.scratch[0]
+    softness = softness_of(track.start)
+    qop_spread = min(QOP_IGNORANCE, QOP_DOUBT * math.sqrt(track.start[cov(QOP, QOP)]))
+    filter_hits(track, np.int64(1), qop_spread, softness, ROUGHNESS, event, down)
+    copy_estimate(down.after[track.last], track.end)
+    filter_hits(track, np.int64(-1), qop_spread, softness, 0.0, event, up)
+    copy_estimate(up.after[track.first], smooth)
+    if_smooth = log_likelihood(up, track.first)
+    filter_hits(track, np.int64(-1), qop_spread, softness, ROUGHNESS, event, up)
+    rough = up.after[track.first]
+    weight = 1 / (1 + ROUGH_ODDS * math.exp(min(log_likelihood(up, track.first) - if_smooth, 50)))
+    copy_estimate(rough, track.start)
+    for row in range(PARAMETERS):
+        for column in range(row + 1):
+            square = smooth[cov(row, column)] + (rough[row] - smooth[row]) * (rough[column] - smooth[column])
+            track.start[cov(row, column)] += weight * (square - rough[cov(row, column)])
+    track.chi2 = up.chi2[track.first]
 
 
-def residuals(fit: Fit, straws: Straws, side: np.ndarray) -> np.ndarray:
-    """Return each hit less the fit of its track's other hits, in cm towards +x, and the error of that."""
-    hits = straws.hits[fit.members]
-    dxdy = straws.planes.dxdy[hits.plane]
-    before = fit.from_upstream[:, :STATE]
-    after = fit.from_downstream[:, :STATE]
-    state = fit.from_upstream[:, STATE] + (before @ fit.disagreement()[1][:, :, None])[:, :, 0]
-    covariance = before @ np.linalg.solve(before + after, after)
-    spread = covariance[:, X, X] - 2 * dxdy * covariance[:, X, Y] + dxdy**2 * covariance[:, Y, Y]
-    shortening = 1 / np.sqrt(1 + dxdy**2 + (state[:, TX] - dxdy * state[:, TY]) ** 2)
-    to_wire = (hits.wire - state[:, X] + dxdy * state[:, Y]) * shortening
-    error = np.sqrt(spread * shortening**2 + hits.error**2)
-    return np.column_stack([to_wire + side[fit.members] * hits.iso, error])
+@inlined
+def log_likelihood(done: Pass, plane: int) -> float:
+    """Of the hits up to a plane, less a constant for each."""
+    return -(done.chi2[plane] + math.log(done.variances[plane])) / 2
 
 
-@compiled
-def _fit(
-    hits: np.ndarray,
-    side: np.ndarray,
-    offsets: np.ndarray,
-    guesses: np.ndarray,
-    kinks: np.ndarray,
-    planes: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    estimates = np.empty_like(guesses)
-    chi2 = np.empty(len(guesses))
-    from_upstream = np.empty((len(hits), 6, 5))
-    from_downstream = np.empty((len(hits), 6, 5))
-    down, up = np.int64(1), np.int64(-1)
-    for track, guess in enumerate(guesses):
-        own = slice(offsets[track], offsets[track + 1])
-        chosen = hits[own], side[own]
-        kink = kinks[track]
-        end = filter_hits(*chosen, guess, guess, kink, down, planes, ROUGHNESS, from_upstream[own]).estimate
-        smooth = filter_hits(*chosen, end, guess, kink, up, planes, 0.0, from_downstream[own])
-        rough = filter_hits(*chosen, end, guess, kink, up, planes, ROUGHNESS, from_downstream[own])
-        if_smooth = 1 / (1 + ROUGH_ODDS * math.exp(min(rough.log_likelihood - smooth.log_likelihood, 50)))
-        copy_estimate(rough.estimate, estimates[track])
-        apart = rough.estimate[STATE] - smooth.estimate[STATE]
-        for row in range(5):
-            for column in range(5):
-                square = smooth.estimate[row, column] + apart[row] * apart[column]
-                estimates[track, row, column] += if_smooth * (square - rough.estimate[row, column])
-        chi2[track] = rough.chi2
-    return estimates, chi2, from_upstream, from_downstream
+@lean
+def filter_hits(
+    track: Any, heading: int, qop_spread: float, softness: float, roughness: float, event: Event, done: Pass
+) -> None:
+    """Filter a track's hits, from the parameters of its `start` or its `end`."""
+    first, last = (track.first, track.last) if heading > 0 else (track.last, track.first)
+    softness *= CORE_SCATTERING**2
+    chi2, variances = 0.0, 1.0
+    for plane in range(first, last + heading, heading):
+        estimate = done.after[plane]
+        if plane == first:
+            copy_estimate(track.start if heading > 0 else track.end, estimate)
+            start_estimate(estimate, (1.0, 5.0, 0.02, 0.02, qop_spread, 4.0))
+        else:
+            copy_estimate(done.after[plane - heading], estimate)
+            if heading > 0 and plane - 1 == track.kink.at:
+                bend(estimate, track.kink, 1 / track.kink.kept, softness)
+            step(estimate, event.planes, plane - heading, heading, softness, roughness)
+            if heading < 0 and plane == track.kink.at:
+                bend(estimate, track.kink, track.kink.kept, softness)
+        copy_estimate(estimate, done.before[plane])
+        for place in range(2):
+            if track.hits[plane, place] != NO_HIT:
+                lever, residual, variance, _ = compare(estimate, track.hits[plane, place], event)
+                update(estimate, event.planes[plane].dxdy, lever, residual, variance)
+                chi2 += residual**2 / variance
+                variances *= variance * (1 / USUAL_VARIANCE)
+        done.chi2[plane], done.variances[plane] = chi2, variances
+
+
+@inlined
+def compare(estimate: np.ndarray, choice: int, event: Event) -> tuple[float, float, float, float]:
+    """Return what `update` needs of one of a track's hits, and the stretch of `across_wires`."""
+    hit = event.hits[choice // 2]
+    dxdy = event.planes[hit.plane].dxdy
+    position, spread, stretch = across_wires(estimate, dxdy)
+    radius, speed, error = isochrone(hit, event.drift, estimate[Y], estimate[TIME])
+    outwards = stretch if choice % 2 else -stretch
+    variance = spread + (error * stretch) ** 2 + through_time(estimate, dxdy, outwards * speed)
+    return outwards * speed, hit.wire + outwards * radius - position, variance, stretch
+
+
+@inlined
+def bend(estimate: np.ndarray, kink: Any, factor: float, softness: float) -> None:
+    """Take an estimate across a kink, at which q/p changes by `factor`."""
+    estimate[QOP] *= factor
+    scale(estimate, QOP, factor)
+    estimate[cov(QOP, QOP)] += (kink.kept_spread * estimate[QOP]) ** 2
+    estimate[cov(TX, TX)] += (kink.kick / kink.kept) ** 2 * softness
+    estimate[cov(TY, TY)] += (kink.kick / kink.kept) ** 2 * softness

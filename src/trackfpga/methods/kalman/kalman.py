@@ -1,45 +1,70 @@
 """A Kalman filter for straw tubes.
 
-An estimate is an array of shape (6, 5). Its last row holds x, y (cm), dx/dz, dy/dz and q/p (c/GeV) at one
-of the detector's planes, and the rows above it hold their covariance. The functions change it in place.
+An estimate is a flat array, at one of the detector's planes. It holds x, y (cm), dx/dz, dy/dz, q/p (c/GeV)
+and the time at which the particle is there (ns), and then their covariance. The functions change it in place.
 """
 
 import math
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
-from trackfpga.core.compiling import compiled
+from trackfpga.core.compiling import inlined, lean
 from trackfpga.detectors.panda.geometry import PITCH
 from trackfpga.detectors.panda.planes import AIR_PER_CM, IONISATION_LOSS, SCATTERING, bending
+from trackfpga.detectors.panda.readout import LIGHT_SPEED
 
-X, Y, TX, TY, QOP, STATE = range(6)
+X, Y, TX, TY, QOP, TIME, PARAMETERS = range(7)
+ESTIMATE = PARAMETERS + PARAMETERS * (PARAMETERS + 1) // 2
+"""Its length."""
 PIPE_REACH, PIPE_PER_CM = 1.0, 0.008
 """A track within so many cm of the beam pipe's wall may graze it, and is allowed these radiation lengths."""
 PION_MASS = 0.13957
 """The fit does not know the species, and takes the commonest."""
+LATENESS, SOFTEST = 0.003, 4.0
+"""A heavier particle falls behind a pion. That adds this many ns^2 for each cm, times the square of 1/p^2,
+which counts as no more than `SOFTEST`."""
+SLIGHT_TURN = 0.006
+"""Up to this change of slope, a step follows a parabola, which is much quicker than the helix."""
 MAX_SINE = 0.9
 """Of the angle to the beam. A steeper particle is about to curl, and is given up."""
 
 
-@compiled
+@register_jitable(forceinline=True)
+def cov(one: int, other: int) -> int:
+    """Return where an estimate holds the covariance of two parameters."""
+    high = max(one, other)
+    return PARAMETERS + high * (high + 1) // 2 + min(one, other)
+
+
+@inlined
 def _shear(estimate: np.ndarray, changed: int, source: int, factor: float) -> None:
     """Carry the covariance through `changed += factor * source`."""
-    for other in range(5):
-        estimate[changed, other] += factor * estimate[source, other]
-    for other in range(5):
-        estimate[other, changed] += factor * estimate[other, source]
+    across = estimate[cov(changed, source)]
+    estimate[cov(changed, changed)] += factor * (2 * across + factor * estimate[cov(source, source)])
+    for other in range(PARAMETERS):
+        if other != changed:
+            estimate[cov(changed, other)] += factor * estimate[cov(source, other)]
 
 
-@compiled
+@inlined
 def scale(estimate: np.ndarray, changed: int, factor: float) -> None:
     """Carry the covariance through `changed *= factor`."""
-    for other in range(5):
-        estimate[changed, other] *= factor
-        estimate[other, changed] *= factor
+    estimate[cov(changed, changed)] *= factor
+    for other in range(PARAMETERS):
+        estimate[cov(changed, other)] *= factor
 
 
-@compiled
+@inlined
+def _scatter(estimate: np.ndarray, position: int, slope: int, variance: float, dz: float) -> None:
+    """Add random deflections that were spread evenly over the last `dz`."""
+    estimate[cov(slope, slope)] += variance
+    estimate[cov(position, slope)] += variance * dz / 2
+    estimate[cov(position, position)] += variance * dz * dz * (1 / 3)
+
+
+@lean
 def step(
     estimate: np.ndarray, planes: np.ndarray, plane: int, heading: int, softness: float, roughness: float
 ) -> bool:
@@ -50,118 +75,170 @@ def step(
     """
     here, there = planes[plane], planes[plane + heading]
     gap, dz = planes[min(plane, plane + heading)], there.z - here.z
-    x, y, tx, ty, qop = (
-        estimate[STATE, X],
-        estimate[STATE, Y],
-        estimate[STATE, TX],
-        estimate[STATE, TY],
-        estimate[STATE, QOP],
-    )
+    x, y, tx, ty, qop = estimate[X], estimate[Y], estimate[TX], estimate[TY], estimate[QOP]
     secant = math.sqrt(1 + tx * tx + ty * ty)
     push_x, push_y = bending(gap, x + tx * dz / 2, y + ty * dz / 2, tx, ty)
-    sine_x, sine_y = tx / secant + push_x * dz * qop, ty / secant + push_y * dz * qop
-    if not sine_x * sine_x + sine_y * sine_y < MAX_SINE**2:
-        return False
-    cosine = math.sqrt(1 - sine_x * sine_x - sine_y * sine_y)
-    path = 2 * dz / (1 / secant + cosine)
-    estimate[STATE, X] = x + path * (tx / secant + sine_x) / 2
-    estimate[STATE, Y] = y + path * (ty / secant + sine_y) / 2
-    estimate[STATE, TX], estimate[STATE, TY] = sine_x / cosine, sine_y / cosine
-
-    # For the covariance, all of the step's bending and scattering happens at its middle.
-    steepening = 1 / (secant * cosine)
-    new_tx, new_ty = estimate[STATE, TX], estimate[STATE, TY]
-    turn = push_x * dz / cosine * (1 + new_tx * new_tx)
+    turn_per_cm = secant * (push_x * (1 + tx * tx) + push_y * tx * ty)
+    rise_per_cm = secant * (push_y * (1 + ty * ty) + push_x * tx * ty)
+    _shear(estimate, X, TX, dz)
+    _shear(estimate, Y, TY, dz)
+    if abs(turn_per_cm * dz * qop) < SLIGHT_TURN:
+        new_tx, new_ty = tx + turn_per_cm * dz * qop, ty + rise_per_cm * dz * qop
+        estimate[X] = x + dz * (tx + new_tx) / 2
+        estimate[Y] = y + dz * (ty + new_ty) / 2
+        path = dz * secant
+    else:
+        old_cosine = 1 / secant
+        sine_x, sine_y = tx * old_cosine + push_x * dz * qop, ty * old_cosine + push_y * dz * qop
+        if not sine_x * sine_x + sine_y * sine_y < MAX_SINE**2:
+            return False
+        cosine = math.sqrt(1 - sine_x * sine_x - sine_y * sine_y)
+        new_tx, new_ty = sine_x / cosine, sine_y / cosine
+        path = 2 * dz / (old_cosine + cosine)
+        estimate[X] = x + path * (tx * old_cosine + sine_x) / 2
+        estimate[Y] = y + path * (ty * old_cosine + sine_y) / 2
+        steepening = old_cosine / cosine
+        turn_per_cm = push_x * (1 + new_tx * new_tx) / cosine
+        scale(estimate, TY, steepening)
+        _shear(estimate, TY, TX, new_ty * (new_tx * steepening - tx) * old_cosine**2)
+        scale(estimate, TX, steepening**3)
+        _shear(estimate, TY, QOP, (push_y + push_x * new_tx * new_ty) * dz / cosine)
+    _shear(estimate, X, QOP, turn_per_cm * dz * dz / 2)
+    _shear(estimate, TX, QOP, turn_per_cm * dz)
+    inverse_speed_squared = 1 + PION_MASS**2 * qop * qop
     thickness = (here.thickness + there.thickness) / 2 + AIR_PER_CM * abs(dz)
-    estimate[STATE, QOP] *= 1 + heading * IONISATION_LOSS * thickness * abs(qop)
-    off_axis = math.sqrt((x - here.pipe_x) ** 2 + y * y)
-    if abs(off_axis - planes[max(plane, plane + heading)].pipe_radius) < PIPE_REACH:
+    estimate[TX], estimate[TY] = new_tx, new_ty
+    estimate[QOP] *= 1 + heading * IONISATION_LOSS * thickness * abs(qop)
+    estimate[TIME] += path * math.sqrt(inverse_speed_squared) * (1 / LIGHT_SPEED)
+
+    pipe = planes[max(plane, plane + heading)].pipe_radius
+    if (pipe - PIPE_REACH) ** 2 < (x - here.pipe_x) ** 2 + y * y < (pipe + PIPE_REACH) ** 2:
         thickness += PIPE_PER_CM * abs(dz)
-    scatter = SCATTERING**2 * thickness * softness * (1 + PION_MASS**2 * qop * qop) * secant**5
-    _shear(estimate, X, TX, dz / 2)
-    _shear(estimate, Y, TY, dz / 2)
-    scale(estimate, TY, steepening)
-    _shear(estimate, TY, TX, new_ty * (new_tx * steepening - tx) / secant**2)
-    scale(estimate, TX, steepening**3)
-    _shear(estimate, TX, QOP, turn)
-    _shear(estimate, TY, QOP, (push_y + push_x * new_tx * new_ty) * dz / cosine)
-    roughness *= 1 + 2 * min(abs(y) / 40, 1.1) ** 6  # near the steps of the poles
-    bend_error = (roughness * turn) ** 2 / abs(dz) * softness
-    estimate[TX, TX] += scatter + bend_error
-    estimate[TY, TY] += scatter + bend_error * (tx * tx + ty * ty)
-    estimate[X, X] += (scatter + bend_error) * dz * dz / 12
-    estimate[Y, Y] += scatter * dz * dz / 12
-    _shear(estimate, X, TX, dz / 2)
-    _shear(estimate, Y, TY, dz / 2)
+    scatter = SCATTERING**2 * thickness * softness * inverse_speed_squared * secant**5
+    roughness *= 1 + 2 * min(abs(y) * (1 / 40), 1.1) ** 6  # near the steps of the poles
+    bend_error = (roughness * turn_per_cm) ** 2 * abs(dz) * softness
+    _scatter(estimate, X, TX, scatter + bend_error, dz)
+    _scatter(estimate, Y, TY, scatter + bend_error * (tx * tx + ty * ty), dz)
+    estimate[cov(TIME, TIME)] += LATENESS * min(softness, SOFTEST) ** 2 * abs(dz)
     return True
 
 
-@compiled
+@inlined
 def softness_of(estimate: np.ndarray) -> float:
     """Return the mean of 1/p^2, which copes with an unknown p."""
-    return estimate[STATE, QOP] ** 2 + estimate[QOP, QOP]
+    return estimate[QOP] ** 2 + estimate[cov(QOP, QOP)]
 
 
-@compiled
+@inlined
 def across_wires(estimate: np.ndarray, dxdy: float) -> tuple[float, float, float]:
     """Return the `x_at_y0` of the wire that the track would touch, and its variance.
 
-    The third value turns a distance along x in the plane into the shortest one between track and wire.
+    The third value turns the shortest distance between track and wire into one along x in the plane.
     """
-    position = estimate[STATE, X] - dxdy * estimate[STATE, Y]
-    variance = estimate[X, X] - 2 * dxdy * estimate[X, Y] + dxdy * dxdy * estimate[Y, Y]
-    slope = estimate[STATE, TX] - dxdy * estimate[STATE, TY]
-    return position, variance, 1 / math.sqrt(1 + dxdy * dxdy + slope * slope)
+    position = estimate[X] - dxdy * estimate[Y]
+    variance = estimate[cov(X, X)] - 2 * dxdy * estimate[cov(X, Y)] + dxdy * dxdy * estimate[cov(Y, Y)]
+    slope = estimate[TX] - dxdy * estimate[TY]
+    return position, variance, math.sqrt(1 + dxdy * dxdy + slope * slope)
 
 
-@compiled
-def update(estimate: np.ndarray, dxdy: float, residual: float, variance: float) -> None:
+@inlined
+def through_time(estimate: np.ndarray, dxdy: float, lever: float) -> float:
+    """Return what the unknown time adds to a residual's variance, if 1 ns later takes `lever` cm off it."""
+    together = estimate[cov(X, TIME)] - dxdy * estimate[cov(Y, TIME)]
+    return lever * (2 * together + lever * estimate[cov(TIME, TIME)])
+
+
+@inlined
+def _gain(estimate: np.ndarray, parameter: int, dxdy: float, lever: float) -> float:
+    with_x, with_y = estimate[cov(parameter, X)], estimate[cov(parameter, Y)]
+    return with_x - dxdy * with_y + lever * estimate[cov(parameter, TIME)]
+
+
+@inlined
+def _update_row(
+    estimate: np.ndarray, row: int, gains: tuple[float, ...], residual: float, weight: float
+) -> None:
+    estimate[row] += gains[row] * weight * residual
+    for column in range(row + 1):
+        estimate[cov(row, column)] -= gains[row] * weight * gains[column]
+
+
+@lean
+def update(estimate: np.ndarray, dxdy: float, lever: float, residual: float, variance: float) -> None:
     """Take in a measurement that lies `residual` from `across_wires`; `variance` is that of the residual."""
-    gain = (
-        estimate[X, X] - dxdy * estimate[X, Y],
-        estimate[Y, X] - dxdy * estimate[Y, Y],
-        estimate[TX, X] - dxdy * estimate[TX, Y],
-        estimate[TY, X] - dxdy * estimate[TY, Y],
-        estimate[QOP, X] - dxdy * estimate[QOP, Y],
+    # Written out, since the compiler leaves loops over the rows as they are, and those take twice as long.
+    gains = (
+        _gain(estimate, X, dxdy, lever),
+        _gain(estimate, Y, dxdy, lever),
+        _gain(estimate, TX, dxdy, lever),
+        _gain(estimate, TY, dxdy, lever),
+        _gain(estimate, QOP, dxdy, lever),
+        _gain(estimate, TIME, dxdy, lever),
     )
-    for row in range(5):
-        weight = gain[row] / variance
-        estimate[STATE, row] += weight * residual
-        for column in range(5):
-            estimate[row, column] -= weight * gain[column]
+    _update_row(estimate, X, gains, residual, 1 / variance)
+    _update_row(estimate, Y, gains, residual, 1 / variance)
+    _update_row(estimate, TX, gains, residual, 1 / variance)
+    _update_row(estimate, TY, gains, residual, 1 / variance)
+    _update_row(estimate, QOP, gains, residual, 1 / variance)
+    _update_row(estimate, TIME, gains, residual, 1 / variance)
 
 
-@compiled
-def surely_past_tubes(estimate: np.ndarray, plane: Any) -> bool:
-    """Whether the track passes above or below the layer, or through the beam hole."""
-    x, variance, _ = across_wires(estimate, plane.dxdy)
-    height = abs(estimate[STATE, Y] - plane.centre_y)
-    dx = 3 * math.sqrt(variance) + PITCH
-    dy = 3 * math.sqrt(estimate[Y, Y]) + 0.5
+@inlined
+def surely_past_tubes(estimate: np.ndarray, plane: Any, x: float, dx: float, dy: float) -> bool:
+    """Whether the track passes above or below the layer, or through the beam hole.
+
+    `x` is from `across_wires`, and `dx` and `dy` are the errors of that and of y.
+    """
+    height = abs(estimate[Y] - plane.centre_y)
+    dx = 3 * dx + PITCH
+    dy = 3 * dy + 0.5
     in_hole = plane.hole_low_x + dx < x < plane.hole_high_x - dx and height + dy < plane.hole_half_height
     return in_hole or height - dy > plane.half_height
 
 
-@compiled
-def surely_in_tubes(estimate: np.ndarray, plane: Any) -> bool:
+@inlined
+def surely_in_tubes(estimate: np.ndarray, plane: Any, x: float, dx: float, dy: float) -> bool:
     """Whether the track crosses live tubes, clear of the layer's rim and of the beam hole."""
-    x, variance, _ = across_wires(estimate, plane.dxdy)
-    height = abs(estimate[STATE, Y] - plane.centre_y)
-    dx = math.sqrt(variance)
-    dy = math.sqrt(estimate[Y, Y])
+    height = abs(estimate[Y] - plane.centre_y)
     # Before the skewed layers have measured y, nothing says that the track is outside.
     inside = plane.low_x + dx < x < plane.high_x - dx and height + min(dy, 3.0) < plane.half_height
     by_hole = plane.hole_low_x - dx < x < plane.hole_high_x + dx and height - dy < plane.hole_half_height
     if not inside or by_hole or not plane.dead_tubes:
         return inside and not by_hole
-    half = int(estimate[STATE, Y] > plane.centre_y)
+    half = int(estimate[Y] > plane.centre_y)
     reach = min(dx, PITCH / 2)
     left, right = (plane.high_x - x - reach) / plane.spacing, (plane.high_x - x + reach) / plane.spacing
     return not (plane.dead[half, int(left)] or plane.dead[half, int(right)])
 
 
-@compiled
+@inlined
 def copy_estimate(source: np.ndarray, target: np.ndarray) -> None:
-    for row in range(6):
-        for column in range(5):
-            target[row, column] = source[row, column]
+    for place in range(ESTIMATE):
+        target[place] = source[place]
+
+
+@inlined
+def start_estimate(estimate: np.ndarray, spreads: tuple[float, ...]) -> None:
+    """Keep the parameters, and give them these errors, with no correlation."""
+    for place in range(PARAMETERS, ESTIMATE):
+        estimate[place] = 0
+    for parameter in range(PARAMETERS):
+        estimate[cov(parameter, parameter)] = spreads[parameter] ** 2
+
+
+@lean
+def disagreement(one: np.ndarray, other: np.ndarray, scratch: np.ndarray) -> tuple[float, float]:
+    """Return the chi2 of two independent estimates' difference, and the determinant of its covariance."""
+    for place in range(ESTIMATE):
+        scratch[place] = one[place] - other[place] if place < PARAMETERS else one[place] + other[place]
+    chi2, determinant = 0.0, 1.0
+    for pivot in range(PARAMETERS):  # Gauss's elimination
+        weight = 1 / scratch[cov(pivot, pivot)]
+        chi2 += scratch[pivot] ** 2 * weight
+        determinant *= scratch[cov(pivot, pivot)]
+        for row in range(pivot + 1, PARAMETERS):
+            factor = scratch[cov(row, pivot)] * weight
+            scratch[row] -= factor * scratch[pivot]
+            for column in range(pivot + 1, row + 1):
+                scratch[cov(row, column)] -= factor * scratch[cov(column, pivot)]
+    return chi2, determinant

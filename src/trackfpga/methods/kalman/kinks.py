@@ -1,18 +1,37 @@
 """Tells a deflected particle from one that handed on to another, and joins or cuts tracks to match."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+import heapq
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from trackfpga.config import Following
-from trackfpga.core.compiling import compiled
-from trackfpga.detectors.panda.planes import AIR_PER_CM, kick_on_axis
-from trackfpga.methods.kalman.filtering import AT, IGNORANCE, NO_KINK, ROUGHNESS, filter_hits
-from trackfpga.methods.kalman.fit import Fit, Track
-from trackfpga.methods.kalman.kalman import QOP, STATE, TX, TY, X, Y
-from trackfpga.methods.kalman.straws import Straws
+from trackfpga.core.compiling import compiled, lean
+from trackfpga.detectors.panda.planes import AIR_PER_CM, PLANES
+from trackfpga.detectors.panda.readout import LIGHT_SPEED
+from trackfpga.methods.kalman.candidates import NO_HIT, TRACK, Cuts, Event, copy_track, recount, set_kink
+from trackfpga.methods.kalman.fit import (
+    CORE_SCATTERING,
+    QOP_IGNORANCE,
+    ROUGHNESS,
+    Passes,
+    bend,
+    filter_hits,
+    fit,
+    log_likelihood,
+)
+from trackfpga.methods.kalman.kalman import (
+    QOP,
+    TIME,
+    TX,
+    TY,
+    X,
+    Y,
+    copy_estimate,
+    cov,
+    disagreement,
+    softness_of,
+)
 
 
 class Cause(NamedTuple):
@@ -20,7 +39,7 @@ class Cause(NamedTuple):
     kept: float
     kept_spread: float
     kick: float
-    """These three as in `NO_KINK`."""
+    """These three as in `KINK`."""
     per_cm: float = 0.0
     """Its chance at 1 GeV/c, for a typical mix of species. It falls with the momentum."""
     per_radiation_length: float = 0.0
@@ -48,143 +67,201 @@ CAUSES = (
     # The field has a flaw, as some of PandaRoot's muons show.
     Cause(False, 1.0, 0.0, 0.015, per_field=2.0),
 )
-_NEW_PARTICLE, *_SHAPES, _PER_CM, _PER_RADIATION_LENGTH, _PER_FIELD = np.array(CAUSES).T
+_CAUSES = np.array(list(CAUSES), [(name, "f8") for name in Cause._fields])
 USUAL_KICK = 0.35
 """Of the dipole, GeV/c. In a weaker field, fewer flaws are large enough to matter."""
 
-SUSPECT_CHI2, SUSPECT_PLANES = 12.0, 9
+SUSPECT_CHI2, SUSPECT_PLANES = 15.0, 9
 """A kink is sought within so many planes of a hit at which the two parts of a track disagree that much."""
-QOP_SPREAD = 0.07
-"""Across a kink, the share of q/p that counts as its known error."""
+QOP_DOUBTS = (0.35, 0.7)
+"""The shares of q/p that count as its error before a kink and after it, before any hit is seen."""
 MAX_OVERLAP, MAX_GAP = 3, 30
 """Planes between two tracks that may be one."""
-MAX_MISS, MAX_MISS_PER_CM = 2.0, 0.08
+MAX_MISS, MAX_MISS_PER_CM, MAX_LATENESS = 2.0, 0.08, 10.0
+"""cm, cm for each cm between them, and ns."""
 MAX_JOINED_CHI2 = 2.5
 """For each hit."""
 
 
 class _Verdict(NamedTuple):
-    parts_at: int | None
-    """The plane after which another particle takes over, if one does."""
-    kink: np.ndarray
-    """The likeliest way for it to be one particle."""
+    parts_at: int
+    """The plane after which another particle takes over, or 0 if none does."""
     chi2: float
-    """With that kink."""
-
-
-def resolve_kinks(
-    tracks: Sequence[Track], fit: Fit, straws: Straws, side: np.ndarray, settings: Following
-) -> list[Track]:
-    """Join the pieces of one particle, and cut a pion from its muon. A part with too few hits is dropped."""
-    plane = straws.hits.plane
-    resolved = {number: [track] for number, track in enumerate(tracks)}
-
-    apart, weighted = fit.disagreement()
-    chi2 = (apart * weighted).sum(axis=1)
-    worst = np.maximum.reduceat(chi2, fit.offsets[:-1]) if tracks else np.empty(0)
-    for number in np.flatnonzero(worst > SUSPECT_CHI2).tolist():
-        track = _loosened(tracks[number])
-        own = slice(*fit.offsets[number : number + 2])
-        centre = plane[track.members[chi2[own].argmax()]]
-        verdict = _judge(track, centre - SUSPECT_PLANES, centre + SUSPECT_PLANES, straws, side, settings)
-        if verdict.parts_at is not None:
-            resolved[number] = _cut(track, verdict.parts_at, fit.from_downstream[own], plane)
-        elif verdict.kink[AT] >= 0:
-            resolved[number] = [track._replace(kink=verdict.kink)]
-
-    free = {number for number, parts in resolved.items() if len(parts) == 1}
-    for first, second in _facing_pairs(fit, straws):
-        if {first, second} <= free:
-            track = _joined(tracks[first], tracks[second])
-            ends = sorted([plane[tracks[first].members[-1]], plane[tracks[second].members[0]]])
-            verdict = _judge(track, ends[0] - MAX_OVERLAP, ends[1] + MAX_OVERLAP, straws, side, settings)
-            if verdict.parts_at is None and verdict.chi2 < MAX_JOINED_CHI2 * len(track.members):
-                resolved[first] = [track._replace(kink=verdict.kink)]
-                resolved[second] = []
-                free -= {first, second}
-    return [part for parts in resolved.values() for part in parts if len(part.members) >= settings.min_hits]
-
-
-def _judge(
-    track: Track, low: int, high: int, straws: Straws, side: np.ndarray, settings: Following
-) -> _Verdict:
-    """Weigh each cause at each plane from `low` to `high` by its chance, and by how well it fits."""
-    hits, planes = straws.hits[track.members], straws.planes
-    places = np.arange(max(low, hits.plane[0]), min(high, hits.plane[-1]))
-    at, cause = (grid.ravel() for grid in np.meshgrid(places, range(len(CAUSES))))
-    dz = np.diff(planes.z)[at]
-    chance = _PER_CM[cause] * dz * max(abs(track.guess[STATE, QOP]), 0.05)
-    field = min(kick_on_axis(planes)[-1] / USUAL_KICK, 1) ** 2
-    chance += (_PER_RADIATION_LENGTH + field * _PER_FIELD)[cause] * (planes.thickness[at] + AIR_PER_CM * dz)
-    kinks = np.vstack([NO_KINK, np.column_stack([at, *(shape[cause] for shape in _SHAPES)])])
-    chi2, log_likelihood = _try_kinks(hits, side[track.members], track.guess, kinks, planes)
-    weight = log_likelihood + np.log(np.append(1, chance + np.finfo(float).tiny))
-    new = np.append(False, _NEW_PARTICLE[cause] > 0)
-    as_one, as_two = np.where(new, -np.inf, weight), np.where(new, weight, -np.inf)
-    parts = np.logaddexp.reduce(as_two) - np.logaddexp.reduce(as_one) > np.log(settings.decay_odds)
-    return _Verdict(
-        int(kinks[as_two.argmax(), AT]) if parts else None, kinks[as_one.argmax()], chi2[as_one.argmax()]
-    )
+    """As one particle."""
 
 
 @compiled
-def _try_kinks(
-    hits: np.ndarray, side: np.ndarray, guess: np.ndarray, kinks: np.ndarray, planes: np.ndarray
-) -> np.ndarray:
-    results = np.empty((2, len(kinks)))
-    unused = np.empty((len(hits), 6, 5))
-    for place, kink in enumerate(kinks):
-        result = filter_hits(hits, side, guess, guess, kink, np.int64(1), planes, ROUGHNESS, unused)
-        results[0, place] = result.chi2
-        results[1, place] = result.log_likelihood
-    return results
+def fit_with_kinks(
+    tracks: np.ndarray, count: int, kick: float, event: Event, cuts: Cuts, passes: Passes
+) -> int:
+    """Fit the first `count` tracks. Join the pieces of one particle, and cut a pion from its muon.
+
+    Return the new number of tracks, of which some are left with too few hits. `kick` is that of the dipole.
+    """
+    field = min(kick / USUAL_KICK, 1) ** 2
+    trials = np.zeros(2, TRACK)
+    free = np.ones(count, np.bool_)
+    total = count
+    for number in range(count):
+        track = tracks[number]
+        fit(track, event, passes)
+        centre = _suspect(track, passes)
+        if not centre:
+            continue
+        low, high = centre - SUSPECT_PLANES, centre + SUSPECT_PLANES
+        verdict = _judge(track, low, high, field, event, cuts, passes, trials[1].kink)
+        if verdict.parts_at:
+            free[number] = False
+            _cut(track, verdict.parts_at, passes, tracks[total])
+            for part in (track, tracks[total]):
+                if part.count >= cuts.min_hits:
+                    fit(part, event, passes)
+            total += 1
+        elif track.kink.at:
+            fit(track, event, passes)
+
+    pairs = _facing_pairs(tracks[:count], event)
+    while len(pairs):
+        _, first, second = heapq.heappop(pairs)
+        if free[first] and free[second]:
+            track = trials[0]
+            _join(tracks[first], tracks[second], track)
+            ends = tracks[first].last, tracks[second].first
+            low, high = min(ends) - MAX_OVERLAP, max(ends) + MAX_OVERLAP
+            verdict = _judge(track, low, high, field, event, cuts, passes, trials[1].kink)
+            if not verdict.parts_at and verdict.chi2 < MAX_JOINED_CHI2 * track.count:
+                fit(track, event, passes)
+                copy_track(track, tracks[first])
+                tracks[second].count = 0
+                free[first] = free[second] = False
+    return total
 
 
-def _loosened(track: Track) -> Track:
-    guess = track.guess.copy()
-    guess[QOP, QOP] += (QOP_SPREAD * guess[STATE, QOP]) ** 2
-    return track._replace(guess=guess)
+@lean
+def _suspect(track: Any, passes: Passes) -> int:
+    """Return the plane at which the two parts of a fitted track disagree most, or 0 if they agree."""
+    worst, centre = SUSPECT_CHI2, 0
+    for plane in range(track.first + 1, track.last, 2):
+        chi2, _ = disagreement(passes.down.after[plane], passes.up.before[plane], passes.scratch[0])
+        if chi2 > worst:
+            worst, centre = chi2, plane
+    return centre
 
 
-def _cut(track: Track, at: int, from_downstream: np.ndarray, plane: np.ndarray) -> list[Track]:
-    count = int((plane[track.members] <= at).sum())
-    parts = []
-    for members, guess in (
-        (track.members[:count], track.guess),
-        (track.members[count:], from_downstream[count]),
-    ):
-        guess = guess.copy()
-        guess[QOP, QOP] = (IGNORANCE[QOP] / 2) ** 2
-        parts.append(Track(members, guess, track.score * len(members) / len(track.members)))
-    return parts
+@lean
+def _judge(
+    track: Any, low: int, high: int, field: float, event: Event, cuts: Cuts, passes: Passes, kink: Any
+) -> _Verdict:
+    """Weigh each cause at each plane from `low` to `high` by its chance, and by how well it fits.
+
+    The hits before a plane and those after it are filtered apart, so each cause only has to bridge the two
+    estimates. The track gets the kink that is likeliest for one particle, if any. `kink` is scratch memory.
+    """
+    down, up, planes = passes.down, passes.up, event.planes
+    bent, scratch = passes.scratch[0], passes.scratch[1]
+    qop, softness = abs(track.start[QOP]), softness_of(track.start)
+    known = 5 * math.sqrt(track.start[cov(QOP, QOP)])
+    track.kink.at = 0
+    for heading, doubt, done in ((1, QOP_DOUBTS[0], down), (-1, QOP_DOUBTS[1], up)):
+        spread = min(max(QOP_IGNORANCE, doubt * qop), math.hypot(known, doubt * qop))
+        filter_hits(track, heading, spread, softness, ROUGHNESS, event, done)
+
+    # The logs of the sums and of the largest terms, as one particle and as two.
+    as_one, as_two, best_one, best_two, straight = -np.inf, -np.inf, -np.inf, -np.inf, -np.inf
+    parts_at, least_chi2, straight_chi2 = 0, np.inf, np.inf
+    for at in range(max(low, track.first), min(high, track.last)):
+        apart = log_likelihood(down, at) + log_likelihood(up, at + 1)
+        apart_chi2 = down.chi2[at] + up.chi2[at + 1]
+        chi2, determinant = disagreement(down.after[at], up.before[at], scratch)
+        unbent = apart - (chi2 + math.log(determinant)) / 2
+        if unbent > straight:
+            straight = unbent
+            straight_chi2 = apart_chi2 + chi2
+        dz = planes[at + 1].z - planes[at].z
+        thickness = planes[at].thickness + AIR_PER_CM * dz
+        for cause in _CAUSES:
+            chance = (
+                cause.per_cm * dz * max(qop, 0.05)
+                + (cause.per_radiation_length + field * cause.per_field) * thickness
+            )
+            set_kink(kink, at, cause.kept, cause.kept_spread, cause.kick)
+            copy_estimate(down.after[at], bent)
+            bend(bent, kink, 1 / cause.kept, CORE_SCATTERING**2 * softness)
+            chi2, determinant = disagreement(bent, up.before[at], scratch)
+            weight = apart - (chi2 + math.log(determinant / chance**2)) / 2
+            if not weight > -np.inf:
+                continue
+            if cause.new_particle:
+                as_two = _log_sum(as_two, weight)
+                if weight > best_two:
+                    best_two, parts_at = weight, at
+            else:
+                as_one = _log_sum(as_one, weight)
+                if weight > best_one:
+                    best_one, least_chi2 = weight, apart_chi2 + chi2
+                    set_kink(track.kink, at, cause.kept, cause.kept_spread, cause.kick)
+    parts = as_two - _log_sum(as_one, straight) > math.log(cuts.decay_odds)
+    if parts or straight > best_one:
+        track.kink.at, least_chi2 = 0, straight_chi2
+    if track.kink.at:
+        track.start[cov(QOP, QOP)] += (QOP_DOUBTS[0] / 5 * qop) ** 2
+    return _Verdict(parts_at if parts else 0, least_chi2)
 
 
-def _joined(first: Track, second: Track) -> Track:
-    guess = first.guess.copy()
-    if second.guess[QOP, QOP] < guess[QOP, QOP]:
-        guess[[QOP, STATE], QOP] = second.guess[[QOP, STATE], QOP]
-    return _loosened(Track(np.union1d(first.members, second.members), guess, first.score + second.score))
+@lean
+def _log_sum(one: float, other: float) -> float:
+    high = max(one, other)
+    return high + math.log1p(math.exp(min(one, other) - high)) if high > -np.inf else high
 
 
-def _facing_pairs(fit: Fit, straws: Straws) -> Iterator[tuple[int, int]]:
-    """Yield the tracks of which the first ends about where the second begins, the nearest first."""
+@lean
+def _cut(track: Any, at: int, passes: Passes, rest: Any) -> None:
+    """Move the hits after the plane `at` to `rest`. The passes are those of `_judge`."""
+    copy_track(track, rest)
+    count = track.count
+    for plane in range(PLANES):
+        loser = track if plane > at else rest
+        loser.hits[plane, 0] = loser.hits[plane, 1] = NO_HIT
+    for part in (track, rest):
+        recount(part)
+        part.score *= part.count / count
+    copy_estimate(passes.up.after[rest.first], rest.start)
+    for part in (track, rest):
+        part.start[cov(QOP, QOP)] = (QOP_IGNORANCE / 2) ** 2
 
-    def ends(hit: np.ndarray, estimates: np.ndarray) -> pd.DataFrame:
-        members = fit.members[hit]
-        state = pd.DataFrame(estimates[:, STATE, [X, Y, TX, TY]], columns=["x", "y", "tx", "ty"])
-        plane = straws.hits.plane[members]
-        return state.assign(event=straws.event[members], plane=plane, z=straws.planes.z[plane]).reset_index()
 
-    last = fit.offsets[1:] - 1
-    pairs = ends(last, fit.from_upstream[last]).merge(
-        ends(fit.offsets[:-1], fit.estimates), on="event", suffixes=("", "_next")
-    )
-    dz = pairs.z_next - pairs.z
-    miss = np.hypot(
-        pairs.x_next - pairs.x - (pairs.tx + pairs.tx_next) / 2 * dz,
-        pairs.y_next - pairs.y - (pairs.ty + pairs.ty_next) / 2 * dz,
-    )
-    pairs = pairs.assign(miss=miss / (MAX_MISS + MAX_MISS_PER_CM * dz.abs()))
-    facing = (pairs.plane_next - pairs.plane).between(-MAX_OVERLAP, MAX_GAP) & (pairs.miss < 1)
-    pairs = pairs[facing].sort_values("miss", kind="stable")
-    return zip(pairs["index"].tolist(), pairs.index_next.tolist(), strict=True)
+@lean
+def _join(first: Any, second: Any, track: Any) -> None:
+    copy_track(first, track)
+    copy_estimate(second.end, track.end)
+    track.score += second.score
+    for plane in range(second.first, second.last + 1):
+        if track.hits[plane, 0] == NO_HIT:
+            track.hits[plane, 0], track.hits[plane, 1] = second.hits[plane, 0], second.hits[plane, 1]
+    recount(track)
+    better = second if second.start[cov(QOP, QOP)] < first.start[cov(QOP, QOP)] else first
+    track.start[QOP] = track.end[QOP] = better.start[QOP]
+    track.start[cov(QOP, QOP)] = better.start[cov(QOP, QOP)] + (QOP_DOUBTS[0] / 5 * better.start[QOP]) ** 2
+
+
+@compiled
+def _facing_pairs(tracks: np.ndarray, event: Event) -> list[tuple[float, int, int]]:
+    """Return a heap of the tracks of which the first ends about where the second begins, by their miss."""
+    pairs = [(0.0, 0, 0) for _ in range(0)]
+    for first in range(len(tracks)):
+        for second in range(len(tracks)):
+            one, other = tracks[first], tracks[second]
+            if not (-MAX_OVERLAP <= other.first - one.last <= MAX_GAP and one.count and other.count):
+                continue
+            end, start = one.end, other.start
+            dz = event.planes[other.first].z - event.planes[one.last].z
+            miss_x = start[X] - end[X] - (end[TX] + start[TX]) / 2 * dz
+            miss_y = start[Y] - end[Y] - (end[TY] + start[TY]) / 2 * dz
+            miss = math.hypot(miss_x, miss_y) / (MAX_MISS + MAX_MISS_PER_CM * abs(dz))
+            if (
+                miss < 1
+                and first != second
+                and abs(start[TIME] - end[TIME] - dz / LIGHT_SPEED) < MAX_LATENESS
+            ):
+                heapq.heappush(pairs, (miss, first, second))
+    return pairs

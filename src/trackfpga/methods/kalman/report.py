@@ -1,16 +1,29 @@
 """The whole-track finder's section of the report, beside the classical baseline."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from trackfpga.detectors.panda.conditions import setups_of
+import numpy as np
+import pandas as pd
+
+from trackfpga.detectors.panda.conditions import SIMULATED_SETTING, setups_of
+from trackfpga.detectors.panda.simulator.stream import overlaid
+from trackfpga.detectors.panda.stream import is_stream
 from trackfpga.methods.fitted.metrics import well_measured
+from trackfpga.methods.fitted.plots import rate_plot, stream_display
 from trackfpga.methods.interaction.report import edge_displays
 from trackfpga.methods.kalman import plots
-from trackfpga.methods.kalman.method import tracks_of
-from trackfpga.methods.kalman.metrics import matches_of
+from trackfpga.methods.kalman.finder import Found
+from trackfpga.methods.kalman.method import evaluated_part
+from trackfpga.methods.kalman.metrics import matches_of, track_figures
+from trackfpga.methods.kalman.straws import placed
+from trackfpga.methods.kalman.tracking import tracks_of
 from trackfpga.methods.sections import score_plots
 from trackfpga.report.material import Material, Plot, Results, Row, listed, verdict_on
 from trackfpga.report.section import ReportSection
+
+RATES, SHOWN_RATE, HITS_FOR_RATES = (2, 10, 20, 40), 20, 30_000
+"""MHz. The first events, with about so many hits, are made into a stream at each."""
 
 
 class KalmanSection(ReportSection):
@@ -31,9 +44,13 @@ class KalmanSection(ReportSection):
             ("clones", "clone_rate", ".4f", "<"),
             ("median momentum error above 1 GeV/c", "momentum_error", ".4f", "<"),
             ("right charge above 1 GeV/c", "right_charge", ".4f", ""),
+            ("median t0 error above 1 GeV/c (ns)", "t0_error_ns", ".2f", ""),
+            ("width of the t0 pulls", "t0_pull_width", ".2f", ""),
             ("median chi2 / ndf", "chi2_per_ndf", ".2f", ""),
             ("width of the residuals (cm)", "residual_width", ".4f", ""),
         ):
+            if key not in metrics["network"]:  # only a stream has a t0
+                continue
             baseline, ours = (metrics[finder][key] for finder in ("classical", "network"))
             yield Row(
                 name, listed([baseline], spec), listed([ours], spec), results.verdict(key, ours, side), ""
@@ -53,18 +70,18 @@ class KalmanSection(ReportSection):
             )
 
     def plots(self, material: Material) -> Iterator[Plot]:
-        for event, hits in material.displayed_events:
-            caption = "Each colour is one fitted track, with its momentum and the sign of its charge."
-            ((_, setup),) = setups_of(hits, material.model.design.conditions)
-            figure = plots.track_display(hits, tracks_of(material.model, hits), setup.planes)
-            yield Plot("Events", f"tracks_{event}", f"Event {event}: tracks", caption, figure)
-        yield from edge_displays(material)
+        whole, material = material, replace(material, hits=evaluated_part(material.hits))
+        found = tracks_of(material.model, material.hits)
+        if is_stream(material.hits):
+            yield _stream_display(material.hits, found, "")
+        else:
+            yield from _event_displays(material)
+            yield from _as_streams(material)
         caption = (
             "A particle is found if one track holds 80% of its hits and is 80% pure. Bars span one sigma."
         )
         figure = plots.efficiency_plot(material.results.metrics)
         yield Plot("Tracks", "efficiency", "Efficiency and momentum resolution", caption, figure)
-        found = tracks_of(material.model, material.hits)
         caption = (
             "A pull is the fit less the truth, over the fit's error; here of the tracks that cross the whole "
             "dipole. A width is half the range of the central 68%. The outermost bins hold all beyond them."
@@ -76,12 +93,53 @@ class KalmanSection(ReportSection):
             "+dx from where the conditions have it shows a mean near -dx."
         )
         yield Plot(
-            "Tracks", "residuals", "Residuals and chi2", caption, plots.residual_plot(material.hits, found)
+            "Tracks",
+            "residuals",
+            "Residuals and chi2",
+            caption,
+            plots.residual_plot(placed(material.hits), found),
         )
-        yield from score_plots(material)
+        yield from score_plots(whole)
 
     def note(self, results: Results) -> str:
         return (
             "The thesis finds no whole tracks. The baseline follows single hits from the target, "
             "with no network. A particle to find has a mean pz of 0.5 GeV/c or more, and hits in 24 layers."
         )
+
+
+def _event_displays(material: Material) -> Iterator[Plot]:
+    for event, hits in material.displayed_events:
+        caption = "Each colour is one fitted track, with its momentum and the sign of its charge."
+        ((_, setup),) = setups_of(hits, material.model.design.conditions)
+        figure = plots.track_display(hits, tracks_of(material.model, hits), setup.planes)
+        yield Plot("Events", f"tracks_{event}", f"Event {event}: tracks", caption, figure)
+    yield from edge_displays(material)
+
+
+def _stream_display(stream: pd.DataFrame, found: Found, origin: str) -> Plot:
+    caption = f"{origin}Each colour is one fitted track. Its hits come up to a drift time after its t0."
+    figure = stream_display(stream, stream[["hit_id"]].assign(track_id=found.track_id), found.tracks)
+    return Plot("Events", "stream", "A stretch of the stream", caption, figure)
+
+
+def _as_streams(material: Material) -> Iterator[Plot]:
+    """Lay the framed events of one magnet setting over each other."""
+    model, hits = material.model, material.hits
+    rows, setup = max(setups_of(hits, model.design.conditions), key=lambda own: own[1].beam_momentum)
+    hits = hits.iloc[rows]
+    hits = hits[hits.event_id.isin(hits.event_id.head(HITS_FOR_RATES))]
+    if SIMULATED_SETTING in hits:
+        model = model.with_settings({"conditions.beam_momentum": setup.beam_momentum})
+    config = material.results.config
+    curves: dict[str, dict[float, dict]] = {label: {} for label in plots.FINDERS.values()}
+    origin = f"{hits.event_id.nunique():,} of the events, given times by the simulator's readout"
+    for rate in RATES:
+        stream = overlaid(hits, rate, config.simulation.noise_rate, setup, np.random.default_rng(config.seed))
+        for finder, label in plots.FINDERS.items():
+            found = tracks_of(model.with_settings({"tracks.finder": finder}), stream)
+            curves[label][rate] = track_figures(stream, found)
+            if (rate, finder) == (SHOWN_RATE, model.design.tracks.finder):
+                yield _stream_display(stream, found, f"From {origin} at {rate} MHz. ")
+    caption = f"From {origin}. Events with no hit do not count towards the rate. Bars span one sigma."
+    yield Plot("Tracks", "rates", "In a stream, against the rate", caption, rate_plot(curves))

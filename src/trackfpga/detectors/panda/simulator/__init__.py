@@ -2,5 +2,6 @@
 
 from trackfpga.detectors.panda.simulator.events import simulate_hits
 from trackfpga.detectors.panda.simulator.root_files import simulate_to_root, write_root
+from trackfpga.detectors.panda.simulator.stream import simulate_stream
 
-__all__ = ["simulate_hits", "simulate_to_root", "write_root"]
+__all__ = ["simulate_hits", "simulate_stream", "simulate_to_root", "write_root"]

@@ -82,6 +82,27 @@ def overlay(
         yield _digitised(waiting, count)
 
 
+def overlaid(
+    hits: pd.DataFrame, rate: float, noise_rate: float, setup: Setup, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Like `overlay`, for any framed hits with truth. A straight flight fills in what they lack."""
+    hits = hits.assign(**{name: hits.get(name, 0) for name in MORE_TRUTH})
+    layer_id = hits.layer_id.to_numpy()
+    height = geometry.LAYER.half_length[layer_id - 1]
+    true_y = hits.get("true_y", (hits.z * hits.py / hits.pz).fillna(0).clip(-height, height))
+    half = np.copysign(height, hits.y.where(hits.y != 0, true_y))
+    event_id, events = pd.factorize(hits.event_id, sort=True)
+    passages = hits.assign(
+        event_id=event_id,
+        tube_id=geometry.tube_at(layer_id, geometry.column_of(hits), half),
+        true_y=true_y,
+        flight_time=hits.get("flight_time", np.hypot(hits.x, hits.z) / readout.LIGHT_SPEED),
+    )
+    return pd.concat(
+        overlay([(range(len(events)), passages)], rate, noise_rate, setup, rng), ignore_index=True
+    )
+
+
 def _in_stretches(
     events: Iterable[tuple[range, pd.DataFrame]], size: int
 ) -> Iterator[tuple[range, pd.DataFrame]]:
