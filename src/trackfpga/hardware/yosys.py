@@ -76,6 +76,25 @@ def map_core(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, A
     }
 
 
+def map_by_module(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, Any]:
+    """Like `map_core`, for a dataflow graph. Its lanes have any ports, and stay modules in the one mapping."""
+    top = f"{core}_core"
+    read = f"read_verilog -sv {' '.join(sources(project, core))}; setattr -mod -set keep_hierarchy 1 *_lane"
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as name:
+        shutil.copytree(project / "src", Path(name, "src"))
+        mapped = map_verilog(Path(name), read, top, family, dsp=dsp)
+    blocks: dict[str, Counter[str]] = defaultdict(Counter)
+    for cell, copies in mapped.cells[top].items():
+        if cell.endswith("_lane"):
+            own = {inner: count * copies for inner, count in mapped.cells[cell].items()}
+            blocks[re.sub(r"_\d+_lane", "", cell.removeprefix(f"{core}_"))].update(area(own))
+        else:
+            blocks["between_lanes"].update(area({cell: copies}))
+    totals = {resource: sum(block[resource] for block in blocks.values()) for resource in CELLS}
+    by_kind = {kind: dict(own) for kind, own in blocks.items()}
+    return totals | {"dsp_allowed": dsp, "delay_ns": mapped.delay_ns, "blocks": by_kind}
+
+
 def map_flat(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, Any]:
     """Return the totals of `map_core` from one mapping of the whole core, which takes far longer."""
     top = f"{core}_core"

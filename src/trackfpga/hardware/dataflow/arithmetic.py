@@ -87,8 +87,12 @@ def choose(index: Wire, options: Sequence[Wire]) -> Wire:
         pairs = [f"{i.bits(0, 1)} ? {b.bits(0, n)} : {a.bits(0, n)}" for a, b in zip(rest[::2], rest[1::2], strict=True)]
         return pairs[0] if len(pairs) == 1 else f"{i.bits(1, 2)} ? ({pairs[1]}) : ({pairs[0]})"
 
+    def function(i: np.ndarray, *rest: Any) -> np.ndarray:
+        pairs = [np.where(i & 1, b, a) for a, b in zip(rest[::2], rest[1::2], strict=True)]
+        return pairs[0] if len(pairs) == 1 else np.where(i & 2, pairs[1], pairs[0])
+
     ends = min(option.low for option in options), max(option.high for option in options)
-    return operation((index, *options), ends, GATE + 1, lambda i, *rest: np.choose(i, rest), expression)
+    return operation((index, *options), ends, GATE + 1, function, expression)
 
 
 def rotated(wires: Sequence[Wire], places: Wire) -> list[Wire]:

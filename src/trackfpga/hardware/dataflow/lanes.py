@@ -57,7 +57,7 @@ def _traced(function: Callable[..., list[Wire]], parent: Graph, wires: Any, numb
     bound = inspect.signature(function).bind(*wires, **numbers)
     names = []
     for name, given in bound.arguments.items():
-        names += [f"{name}{n}" for n in range(len(given))] if isinstance(given, tuple) else [name]
+        names += [f"in_{name}{n}" for n in range(len(given))] if isinstance(given, tuple) else [f"in_{name}"]
     for name, wire in zip(names, wires, strict=False):
         low = -(1 << wire.width - 1) * wire.signed
         module.input(name, low, low + (1 << wire.width) - 1, wire.rows and rows)

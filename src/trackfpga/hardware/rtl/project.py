@@ -25,17 +25,25 @@ def write_cores(
     from trackfpga.hardware.rtl.verilog import to_verilog  # Amaranth is slow to import
 
     field_maps = {core.field_map.core: core.field_map for core in cores}
-    files = {
-        "fields.json": FIELD_MAPS.dump_json(field_maps, indent=2).decode(),
-        "vivado/clock.xdc": f"create_clock -name aclk -period {hardware.clock_ns} [get_ports aclk]\n",
-    }
+    files = {"fields.json": FIELD_MAPS.dump_json(field_maps, indent=2).decode()}
     for name, core in zip(field_maps, cores, strict=True):
         top, blocks = to_verilog(core, f"{name}_core", name)
         lanes = "\n".join(lane.verilog for lane in core.lanes)
-        verilog = dict(zip(_own_files(name), (blocks, lanes, top), strict=True))
-        tcl = render(Path(__file__).with_name("vivado.tcl.j2"), name=name, hardware=hardware, sources=verilog)
-        files |= verilog | {script(name).as_posix(): tcl}
-    for name, text in (files | dict(more)).items():
+        files |= dict(zip(_own_files(name), (blocks, lanes, top), strict=True)) | vivado_files(name, hardware)
+    write_files(folder, files | dict(more))
+
+
+def vivado_files(core: str, hardware: Hardware) -> dict[str, str]:
+    """Return the text of a core's script and of the clock's constraint, by their paths in the project."""
+    template = Path(__file__).with_name("vivado.tcl.j2")
+    return {
+        script(core).as_posix(): render(template, name=core, hardware=hardware, sources=_own_files(core)),
+        "vivado/clock.xdc": f"create_clock -name aclk -period {hardware.clock_ns} [get_ports aclk]\n",
+    }
+
+
+def write_files(folder: Path, texts: Mapping[str, str]) -> None:
+    for name, text in texts.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
 

@@ -112,7 +112,7 @@ def to_verilog(top: wiring.Component, name: str, prefix: str) -> tuple[str, str]
     blocks = (_commented(modules[key], library.comments.get(key, "")) for key in others)
     # Amaranth sorts the ports by direction.
     header = ",\n".join(f"  {port}" for port in ports_of(top))
-    own = f"module {name}(\n{header}\n);\n" + modules[name].partition("\n")[2]
+    own = f"module {name}(\n{header}\n);\n" + modules[name].partition(");\n")[2]
     return _commented(own, inspect.getdoc(top) or ""), "\n".join(blocks)
 
 

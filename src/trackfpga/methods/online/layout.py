@@ -13,7 +13,6 @@ TICK_BITS = 3
 TIME_BITS, TUBE_BITS = 22, 9
 EARLY_TICKS = 16
 """Drift times count from so long before t0, so that a hit at the wire has one even if t0 is a little late."""
-LIGHT_CM_PER_NS, WIRE_CM_PER_NS = 29.98, 27.0
 
 COLUMN_BITS = 8
 """Of a position, below the column."""

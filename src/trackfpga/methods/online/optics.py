@@ -1,6 +1,6 @@
 """Where the dipole takes a track: polynomials in its line through stations 1-2, and in its bend.
 
-The bend is how far the track has left that line at the end of station 3. It is proportional to the field
+The bend is about how far it has left that line by the end of station 3. It is proportional to the field
 over the momentum, so the polynomials hold at every setting of the magnet.
 """
 
@@ -33,8 +33,9 @@ BEND_DOUBLE = 11
 Q_OVER_P_UNIT = 2.0**-14
 DISTANT_UNIT = 2 * FINE
 """Of the offset of a hit in stations 5-6 from the line."""
-VARIABLES = ("x", "tx", "y", "ty", "bend")
-SAMPLES, STEP_CM, MOST_TERMS = 6000, 4.0, 18
+HEIGHT_BANDS = 13.5, 20.0, 24.5
+"""Borders in |y| at stations 1-2, cm. Off the middle plane, the dipole's field seems to begin later."""
+SAMPLES, STEP_CM, MOST_TERMS = 3000, 6.0, 16
 
 Polynomial = dict[tuple[int, ...], float]
 """A factor for each product of variables, which are given by their places."""
@@ -44,6 +45,7 @@ class Sample(NamedTuple):
     """Ideal tracks in the chip's units, a row each."""
 
     variables: np.ndarray
+    """x, dx/dz, y and dy/dz at `FRONT_Z`, and the bend."""
     positions: np.ndarray
     """By double layer."""
     back: np.ndarray
@@ -51,6 +53,8 @@ class Sample(NamedTuple):
     q_over_p: np.ndarray
     shape: np.ndarray
     """By double layer: how far a fast track has left its line, as a share of its bend."""
+    shapes: np.ndarray
+    """Likewise in each band of height."""
 
 
 def _propagated(state: np.ndarray, q_over_p: np.ndarray) -> np.ndarray:
@@ -86,30 +90,36 @@ def sample() -> Sample:
     pointing = np.array([rng.normal(0, 0.08, SAMPLES).clip(-0.2, 0.2), rng.uniform(-0.095, 0.095, SAMPLES)])
     slopes = pointing + rng.normal(0, [[0.015], [0.01]], pointing.shape)
     x, y, *_ = _propagated(np.vstack([pointing * DOUBLE_Z[0], slopes]), q_over_p)
-    inside = np.abs(x[:, -1]) < LAYER.first_x[-1]
+    inside = (np.abs(x[:, -1]) < LAYER.first_x[-1]) & (np.abs(y[:, -1]) < LAYER.half_length[-1])
     x, y, q_over_p = -x[inside], y[inside], q_over_p[inside]
 
     (front_x, front_tx), (front_y, front_ty) = _line(x, FRONT, FRONT_Z), _line(y, FRONT, FRONT_Z)
     off_line = x - front_x[:, None] - front_tx[:, None] * (DOUBLE_Z - FRONT_Z)
     shape = np.median((off_line / off_line[:, [BEND_DOUBLE]])[np.abs(q_over_p) < 0.3], axis=0)
-    third = slice(MIDDLE.start, BEND_DOUBLE + 1)
-    bend = off_line[:, third] @ shape[third] / (shape[third] @ shape[third])
+    bend = off_line[:, MIDDLE] @ shape[MIDDLE] / (shape[MIDDLE] @ shape[MIDDLE])
+    band = np.digitize(np.abs(front_y), HEIGHT_BANDS)
+    shapes = [np.median((off_line / bend[:, None])[band == n], axis=0) for n in range(len(HEIGHT_BANDS) + 1)]
 
     units = np.array([FINE, X_SLOPE, Y_UNIT, Y_SLOPE])
     variables = np.column_stack([np.column_stack([front_x, front_tx, front_y, front_ty]) / units, bend / BEND_UNIT])
     scale_x, scale_y = np.array([across(double) for double in range(len(DOUBLE_Z))]).T
     back = np.vstack([_line(x, BACK, BACK_Z), _line(y, BACK, BACK_Z)]).T / units
-    return Sample(variables, x * scale_x + y * scale_y, back, q_over_p / Q_OVER_P_UNIT, shape)
+    return Sample(variables, x * scale_x + y * scale_y, back, q_over_p / Q_OVER_P_UNIT, shape, np.array(shapes))
 
 
 def fitted(variables: np.ndarray, target: np.ndarray, tolerance: float, degree: int) -> Polynomial:
-    """Add the product that helps most, until the error's root mean square is within `tolerance`."""
+    """Add the product that helps most, until the error's root mean square is within `tolerance`.
+
+    A slow track may be further off, since it scatters more.
+    """
+    weights = 1 / (1 + (sample().q_over_p * Q_OVER_P_UNIT / 0.4) ** 2)
+    target = target * weights
     products = [
         product
         for order in range(1, degree + 1)
         for product in combinations_with_replacement(range(variables.shape[1]), order)
     ]
-    columns = np.column_stack([variables[:, product].prod(axis=1) for product in products])
+    columns = np.column_stack([variables[:, product].prod(axis=1) * weights for product in products])
     norms = np.linalg.norm(columns, axis=0)
     free, rest = columns / norms, target.copy()
     cost = np.array([1.1 ** len(product) for product in products])
@@ -127,14 +137,14 @@ def fitted(variables: np.ndarray, target: np.ndarray, tolerance: float, degree: 
 @cache
 def middle_positions() -> list[Polynomial]:
     ideal = sample()
-    return [fitted(ideal.variables, ideal.positions[:, double], 3, 3) for double in MIDDLE]
+    return [fitted(ideal.variables, ideal.positions[:, double], 2, 3) for double in MIDDLE]
 
 
 @cache
 def back_line() -> list[Polynomial]:
     """Return x, dx/dz, y and dy/dz."""
     ideal = sample()
-    return [fitted(ideal.variables, own, error, 5) for own, error in zip(ideal.back.T, (40, 16, 12, 8), strict=True)]
+    return [fitted(ideal.variables, own, error, 5) for own, error in zip(ideal.back.T, (15, 6, 6, 4), strict=True)]
 
 
 @cache

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from trackfpga.detectors.panda.geometry import LAYER
-from trackfpga.hardware.dataflow.arithmetic import packed, select
+from trackfpga.detectors.panda.readout import LIGHT_SPEED
+from trackfpga.hardware.dataflow.arithmetic import packed, saturated, select
 from trackfpga.hardware.dataflow.graph import Graph, Rows, Wire, registered
 from trackfpga.hardware.dataflow.lanes import lane
 from trackfpga.hardware.dataflow.state import Port, Region, merge, read, setting, write_port
 from trackfpga.methods.online.layout import (
     ALL_LAYERS,
     CYCLE_NS,
-    LIGHT_CM_PER_NS,
     SPARE_SLOTS,
     TICK_BITS,
     TIME_BITS,
@@ -49,7 +49,7 @@ def slot_of(column: Wire, spare: Wire) -> Wire:
 def _timing(time: Wire, now: Wire, entry: Wire, lateness: Wire) -> list[Wire]:
     """A hit's corrected time, whether it has come in time, and the fields of its tube's entry."""
     punctual = (now - (time >> TICK_BITS))[: now.width] <= lateness
-    corrected = (time - entry[12:].wrapped(10))[:TIME_BITS]
+    corrected = (time - entry[12:].wrapped(12))[:TIME_BITS]
     return [corrected, punctual, slot_of(entry[:9], entry[10])]
 
 
@@ -65,10 +65,11 @@ class Chip:
     _ports: dict[tuple[int, int], Port] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        graph, address_bits = self.graph, REGISTERS.address_bits
-        self.bus = graph.inputs["bus"] = Port(
-            graph, "bus", 0, (2 << address_bits + BUS_DATA_BITS) - 1, address_bits=address_bits
-        )
+        graph = self.graph
+        writes = graph.rows("bus")
+        address = graph.input("bus_address", 0, (1 << REGISTERS.address_bits) - 1, writes)
+        data = graph.input("bus_data", 0, (1 << BUS_DATA_BITS) - 1, writes)
+        self.bus = write_port(writes.valid, address, data, 1)
         self.clear = graph.input("clear", 0, 1)
         graph.stage = "hit"
         self.hits = [self._decoded(layer) for layer in ALL_LAYERS]
@@ -95,6 +96,10 @@ class Chip:
             self._settings[name, place] = setting(self.bus, address, register.bits, signed=register.signed)
         return self._settings[name, place]
 
+    def gate(self, number: int, wider: Wire) -> Wire:
+        """Return the gate of a fit, widened for a slow track."""
+        return saturated(self.setting("gates", number) + wider, 7)
+
     def count(self, name: str, flag: Wire) -> None:
         self.counted.setdefault(name, []).append(flag)
 
@@ -104,7 +109,7 @@ class Chip:
 
     def port(self, layer: int, age: int) -> Port:
         """Return a layer's hits, so delayed that a row of this age finds its own as the last in their tubes."""
-        flight = int(np.ceil((LAYER.z[layer] - LAYER.z[0]) / LIGHT_CM_PER_NS / CYCLE_NS))
+        flight = int(np.ceil((LAYER.z[layer] - LAYER.z[0]) / LIGHT_SPEED / CYCLE_NS))
         if (layer, age) not in self._ports:
             hit = self.hits[layer]
             self._ports[layer, age] = write_port(hit.kept, hit.slot, hit.word, age - flight)

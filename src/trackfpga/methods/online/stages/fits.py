@@ -77,7 +77,7 @@ def freedoms(part: int) -> list[Freedom]:
             in_x(shape, optics.BEND_UNIT, 0.2, 12),
             in_x(all_alike, FINE, 0.025, 8),
             in_x(z - KINK_Z, X_SLOPE, 0.0005, 8),
-            in_y((z - FRONT_Z) / (z.mean() - FRONT_Z), Y_UNIT, 0.7, 9),
+            in_y((z - FRONT_Z) / (DOUBLE_Z[MIDDLE].mean() - FRONT_Z), Y_UNIT, 0.7, 9),
         ],
         [
             in_x(shape / shape.mean(), FINE, 3.0, 11),
@@ -105,14 +105,14 @@ def _gains(part: int) -> np.ndarray:
 
 @lane
 def _solve(*wires: Wire, part: int) -> list[Wire]:
-    """Takes whether each layer's hit is used, their residuals, and each double layer's shift so far."""
+    """Takes whether each layer's hit is used, their residuals, and each double layer's shift so far, if any."""
     used, residuals, shifts = wires[:16], wires[16:32], wires[32:]
     pattern = packed([a | b for a, b in zip(used[::2], used[1::2], strict=True)])
     doubled = []
-    for double, shift in enumerate(shifts):
+    for double in range(8):
         own = slice(2 * double, 2 * double + 2)
         both, summed = used[own][0] & used[own][1], total(residuals[own])
-        doubled.append(select(both, summed, summed << 1) + (shift << 1))
+        doubled.append(select(both, summed, summed << 1) + (shifts[double] << 1 if shifts else 0))
     parameters = []
     for own_gains, freedom in zip(_gains(part).transpose(1, 2, 0), freedoms(part), strict=True):
         fraction = GAIN_BITS - 1 - int(np.frexp(np.abs(own_gains).max())[1])
@@ -152,9 +152,9 @@ def fit(
     """Take the hits within `gate` of the expected track, as changed by the first parameters in `guess`."""
     probes, shifts = [], []
     for double, at, factors in zip(PARTS[part], expected, _design(part), strict=True):
-        shift = linear(zip(guess, factors, strict=False), tolerance=1) if guess else chip.graph.wire(0)
-        shifts.append(shift.wrapped(SHIFT_BITS) if guess else shift)
-        moved = at._replace(position=at.position + shift)
+        if guess:
+            shifts.append(linear(zip(guess, factors, strict=False), tolerance=1).wrapped(SHIFT_BITS))
+        moved = at._replace(position=at.position + shifts[-1]) if guess else at
         probes += [probe(chip, 2 * double + second, moved, start, lower, gate) for second in (0, 1)]
     used, silent, residuals, excesses, words = zip(*probes, strict=True)
     parameters = _solve(*used, *residuals, *shifts, part=part)

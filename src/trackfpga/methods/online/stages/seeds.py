@@ -136,8 +136,8 @@ def lines(chip: Chip) -> Line:
     short = [line._replace(start=line.start[:14]) for line in found]
     passing = [line.x.rows.valid & (line.votes >= chip.setting("line_votes")) for line in found]  # type: ignore[union-attr]
     claims = [line._replace(votes=line.votes - chip.setting("line_margin") + 1) for line in short]
-    readers = [delayed(claim.x, registered(claim)) for claim in claims]
-    recent = [history(flag, line, RECENT_LINES, readers) for flag, line in zip(passing, short, strict=True)]
+    readers = [delayed(flag, registered([flag, *claim])) for flag, claim in zip(passing, claims, strict=True)]
+    recent = [history(flag, line, RECENT_LINES, readers) for flag, line in zip(readers, short, strict=True)]
     sources = []
     for number, (line, claim, flag) in enumerate(zip(found, claims, passing, strict=True)):
         copies = [_is_copy(*claim, *(wire for entry in own[number] for wire in entry))[0] for own in recent]

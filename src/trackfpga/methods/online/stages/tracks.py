@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trackfpga.detectors.panda.geometry import LAYER
-from trackfpga.hardware.dataflow.arithmetic import fits, linear, magnitude, negative, saturated, select
-from trackfpga.hardware.dataflow.graph import Wire, delayed, registered
+from trackfpga.hardware.dataflow.arithmetic import fits, linear, magnitude, negative, saturated, select, table
+from trackfpga.hardware.dataflow.graph import Wire, delayed
 from trackfpga.hardware.dataflow.state import history, wait
 from trackfpga.methods.online import optics
 from trackfpga.methods.online.layout import (
@@ -29,15 +29,16 @@ from trackfpga.methods.online.layout import (
     layers_of,
 )
 from trackfpga.methods.online.stages.chip import Chip
-from trackfpga.methods.online.stages.fits import Fit, fit, freedoms
+from trackfpga.methods.online.stages.fits import Fit, fit
 from trackfpga.methods.online.stages.maps import Crossing
 from trackfpga.methods.online.stages.seeds import Line
 from trackfpga.methods.online.stages.votes import Voter, symmetric, vote
 
 BEND_BITS, PRODUCT_BITS = 15, 17
-BRIDGING_LAYERS = 33, 46
+BRIDGING_LAYERS = 32, 39, 40, 47
 """Of stations 5 and 6, from 0."""
-TRACK_FIFO = 16
+TRACK_FIFO, WAITING_TRACKS, QUEUE_CYCLES = 16, 4, 12
+BRIDGE_MARGIN_CM = 1.0
 
 
 class Straight(NamedTuple):
@@ -123,8 +124,8 @@ def _valid(wire: Wire) -> Wire:
     return wire.rows.valid
 
 
-def front(chip: Chip, line: Line) -> tuple[Track, Straight]:
-    """The skewed layers vote for y. Also return the line of the first fit, which is there sooner."""
+def front(chip: Chip, line: Line) -> tuple[Track, Straight, Wire]:
+    """The skewed layers vote for y. Also return the line and the start of the first fit, which come sooner."""
     chip.graph.stage = "front"
     zero, one = (_valid(line.x) & 0), (_valid(line.x) | 1)
     flat = Straight(line.x, line.tx, chip.graph.wire(0), chip.graph.wire(0))
@@ -143,8 +144,8 @@ def front(chip: Chip, line: Line) -> tuple[Track, Straight]:
         ty = rough.ty + linear([(dy, Y_UNIT / FRONT_Z / Y_SLOPE), (dty, 1)])
         return Straight(rough.x + dx, rough.tx + dtx, rough.y + dy, ty).narrowed()
 
-    first = fit(chip, 0, expected, [], line.start, negative(y), chip.gate(0, y))
-    last = fit(chip, 0, expected, first.parameters, first.start, negative(y), chip.gate(1, first.parameters[0]))
+    first = fit(chip, 0, expected, [], line.start, negative(y), chip.gate(0, zero))
+    last = fit(chip, 0, expected, first.parameters, first.start, negative(y), chip.gate(1, zero))
     found = changed(last)
     evidence = _quality("front", last) | {
         "line_votes": line.votes,
@@ -153,21 +154,22 @@ def front(chip: Chip, line: Line) -> tuple[Track, Straight]:
         "height": size(found.y, 5),
     }
     valid = _valid(y) & (last.hits >= chip.setting("front_hits"))
-    return Track(valid, found, zero, last.start, [Part(last.words, evidence)]), changed(first)
+    return Track(valid, found, zero, last.start, [Part(last.words, evidence)]), changed(first), first.start
 
 
 def middle(chip: Chip, track: Track, early: Straight, start: Wire) -> Track:
     """Station 3 votes for the bend, and stations 3-4 are fitted."""
     chip.graph.stage = "middle"
-    shape, lower = optics.sample().shape, negative(early.y)
+    ideal, lower = optics.sample(), negative(early.y)
+    band = table(magnitude(early.y)[4:10], np.digitize((np.arange(64) + 0.5) * 16 * Y_UNIT, optics.HEIGHT_BANDS))
     voters = {}
     for double in range(MIDDLE.start, optics.BEND_DOUBLE + 2):
-        voter = Voter(early.crossing(double), shape[double] * optics.BEND_UNIT / FINE, (lower, lower))
+        voter = Voter(early.crossing(double), ideal.shapes[:, double] * optics.BEND_UNIT / FINE, (lower, lower))
         voters |= dict.fromkeys(layers_of([double]), voter)
-    bend, votes = vote(chip, voters, start, symmetric(192, 0.8 * 2**BIN_BITS * FINE / optics.BEND_UNIT, 1.08), (2, 1))
+    bend, votes = vote(chip, voters, start, symmetric(192, 0.8 * 2**BIN_BITS * FINE / optics.BEND_UNIT, 1.08), (2, 1), band)
 
     positions = polynomials([*track.line, bend], optics.middle_positions(), 1)
-    turning = np.gradient(shape, DOUBLE_Z) * optics.BEND_UNIT / ROUGH_SLOPE
+    turning = np.gradient(ideal.shape, DOUBLE_Z) * optics.BEND_UNIT / ROUGH_SLOPE
     expected = [
         Crossing(position, linear([(track.line.tx, X_SLOPE / ROUGH_SLOPE), (bend, turning[double])], tolerance=4))
         for double, position in zip(MIDDLE, positions, strict=True)
@@ -175,7 +177,7 @@ def middle(chip: Chip, track: Track, early: Straight, start: Wire) -> Track:
     softness = magnitude(bend) >> 10
     first = fit(chip, 1, expected, [], track.start, lower, chip.gate(2, softness << 1))
     last = fit(chip, 1, expected, first.parameters, track.start, lower, chip.gate(3, softness))
-    more_bend, dx, kink, dy = last.parameters
+    more_bend, _, kink, dy = last.parameters
     evidence = _quality("middle", last) | {
         "bend_votes": votes,
         "middle_kink": size(kink, 0),
@@ -185,3 +187,87 @@ def middle(chip: Chip, track: Track, early: Straight, start: Wire) -> Track:
     valid = track.valid & (last.hits >= chip.setting("middle_hits"))
     bend = saturated(bend + more_bend, BEND_BITS, signed=True)
     return Track(valid, track.line, bend, last.start, [*track.parts, Part(last.words, evidence)])
+
+
+def bridges(chip: Chip, track: Track, like: Track) -> list[Track]:
+    """A track that passes above or below station 3 tries the bend that each hit of its time in some layers
+    of stations 5-6 would give it. The results have the shape and about the age of `like`.
+    """
+    chip.graph.stage = "bridge"
+
+    def beyond(layer: int, margin: float) -> Wire:
+        y = linear([(track.line.y, 1), (track.line.ty, Y_SLOPE * (LAYER.z[layer] - FRONT_Z) / Y_UNIT)])
+        return magnitude(y) >= round((LAYER.half_length[layer] + margin) / Y_UNIT)
+
+    passes = beyond(2 * optics.BEND_DOUBLE, -BRIDGE_MARGIN_CM) & ~beyond(BRIDGING_LAYERS[2], 2 * BRIDGE_MARGIN_CM)
+    age = chip.age(like.valid, like.bend) - QUEUE_CYCLES
+    readers, hits = [], []
+    for layer in BRIDGING_LAYERS:
+        hit = chip.hits[layer]
+        row, own_age = wait(hit.kept, (hit.column, hit.time), chip.setting("drift_cycles"), f"bridge{layer + 1}")
+        chip.ages[row[0].rows] = own_age
+        readers.append(delayed(row[0], age - own_age))
+        hits.append(row)
+    written = delayed(track.valid & passes, age - QUEUE_CYCLES - chip.ages[track.valid.rows])
+    waiting = history(written, [written, *track.fields], WAITING_TRACKS, readers)
+    tracks = []
+    for number, (layer, (column, time), entries) in enumerate(zip(BRIDGING_LAYERS, hits, waiting, strict=True)):
+        options = [track.with_fields(flag, fields) for flag, *fields in entries]
+        options = [own._replace(valid=own.valid & fits((time - own.start)[: time.width], 8)) for own in options]
+        # Layers take turns to prefer the oldest and the newest, so that two tracks can both be served.
+        chosen = _first(options[:: 1 if number % 2 else -1])
+        position = (column << COLUMN_BITS) + (1 << COLUMN_BITS - 1) - chip.setting("origins", layer)
+        lever = (LAYER.z[layer] - FRONT_Z) * X_SLOPE
+        terms = (position, FINE), (chosen.line.x, -FINE), (chosen.line.tx, -lever)
+        offset = linear([(wire, factor / optics.DISTANT_UNIT) for wire, factor in terms], tolerance=4)
+        (bend,) = polynomials([*chosen.line, offset.wrapped(16)], [optics.bend_from(layer // 2)], 4)
+        valid = chosen.valid & _valid(column) & fits(offset, 16, signed=True) & fits(bend, BEND_BITS, signed=True)
+        nothing = chip.graph.wire(0)
+        empty = Part([nothing] * len(like.parts[1].words), dict.fromkeys(like.parts[1].evidence, nothing))
+        tracks.append(Track(valid, chosen.line, bend.wrapped(BEND_BITS), chosen.start, [*chosen.parts, empty]))
+    return tracks
+
+
+def _first(options: Sequence[Track]) -> Track:
+    """Return the first that is valid."""
+    chosen = options[-1]
+    for option in options[-2::-1]:
+        fields = [select(option.valid, a, b) for a, b in zip(option.fields, chosen.fields, strict=True)]
+        chosen = option.with_fields(option.valid | chosen.valid, fields)
+    return chosen
+
+
+def back(chip: Chip, sources: Sequence[Track]) -> Track:
+    """The vertical layers of stations 5-6 vote for a small change of the bend, and all 16 are fitted."""
+    chip.graph.stage = "back"
+    fields = chip.merged([(own.valid, own.fields) for own in sources], TRACK_FIFO, "dropped_candidates")
+    track = sources[0].with_fields(_valid(fields[0]), fields)
+    line = polynomials([*track.line, track.bend], optics.back_line(), 2)
+    line = [wire.wrapped(bits) for wire, bits in zip(line, (18, 17, 13, 11), strict=True)]
+    positions = polynomials([*line, track.bend], optics.back_positions(), 1)
+    expected = [Crossing(position, line[1] >> 6) for position in positions]
+    lower, shape = negative(line[2]), optics.sample().shape[BACK]
+    voters = {}
+    for double, at, share in zip(BACK, expected, shape / shape.mean(), strict=True):
+        if not DOUBLE_DXDY[double]:
+            voters |= dict.fromkeys(layers_of([double]), Voter(at, share, (lower, lower)))
+    shift, votes = vote(chip, voters, track.start, symmetric(96, 2**BIN_BITS), bonus=(1,))
+    softness = magnitude(track.bend) >> 10
+    first = fit(chip, 2, expected, [shift], track.start, lower, chip.gate(4, softness << 1))
+    last = fit(chip, 2, expected, first.parameters, track.start, lower, chip.gate(5, softness))
+    shift, kink, dy, _ = last.parameters
+    evidence = _quality("back", last) | {
+        "back_votes": votes,
+        "back_shift": size(shift, 4),
+        "back_kink": size(kink, 2),
+        "back_rise": size(dy, 2),
+        "back_delay": size(last.correction, 0),
+        "bend": size(track.bend, 9),
+        "width": size(track.line.x, 9),
+    }
+    counts = last.hits >= chip.setting("back_hits")
+    more_bend = select(counts, linear([(shift, FINE / shape.mean() / optics.BEND_UNIT)]), 0)
+    bend = saturated(track.bend + more_bend, BEND_BITS, signed=True)
+    words = [select(counts, word, 0) for word in last.words]
+    valid = track.valid & (counts | ~track.parts[1].evidence["middle_hits"].equals(0))
+    return Track(valid, track.line, bend, track.start, [*track.parts, Part(words, evidence)])

@@ -1,11 +1,12 @@
 """A Hough transform in one unknown: each layer's hits vote for the values that would put the track there."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from trackfpga.hardware.dataflow.arithmetic import any_set, gathered, packed, select, table
+from trackfpga.hardware.dataflow.arithmetic import any_set, choose, gathered, packed, select, table
 from trackfpga.hardware.dataflow.graph import Wire
 from trackfpga.hardware.dataflow.lanes import lane
 from trackfpga.methods.online.layout import BIN_BITS
@@ -27,8 +28,8 @@ class Voter(NamedTuple):
 
     at: Crossing
     """Where the track is if the unknown is 0."""
-    shift: float
-    """How far a unit of the unknown moves it."""
+    shift: float | np.ndarray
+    """How far a unit of the unknown moves it: one number, or one for each of four bands."""
     lower: tuple[Wire, Wire]
 
 
@@ -67,7 +68,7 @@ def _best(*words: Wire) -> list[Wire]:
 
 
 def vote(
-    chip: Chip, voters: Mapping[int, Voter], start: Wire, values: Sequence[int], bonus: Sequence[int] = ()
+    chip: Chip, voters: Mapping[int, Voter], start: Wire, values: Sequence[int], bonus: Sequence[int] = (), band: Wire | None = None
 ) -> Vote:
     """Return the one of `values` with the most votes, and the least in size among equals.
 
@@ -78,15 +79,18 @@ def vote(
     one = chip.graph.wire(1)
     ballots = []
     for layer, voter in voters.items():
-        offsets = np.rint(ordered * voter.shift / 2**BIN_BITS).astype(int)
+        offsets = np.rint(np.outer(voter.shift, ordered) / 2**BIN_BITS).astype(int)
         reach = min(int(np.abs(offsets).max()), WIDEST_REACH)
         bins = window(chip, layer, voter.at, start, voter.lower, reach)
         unseen = [(one, 0), (chip.graph.wire(0), 0)]  # like a busy tube
-        ballots.append([bins[reach + offset] if abs(offset) <= reach else unseen for offset in offsets])
+        ballots.append([[bins[reach + n] if abs(n) <= reach else unseen for n in own] for own in offsets])
     winners = []
     for word, first in enumerate(range(0, len(ordered), WORD)):
         own = slice(first, first + WORD)
-        planes = [gathered([bits[plane] for bits in ballot[own]]) for ballot in ballots for plane in (0, 1)]
+        planes = []
+        for ballot, plane in product(ballots, (0, 1)):
+            by_band = [gathered([bits[plane] for bits in row[own]]) for row in ballot]
+            planes.append(by_band[0] if band is None else choose(band, by_band))
         votes, place = _best(*planes)
         extra = bonus[word] if word < len(bonus) else 0
         winners.append((votes + extra, table(place, ordered[own]), votes))

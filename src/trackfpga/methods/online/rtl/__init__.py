@@ -1,0 +1,1 @@
+"""The online tracker as Verilog: its ports, its bench and its bundle."""
