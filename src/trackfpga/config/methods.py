@@ -13,6 +13,7 @@ BUILT_IN = (
     "interaction:TRACKLETS",
     "kalman:KALMAN",
     "trigger:TRIGGER",
+    "online:ONLINE",
     "interaction:EDGES",
     "triplets:TRIPLETS",
     "transformer:TRANSFORMER",

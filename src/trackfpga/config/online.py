@@ -16,15 +16,15 @@ class Cuts(Section):
     """Cycles by which a hit may reach the chip after its time. A later one is dropped."""
     line_votes: int = Field(9, ge=0, le=18)
     """Fewest votes for a line in the top view of stations 1-2. Each of six layers has up to three."""
-    line_margin: int = Field(2, ge=0, le=18)
+    line_margin: int = Field(1, ge=0, le=18)
     """Votes by which a line must beat an equal one that was just found, to be followed too."""
     front_hits: int = Field(7, ge=0, le=16)
     """Fewest hits in stations 1-2."""
-    middle_hits: int = Field(6, ge=0, le=16)
+    middle_hits: int = Field(5, ge=0, le=16)
     """Fewest hits in stations 3-4, unless the track passes above or below them."""
     back_hits: int = Field(7, ge=0, le=16)
     """Fewest hits in stations 5-6. With fewer, the track ends before them."""
-    gates: tuple[Gate, Gate, Gate, Gate, Gate, Gate] = (0.14, 0.07, 0.16, 0.07, 0.2, 0.07)
+    gates: tuple[Gate, Gate, Gate, Gate, Gate, Gate] = (0.14, 0.07, 0.22, 0.08, 0.28, 0.09)
     """Largest residual of a hit in the two fits each of stations 1-2, 3-4 and 5-6, cm."""
     shared_hits: int = Field(5, ge=1, le=17)
     """Of two tracks that share so many hits in stations 1-2, only the better is put out. 17 keeps both."""

@@ -10,6 +10,7 @@ from pydantic import Field, PositiveInt, model_validator
 from trackfpga.config.hardware import Hardware
 from trackfpga.config.learning import Network, Quantization, Training
 from trackfpga.config.methods import MethodSpec, built_in_methods, find_method
+from trackfpga.config.online import Online
 from trackfpga.config.panda import Conditions, Filters, GraphRules, Simulation
 from trackfpga.config.pixels import PixelGraph
 from trackfpga.config.redvid import Redvid
@@ -84,7 +85,7 @@ class Design(Section):
     """Where the hits come from: `panda-fts`, `trackml`, `velo`, `redvid`, `graph-files`, or your own."""
     method: str = "tracklets"
     """For PANDA, `tracklets` is the thesis's route, `kalman` finds whole tracks on the host, and `trigger`
-    goes from hits to tracklets on the chip. `edges` scores any detector's graphs, `triplets` is for the
+    goes from hits to tracklets on the chip, and `online` from the stream to fitted tracks. `edges` scores any detector's graphs, `triplets` is for the
     VELO, and `transformer` takes all hits of an event at once. A plug-in can add your own."""
     options: dict[str, float] = Field({})
     """Numbers for your own detector or method."""
@@ -95,6 +96,7 @@ class Design(Section):
     tracking: Tracking = Tracking()
     tracks: Tracks = Tracks()
     trigger: Trigger = Trigger()
+    online: Online = Online()
     triplets: Triplets = Triplets()
     transformer: Transformer = Transformer()
     hardware: Hardware = Hardware()

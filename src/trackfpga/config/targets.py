@@ -22,6 +22,10 @@ class Targets(Section):
     """Lowest share of the true tracklets that is fully found."""
     efficiency: float | None = None
     """Lowest efficiency for whole tracks."""
+    measured: float | None = None
+    """Lowest share of PANDA's long particles that has a pure track with q/p right to 10%."""
+    t0_error_ns: float | None = None
+    """Highest median error of a track's t0 in a stream, ns."""
     long_efficiency: float | None = None
     """Likewise for VELO's long tracks."""
     fit_accuracy: float | None = None

@@ -72,6 +72,14 @@ class Core:
         """
         raise NotImplementedError
 
+    def simulated(self, project: Path) -> dict[str, Any] | None:
+        """Return what `timing` would, if the core has a bench of its own."""
+        return None
+
+    def mapped(self, project: Path, family: str) -> dict[str, Any] | None:
+        """Return its area and delay, if it has its own way through Yosys."""
+        return None
+
     def estimate(self, hits: pd.DataFrame | None) -> dict[str, Any]:
         """Return its entry in `synth.json` by the cost model, as `estimated` lays it out."""
         raise NotImplementedError

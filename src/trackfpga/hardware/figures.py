@@ -1,7 +1,6 @@
 """The content of `synth.json`."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +41,12 @@ def synthesize(model: Model, project: str | Path, verified: dict[str, Any] | Non
     verified = verified or verify(project, hardware.simulator)
     if measured_backend(model.design) == "hls":
         return joined([_estimated_and_checked(core, verified) for core in cores_of(model).values()])
-    mapped = partial(map_core, project, family=PARTS[hardware.part].family, dsp=hardware.dsp)
+    family = PARTS[hardware.part].family
+    cores = {core.name: core for core in cores_of(model).values()}
+
+    def mapped(name: str) -> dict[str, Any]:
+        return cores[name].mapped(project, family) or map_core(project, name, family, dsp=hardware.dsp)
+
     return rtl_figures(model, project, verified, mapped, EVIDENCE)
 
 
@@ -61,13 +65,16 @@ def rtl_figures(
 ) -> dict[str, Any]:
     """Time the cores by simulation. `mapped` gives the area and delay for a core's name."""
 
-    def figures(core: Core) -> dict[str, Any]:
+    def timing(core: Core) -> dict[str, Any]:
         bench = build(project, core.field_map, core.hardware.simulator)
+        return core.timing(bench, vectors_folder(project, core.name))
+
+    def figures(core: Core) -> dict[str, Any]:
         return {
             "part": core.hardware.part,
             "top": f"{core.name}_core",
             "sources": [f"{project.name}/{source}" for source in sources(project, core.name)],
-            **core.timing(bench, vectors_folder(project, core.name)),
+            **(core.simulated(project) or timing(core)),
             **mapped(core.name),
             **verified["cores"][core.name],
             "evidence": evidence,

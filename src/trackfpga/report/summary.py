@@ -135,6 +135,8 @@ def _firmware_rows(results: Results) -> Iterator[Row]:
 def _timing_labels(synth: dict[str, Any]) -> tuple[str, str]:
     if timed := synth.get("timed_events"):
         return f"latency at {timed['slots']} hits a layer", "initiation interval over those events"
+    if timed := synth.get("timed_stream"):
+        return f"latency at {timed['mhz']} MHz, 99th percentile", "initiation interval of a layer's hits"
     if timed := synth.get("timed_words"):
         return "latency of a triplet", f"initiation interval between words of {timed['lanes']}"
     if timed := synth.get("timed_graph"):

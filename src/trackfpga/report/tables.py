@@ -68,6 +68,10 @@ def timed_on(synth: dict[str, Any]) -> str:
         return "for a latency at {slots} hits a layer and an interval over {events:,} events".format(
             **synth["timed_events"]
         )
+    if "timed_stream" in synth:
+        return "from a track's last hit, at the 99th percentile of {tracks:,} tracks at {mhz} MHz".format(
+            **synth["timed_stream"]
+        )
     if "timed_words" in synth:
         return "for words of {lanes} triplets".format(**synth["timed_words"])
     if "timed_graph" not in synth:

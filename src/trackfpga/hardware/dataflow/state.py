@@ -83,9 +83,10 @@ def _write_terms(port: Operand, region: Region, index_bits: int) -> tuple[str, s
 
 
 def _zeroed_memory(name: str, width: int, depth: int, style: str) -> str:
+    """The chip's memories start at zero unasked, and Yosys is slow to read that they should."""
     return (
         f'(* ram_style = "{style}" *) reg [{width - 1}:0] {name} [0:{depth - 1}];\n'
-        f"initial for (integer i = 0; i < {depth}; i = i + 1) {name}[i] = 0;"
+        f"`ifndef SYNTHESIS\ninitial for (integer i = 0; i < {depth}; i = i + 1) {name}[i] = 0;\n`endif"
     )
 
 

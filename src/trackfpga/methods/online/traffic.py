@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from trackfpga.detectors.panda.geometry import LAYERS
-from trackfpga.methods.online.layout import TICK_BITS, TICK_NS, TIME_BITS
+from trackfpga.methods.online.layout import CYCLE_NS, TICK_BITS, TICK_NS, TIME_BITS
 from trackfpga.methods.online.loading import tube_places
 
 WRITE_CYCLES = 2
@@ -45,6 +45,8 @@ class Traffic:
     """Further cycles with `aresetn` low, rising. No write may be under way in one."""
     stalls: np.ndarray = field(default_factory=lambda: _none(2))
     """Rows of the first cycle and the end of each span with `tready` low."""
+    arrivals: np.ndarray = field(default_factory=_none)
+    """The cycle of each hit, in the order in which `of` got them."""
 
     @classmethod
     def of(cls, tube_id: np.ndarray, time: np.ndarray, writes: np.ndarray) -> Self:
@@ -63,7 +65,13 @@ class Traffic:
             cycle[rows] = np.maximum.accumulate(cycle[rows] - turn) + turn
         order = np.argsort(cycle, kind="stable")
         offers = Offers(*(own[order] for own in (cycle, layer, tube, ticks % 2**TIME_BITS)))
-        return cls(offers, timed(writes, 1), epoch, int(cycle.max(initial=loaded)) + DRAIN_CYCLES)
+        return cls(offers, timed(writes, 1), epoch, int(cycle.max(initial=loaded)) + DRAIN_CYCLES, arrivals=cycle)
+
+
+def without_idling(time: np.ndarray) -> np.ndarray:
+    """Cut whole cycles out of each pause that lets the core run empty, since simulating it would show nothing."""
+    idle = np.diff(time, prepend=time[:1]) // CYCLE_NS - DRAIN_CYCLES
+    return time - CYCLE_NS * np.cumsum(idle.clip(0))
 
 
 def ticks_of(time: np.ndarray) -> np.ndarray:

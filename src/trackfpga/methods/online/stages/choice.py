@@ -11,8 +11,10 @@ from trackfpga.methods.online.stages.tracks import Track
 
 FEATURE_BITS, ACTIVATION_BITS, DROPPED_BITS = 5, 7, 4
 SCORE_BITS = REGISTERS["threshold"].bits
-RIVALS, RIVAL_CYCLES = 12, 36
-"""A track meets so many before it, and so many of those that follow within so many cycles."""
+COUNT_BITS = 3
+"""Fractional bits of the score of the cuts."""
+RIVALS = {0: 20, 12: 12, 28: 14, 52: 16}
+"""So many cycles after it has passed, a track meets so many of the latest."""
 
 
 def features_of(track: Track) -> dict[str, Wire]:
@@ -45,7 +47,7 @@ def cuts(features: dict[str, Wire]) -> Wire:
     def summed(kind: str) -> Wire:
         return total(features[f"{part}_{kind}"] for part in ("front", "middle", "back"))
 
-    return (summed("hits") - summed("silent") << 3) - (summed("residuals") << 1)
+    return (summed("hits") - summed("silent") << COUNT_BITS) - (summed("residuals") << 1)
 
 
 @lane
@@ -68,9 +70,12 @@ def chosen(chip: Chip, track: Track) -> tuple[Wire, Wire]:
     # Three bits each of a hit's tube and of its time tell it from the others.
     marks = [packed([any_set(word), word[:3], word[HIT_TIME_BITS : HIT_TIME_BITS + 3]]) for word in track.parts[0].words]
     own = [score, track.start[:14], *marks]
-    before = delayed(passes, registered([passes]))
-    earlier, later = history(before, own, RIVALS, [before, after := delayed(before, before.cycle + RIVAL_CYCLES)])
+    meetings = [delayed(passes, registered([passes]) + cycles) for cycles in RIVALS]
+    latest = history(meetings[0], own, max(RIVALS.values()), meetings)
     least = chip.setting("shared_hits")
-    beaten = [_beaten(least, *own, *rival, by_equal=1)[0] for rival in earlier]
-    beaten += [_beaten(least, *own, *rival, by_equal=0)[0] for rival in later]
-    return after & ~any_set(packed(beaten)), score
+    beaten = []
+    for (cycles, depth), rivals in zip(RIVALS.items(), latest, strict=True):
+        # Of two with equal scores the first wins. Later meetings include the track itself.
+        flags = [_beaten(least, *own, *rival, by_equal=int(not cycles))[0] for rival in rivals[:depth]]
+        beaten.append(any_set(packed(flags)))
+    return passes & ~any_set(packed(beaten)), score

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from functools import cache
 
-from trackfpga.hardware.dataflow.arithmetic import saturated
+from trackfpga.detectors.panda.readout import SIGNAL_SPEED
+from trackfpga.hardware.dataflow.arithmetic import linear, magnitude, saturated, select
 from trackfpga.hardware.dataflow.graph import Graph, Wire, delayed, registered
 from trackfpga.methods.online import optics
-from trackfpga.methods.online.layout import EARLY_TICKS, TIME_BITS
+from trackfpga.methods.online.layout import EARLY_TICKS, FINE, TICK_NS, TIME_BITS, Y_UNIT
 from trackfpga.methods.online.stages import choice, seeds, tracks
 from trackfpga.methods.online.stages.chip import Chip
 
 Q_OVER_P_BITS, SCALE_FRACTION = 22, 10
+HOLE_CM = 5.0
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,11 @@ def tracker() -> Tracker:
     graph.stage = "track"
     (reference,) = tracks.polynomials([*track.line, track.bend], [optics.momentum()], 2)
     q_over_p = saturated(reference, 17, signed=True) * chip.setting("field_scale") >> SCALE_FRACTION
+    # A long tube is read at its top, so a high track's hits come sooner. It is higher in later stations.
+    sooner = linear([(track.line.y, 1.3 * Y_UNIT / SIGNAL_SPEED / TICK_NS)])
+    in_long_tubes = magnitude(track.line.x) >= round(HOLE_CM / FINE)
     fields = {
-        "t0": (track.start + EARLY_TICKS)[:TIME_BITS],
+        "t0": (track.start + EARLY_TICKS + select(in_long_tubes, sooner, 0))[:TIME_BITS],
         "x": -track.line.x,
         "y": track.line.y,
         "tx": -track.line.tx,

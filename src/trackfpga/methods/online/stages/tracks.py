@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trackfpga.detectors.panda.geometry import LAYER
-from trackfpga.hardware.dataflow.arithmetic import fits, linear, magnitude, negative, saturated, select, table
+from trackfpga.hardware.dataflow.arithmetic import fits, linear, magnitude, negative, rounded, saturated, select, table
 from trackfpga.hardware.dataflow.graph import Wire, delayed
 from trackfpga.hardware.dataflow.state import history, wait
 from trackfpga.methods.online import optics
@@ -22,6 +22,7 @@ from trackfpga.methods.online.layout import (
     FRONT_Z,
     MIDDLE,
     ROUGH_SLOPE,
+    TIME_BITS,
     X_SLOPE,
     Y_SLOPE,
     Y_UNIT,
@@ -119,6 +120,11 @@ def _quality(name: str, last: Fit) -> dict[str, Wire]:
     return {f"{name}_hits": last.hits, f"{name}_silent": last.silent, f"{name}_residuals": size(last.residuals, 3)}
 
 
+def _softness(chip: Chip, bend: Wire) -> Wire:
+    """Return about 20 GeV/c over the momentum, with which the scattering grows."""
+    return saturated((magnitude(bend) >> 4) * chip.setting("field_scale") >> 15, 5)
+
+
 def _valid(wire: Wire) -> Wire:
     assert wire.rows
     return wire.rows.valid
@@ -174,9 +180,9 @@ def middle(chip: Chip, track: Track, early: Straight, start: Wire) -> Track:
         Crossing(position, linear([(track.line.tx, X_SLOPE / ROUGH_SLOPE), (bend, turning[double])], tolerance=4))
         for double, position in zip(MIDDLE, positions, strict=True)
     ]
-    softness = magnitude(bend) >> 10
-    first = fit(chip, 1, expected, [], track.start, lower, chip.gate(2, softness << 1))
-    last = fit(chip, 1, expected, first.parameters, track.start, lower, chip.gate(3, softness))
+    softness = _softness(chip, bend)
+    first = fit(chip, 1, expected, [], track.start, lower, chip.gate(2, softness))
+    last = fit(chip, 1, expected, first.parameters, track.start, lower, chip.gate(3, softness >> 1))
     more_bend, _, kink, dy = last.parameters
     evidence = _quality("middle", last) | {
         "bend_votes": votes,
@@ -186,7 +192,8 @@ def middle(chip: Chip, track: Track, early: Straight, start: Wire) -> Track:
     }
     valid = track.valid & (last.hits >= chip.setting("middle_hits"))
     bend = saturated(bend + more_bend, BEND_BITS, signed=True)
-    return Track(valid, track.line, bend, last.start, [*track.parts, Part(last.words, evidence)])
+    start = (track.start + rounded(last.correction, 1))[:TIME_BITS]
+    return Track(valid, track.line, bend, start, [*track.parts, Part(last.words, evidence)])
 
 
 def bridges(chip: Chip, track: Track, like: Track) -> list[Track]:
@@ -252,9 +259,9 @@ def back(chip: Chip, sources: Sequence[Track]) -> Track:
         if not DOUBLE_DXDY[double]:
             voters |= dict.fromkeys(layers_of([double]), Voter(at, share, (lower, lower)))
     shift, votes = vote(chip, voters, track.start, symmetric(96, 2**BIN_BITS), bonus=(1,))
-    softness = magnitude(track.bend) >> 10
-    first = fit(chip, 2, expected, [shift], track.start, lower, chip.gate(4, softness << 1))
-    last = fit(chip, 2, expected, first.parameters, track.start, lower, chip.gate(5, softness))
+    softness = _softness(chip, track.bend)
+    first = fit(chip, 2, expected, [shift], track.start, lower, chip.gate(4, softness))
+    last = fit(chip, 2, expected, first.parameters, track.start, lower, chip.gate(5, softness >> 1))
     shift, kink, dy, _ = last.parameters
     evidence = _quality("back", last) | {
         "back_votes": votes,
@@ -262,7 +269,7 @@ def back(chip: Chip, sources: Sequence[Track]) -> Track:
         "back_kink": size(kink, 2),
         "back_rise": size(dy, 2),
         "back_delay": size(last.correction, 0),
-        "bend": size(track.bend, 9),
+        "softness": softness,
         "width": size(track.line.x, 9),
     }
     counts = last.hits >= chip.setting("back_hits")
@@ -270,4 +277,5 @@ def back(chip: Chip, sources: Sequence[Track]) -> Track:
     bend = saturated(track.bend + more_bend, BEND_BITS, signed=True)
     words = [select(counts, word, 0) for word in last.words]
     valid = track.valid & (counts | ~track.parts[1].evidence["middle_hits"].equals(0))
-    return Track(valid, track.line, bend, track.start, [*track.parts, Part(words, evidence)])
+    start = (track.start + linear([(last.correction, 0.375)]))[:TIME_BITS]
+    return Track(valid, track.line, bend, start, [*track.parts, Part(words, evidence)])
