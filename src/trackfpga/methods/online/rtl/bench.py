@@ -16,8 +16,13 @@ from trackfpga.methods.online.running import Answer
 from trackfpga.methods.online.traffic import Traffic
 
 VERILATOR = (
-    f"--cc --exe --build -j 2 --x-initial unique --top-module {NAME}_core -o bench "
-    "--output-split 200000 --output-split-cfuncs 1000 -MAKEFLAGS OPT_FAST=-O1"
+    f"--cc --exe --x-initial unique --top-module {NAME}_core -o bench "
+    "--output-split 10000000 --output-split-cfuncs 1000 lanes.vlt"
+)
+# The C++ is compiled as two files, since each would else spend seconds on the same headers.
+MAKE = (
+    f"-j 2 -C obj_dir -f V{NAME}_core.mk OPT_FAST=-O1 VM_PARALLEL_BUILDS=1 "
+    "VM_CLASSES_FAST=fast VM_CLASSES_SLOW=slow VM_SUPPORT_FAST= VM_SUPPORT_SLOW="
 )
 
 
@@ -28,10 +33,16 @@ def build(folder: Path) -> Path:
     def compile_in(work: Path) -> Path:
         remedy = "Install it (`apt install verilator`): the online tracker is too large for `cxxrtl`."
         run_tool([find_tool(["verilator"], remedy), *VERILATOR.split(), *verilog, "bench.cpp"], work)
+        written = sorted(path.name for path in work.glob("obj_dir/V*.cpp"))
+        for part in ("fast", "slow"):
+            own = [name for name in written if name.endswith(("Slow.cpp", "Syms.cpp")) == (part == "slow")]
+            (work / f"obj_dir/{part}.cpp").write_text("".join(f'#include "{name}"\n' for name in own))
+        run_tool([find_tool(["make"], "Install it (`apt install make`)."), *MAKE.split()], work)
         return work / "obj_dir/bench"
 
-    files = {name: folder / name for name in verilog} | {"bench.cpp": Path(__file__).with_name("bench.cpp")}
-    return cached_program(VERILATOR, files, compile_in)
+    files = {name: folder / name for name in verilog}
+    files |= {name: Path(__file__).with_name(name) for name in ("bench.cpp", "lanes.vlt")}
+    return cached_program(VERILATOR + MAKE, files, compile_in)
 
 
 def run_verilog(program: Path, traffic: Traffic) -> Answer:
