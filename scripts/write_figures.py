@@ -75,6 +75,9 @@ FIGURES = {
     "flat-mapping": ["scripts/check_flat_mapping.py"],
     "dipole": [f"scripts/fit_dipole.py {PANDA}"],
     "trigger-check": ["scripts/check_trigger.py"],
+    **{f"online-{name}": [f"scripts/measure_online.py {name} {GEANT4[-1]}"] for name in ("quality", "rates")},
+    "online-synth": ["-m trackfpga synth --model panda-online --out {out}/panda-online"],
+    "online-check": ["scripts/check_online.py"],
     "aware-training": ["scripts/plot_quantization.py --out {out}/quantization"],
     "picture": [f"scripts/draw_events.py {VELO}/velo_event_351.json.gz {TRACKML}"],
 }

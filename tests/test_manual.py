@@ -58,6 +58,7 @@ def inputs(tmp_path_factory):
         (folder / f"velo/velo_event_{number}.json").write_text(json.dumps(event))
     for name in NAMES:
         shutil.copytree(STORED / "format-1" / name / "model", folder / "shipped" / name)
+    shutil.copytree(model.SHIPPED / "panda-online", folder / "shipped/panda-online")  # it has only one size
     return folder
 
 

@@ -96,7 +96,10 @@ class RegisterMap:
         placed = [(self[name], WORD_BYTES * address) for name, address in self.addresses.items()]
         return {
             f"{self.core}_registers.{kind}": render(
-                Path(__file__).with_name(f"registers.{kind}.j2"), core=self.core, registers=placed, span=WORD_BYTES << self.address_bits
+                Path(__file__).with_name(f"registers.{kind}.j2"),
+                core=self.core,
+                registers=placed,
+                span=WORD_BYTES << self.address_bits,
             )
             for kind in ("h", "py")
         }

@@ -39,7 +39,11 @@ def magnitude(wire: Wire) -> Wire:
 
 def any_set(wire: Wire) -> Wire:
     return operation(
-        (wire,), (0, 1), levels(wire.width), lambda x: np.asarray(x != 0, np.int64), lambda _, x: f"|{x.bits()}"
+        (wire,),
+        (0, 1),
+        levels(wire.width),
+        lambda x: np.asarray(x != 0, np.int64),
+        lambda _, x: f"|{x.bits()}",
     )
 
 
@@ -84,7 +88,10 @@ def choose(index: Wire, options: Sequence[Wire]) -> Wire:
     """Return `options[index]`, of two or four."""
 
     def expression(n: int, i: Operand, *rest: Operand) -> str:
-        pairs = [f"{i.bits(0, 1)} ? {b.bits(0, n)} : {a.bits(0, n)}" for a, b in zip(rest[::2], rest[1::2], strict=True)]
+        pairs = [
+            f"{i.bits(0, 1)} ? {b.bits(0, n)} : {a.bits(0, n)}"
+            for a, b in zip(rest[::2], rest[1::2], strict=True)
+        ]
         return pairs[0] if len(pairs) == 1 else f"{i.bits(1, 2)} ? ({pairs[1]}) : ({pairs[0]})"
 
     def function(i: np.ndarray, *rest: Any) -> np.ndarray:

@@ -88,7 +88,9 @@ class Wire:
             return value >> places if places > 0 else value << -places
 
         ends = shifted(self.low), shifted(self.high)
-        return operation((self,), ends, 0, shifted, lambda n, x: x.bits(places, places + n)) if places else self
+        return (
+            operation((self,), ends, 0, shifted, lambda n, x: x.bits(places, places + n)) if places else self
+        )
 
     def __getitem__(self, span: int | slice) -> "Wire":
         """Return bits of its two's complement, as a number without a sign."""
@@ -100,7 +102,11 @@ class Wire:
         """Return its low bits as a signed number."""
         half = 1 << bits - 1
         return operation(
-            (self,), (-half, half - 1), 0, lambda x: (x + half & 2 * half - 1) - half, lambda n, x: x.bits(0, n)
+            (self,),
+            (-half, half - 1),
+            0,
+            lambda x: (x + half & 2 * half - 1) - half,
+            lambda n, x: x.bits(0, n),
         )
 
     def __lt__(self, other: "Value") -> "Wire":
@@ -209,7 +215,9 @@ class Graph:
         """Return a constant with room for others, so that one lane can serve them all."""
         low = -(1 << bits - 1) * signed
         wire = self.new(low, low + (1 << bits) - 1)
-        self.nodes.append(Node([wire], [], lambda _: [int(value)], lambda: declared(wire, literal(value, bits))))
+        self.nodes.append(
+            Node([wire], [], lambda _: [int(value)], lambda: declared(wire, literal(value, bits)))
+        )
         return wire
 
     def new(self, low: int, high: int, rows: Rows | None = None, cycle: int = 0, steps: int = 0) -> Wire:
@@ -290,7 +298,9 @@ def operation(
 def delayed(wire: Wire, cycle: int) -> Wire:
     """Return `wire` as it is in a later cycle."""
     result = wire.graph.new(wire.low, wire.high, wire.rows, cycle, wire.steps * (cycle == wire.cycle))
-    wire.graph.nodes.append(Node([result], [(wire, cycle)], lambda _, x: [x], lambda x: declared(result, x.bits())))
+    wire.graph.nodes.append(
+        Node([result], [(wire, cycle)], lambda _, x: [x], lambda x: declared(result, x.bits()))
+    )
     return result
 
 

@@ -6,7 +6,16 @@ from functools import wraps
 from typing import Any
 
 from trackfpga.hardware.dataflow.evaluation import Run, evaluate
-from trackfpga.hardware.dataflow.graph import Graph, Node, Operand, Wire, declared, delayed, registered, rows_of
+from trackfpga.hardware.dataflow.graph import (
+    Graph,
+    Node,
+    Operand,
+    Wire,
+    declared,
+    delayed,
+    registered,
+    rows_of,
+)
 from trackfpga.hardware.dataflow.state import Port
 
 
@@ -32,7 +41,9 @@ def lane(function: Callable[..., list[Wire]]) -> Callable[..., list[Wire]]:
             return evaluate(module, own, dict(zip(module.inputs.values(), values, strict=True)), inner)
 
         def verilog(*operands: Operand) -> str:
-            given = [own.bits(0, port.width) for own, port in zip(operands, module.inputs.values(), strict=True)]
+            given = [
+                own.bits(0, port.width) for own, port in zip(operands, module.inputs.values(), strict=True)
+            ]
             ports = ", ".join(["clk", *given, *(wire.name for wire in outputs)])
             return "\n".join([*map(declared, outputs), f"{module.name} {outputs[0].name}_lane ({ports});"])
 
@@ -51,7 +62,9 @@ def _traced(function: Callable[..., list[Wire]], parent: Graph, wires: Any, numb
     kind = function.__name__.strip("_")
     variant = sum(key[0] is function for key in parent.lanes)
     arguments = ", ".join(f"{name}={value}" for name, value in numbers.items())
-    module = Graph(f"{parent.prefix}_{kind}_{variant}_lane", f"{kind}({arguments})\n{inspect.getdoc(function)}")
+    module = Graph(
+        f"{parent.prefix}_{kind}_{variant}_lane", f"{kind}({arguments})\n{inspect.getdoc(function)}"
+    )
     rows = module.rows("row")
     module.inputs.clear()  # whether a row is valid is its parent's concern
     bound = inspect.signature(function).bind(*wires, **numbers)

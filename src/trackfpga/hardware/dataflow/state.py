@@ -93,7 +93,9 @@ def _zeroed_memory(name: str, width: int, depth: int, style: str) -> str:
 def read(port: Wire, region: Region, index: Wire, *, block: bool = False) -> Wire:
     """Add a memory with a word for each value of `index`, and return that word. `block` asks for block RAM."""
     compared, wanted, mask = _taken(port, region, index.width)
-    cycle, steps = schedule([index], BLOCK_RAM_SETUP if block else LUT_RAM_STEPS + 2 * max(index.width - 6, 0))
+    cycle, steps = schedule(
+        [index], BLOCK_RAM_SETUP if block else LUT_RAM_STEPS + 2 * max(index.width - 6, 0)
+    )
     word = index.graph.new(0, mask, index.rows, cycle + block, CYCLE if block else steps)
 
     def run(run: Run, writes: Writes, indices: np.ndarray) -> list[np.ndarray]:
@@ -109,7 +111,9 @@ def read(port: Wire, region: Region, index: Wire, *, block: bool = False) -> Wir
         ]
         found = f"{ram}[{at.bits()}]"
         if block:
-            return "\n".join([*lines, declared(word, kind="reg"), f"always @(posedge clk) {word.name} <= {found};"])
+            return "\n".join(
+                [*lines, declared(word, kind="reg"), f"always @(posedge clk) {word.name} <= {found};"]
+            )
         return "\n".join([*lines, declared(word, found)])
 
     index.graph.nodes.append(Node([word], [(port, None), (index, cycle)], run, verilog))
@@ -157,7 +161,9 @@ def setting(port: Wire, address: int, bits: int, *, signed: bool = False) -> Wir
     return value
 
 
-def history(enable: Wire, fields: Sequence[Wire], depth: int, readers: Sequence[Wire]) -> list[list[list[Wire]]]:
+def history(
+    enable: Wire, fields: Sequence[Wire], depth: int, readers: Sequence[Wire]
+) -> list[list[list[Wire]]]:
     """Keep the `fields` of the last rows that had `enable`.
 
     Return them, by reader, age and field, as each reader's row sees them in that reader's cycle.
@@ -165,7 +171,10 @@ def history(enable: Wire, fields: Sequence[Wire], depth: int, readers: Sequence[
     graph = enable.graph
     cycle, _ = schedule([enable, *fields], 2)
     seen = [
-        [[graph.new(min(f.low, 0), max(f.high, 0), reader.rows, reader.cycle) for f in fields] for _ in range(depth)]
+        [
+            [graph.new(min(f.low, 0), max(f.high, 0), reader.rows, reader.cycle) for f in fields]
+            for _ in range(depth)
+        ]
         for reader in readers
     ]
     outputs = [wire for own in seen for entry in own for wire in entry]
@@ -183,7 +192,9 @@ def history(enable: Wire, fields: Sequence[Wire], depth: int, readers: Sequence[
             lines += [declared(wire, "0", "reg") for wire in entry]
             moves += [f"  {wire.name} <= {source};" for wire, source in zip(entry, newer, strict=True)]
             newer = [wire.name for wire in entry]
-            lines += [declared(wire, name) for own in seen[1:] for wire, name in zip(own[age], newer, strict=True)]
+            lines += [
+                declared(wire, name) for own in seen[1:] for wire, name in zip(own[age], newer, strict=True)
+            ]
         return "\n".join([*lines, f"always @(posedge clk) if ({enabled.bits()}) begin", *moves, "end"])
 
     graph.nodes.append(Node(outputs, [(wire, cycle) for wire in (enable, *fields)], run, verilog))
@@ -204,7 +215,9 @@ def _word(operands: Sequence[Operand], fields: Sequence[Wire]) -> str:
 
 def _unpacked(word: str, fields: Sequence[Wire]) -> list[str]:
     ends = accumulate(own.width for own in fields)
-    return [declared(own, f"{word}[{end - 1}:{end - own.width}]") for own, end in zip(fields, ends, strict=True)]
+    return [
+        declared(own, f"{word}[{end - 1}:{end - own.width}]") for own, end in zip(fields, ends, strict=True)
+    ]
 
 
 def wait(enable: Wire, fields: Sequence[Wire], cycles: Wire, name: str) -> tuple[list[Wire], int]:
@@ -271,20 +284,30 @@ def merge(sources: Sequence[tuple[Wire, Sequence[Wire]]], depth: int, clear: Wir
     graph = clear.graph
     starts = [registered([enable, *fields]) for enable, fields in sources]
     rows, outputs = _new_rows(name, [fields for _, fields in sources])
-    dropped = [graph.new(0, 1, rows_of([own]), start + 1) for (own, _), start in zip(sources, starts, strict=True)]
+    dropped = [
+        graph.new(0, 1, rows_of([own]), start + 1) for (own, _), start in zip(sources, starts, strict=True)
+    ]
     size = 1 + len(outputs)
 
     def run(run: Run, cleared: Steps, *values: Any) -> list[np.ndarray]:
         flags = values[::size]
-        offered = [run.cycles(own, start)[f > 0] for (own, _), start, f in zip(sources, starts, flags, strict=True)]
+        offered = [
+            run.cycles(own, start)[f > 0] for (own, _), start, f in zip(sources, starts, flags, strict=True)
+        ]
         offsets = np.cumsum([0, *map(len, offered)])
         clears = np.concatenate(
             [np.empty(0, np.int64)]
-            + [np.arange(a, b) + 1 for a, b, high in zip(cleared.cycles, cleared.cycles[1:], cleared.values, strict=False) if high]
+            + [
+                np.arange(a, b) + 1
+                for a, b, high in zip(cleared.cycles, cleared.cycles[1:], cleared.values, strict=False)
+                if high
+            ]
         )
         order, run.entries[rows], lost = _arbitrate(np.concatenate(offered), offsets, depth, clears)
         fields = [
-            np.concatenate([np.broadcast_to(own, f.shape)[f > 0] for own, f in zip(values[n::size], flags, strict=True)])[order]
+            np.concatenate(
+                [np.broadcast_to(own, f.shape)[f > 0] for own, f in zip(values[n::size], flags, strict=True)]
+            )[order]
             for n in range(1, size)
         ]
         losses = [np.zeros_like(f) for f in flags]
@@ -330,7 +353,9 @@ def merge(sources: Sequence[tuple[Wire, Sequence[Wire]]], depth: int, clear: Wir
             ]
         )
 
-    inputs = [(wire, start) for (own, fields), start in zip(sources, starts, strict=True) for wire in (own, *fields)]
+    inputs = [
+        (wire, start) for (own, fields), start in zip(sources, starts, strict=True) for wire in (own, *fields)
+    ]
     graph.nodes.append(Node([rows.valid, *outputs, *dropped], [(clear, None), *inputs], run, verilog))
     return Merged(outputs, dropped, [start + MERGE_CYCLES for start in starts])
 

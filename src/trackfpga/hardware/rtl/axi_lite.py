@@ -19,7 +19,9 @@ def axi_ports(address_bits: int) -> dict[str, Any]:
     inputs |= {"araddr": address_bits + 2, "arvalid": 1, "rready": 1}
     outputs = {"awready": 1, "wready": 1, "bresp": 2, "bvalid": 1}
     outputs |= {"arready": 1, "rdata": 32, "rresp": 2, "rvalid": 1}
-    return {name: In(bits) for name, bits in inputs.items()} | {name: Out(bits) for name, bits in outputs.items()}
+    return {name: In(bits) for name, bits in inputs.items()} | {
+        name: Out(bits) for name, bits in outputs.items()
+    }
 
 
 class AxiLite(Block):
@@ -56,7 +58,9 @@ def add_slave(m: Module, core: Any, registers: RegisterMap, counters: Mapping[st
     ports = axi_ports(registers.address_bits)
     inputs = {name: getattr(core, PREFIX + name) for name, port in ports.items() if port.flow == In}
     slave = blocks.add(m, "bus", AxiLite(registers.address_bits), **inputs)
-    m.d.comb += [getattr(core, PREFIX + name).eq(getattr(slave, name)) for name in ports if name not in inputs]
+    m.d.comb += [
+        getattr(core, PREFIX + name).eq(getattr(slave, name)) for name in ports if name not in inputs
+    ]
     readable = dict(counters)
     for register in (own for own in registers.registers if own.access == "rw"):
         copy = Signal(range(register.low, register.high + 1), name=register.name, reset_less=True)
@@ -72,7 +76,9 @@ def add_slave(m: Module, core: Any, registers: RegisterMap, counters: Mapping[st
 
 def add_counter(m: Module, name: str, flags: Sequence[Value], clear: Value) -> tuple[Signal, Signal]:
     """Return a counter that wraps at 32 bits, and what it adds in this cycle: the flags of two cycles ago."""
-    groups = [blocks.register(m, f"{name}_group{n}", _summed(flags[n : n + 6])) for n in range(0, len(flags), 6)]
+    groups = [
+        blocks.register(m, f"{name}_group{n}", _summed(flags[n : n + 6])) for n in range(0, len(flags), 6)
+    ]
     amount = blocks.register(m, f"{name}_amount", _summed(groups))
     counter = Signal(32, name=name)
     m.d.sync += counter.eq(counter + amount)

@@ -91,7 +91,9 @@ def _matched(rows: np.ndarray, particle: np.ndarray) -> Candidates:
     owners = np.append(particle, -1)[rows]
     shared = np.column_stack([(owners == own[:, None]).sum(axis=1) * (own >= 0) for own in owners.T])
     first_hit = np.take_along_axis(rows, shared.argmax(axis=1)[:, None], 1)[:, 0]
-    return Candidates(first_hit, shared.max(axis=1, initial=0) >= GHOST_BELOW_PURITY * (rows >= 0).sum(axis=1).clip(1))
+    return Candidates(
+        first_hit, shared.max(axis=1, initial=0) >= GHOST_BELOW_PURITY * (rows >= 0).sum(axis=1).clip(1)
+    )
 
 
 def candidate_graphs(hits: pd.DataFrame, design: Design) -> Graphs:

@@ -24,7 +24,11 @@ class OnlineCore(Core):
     def simulated(self, folder: Path) -> dict[str, Any]:
         """The latency runs from a track's last hit in to the track out. Each layer takes a hit a cycle."""
         latencies = vectors.latencies(folder)
-        timed = {"mhz": vectors.RATE, "tracks": len(latencies), "median_latency_cycles": float(np.median(latencies))}
+        timed = {
+            "mhz": vectors.RATE,
+            "tracks": len(latencies),
+            "median_latency_cycles": float(np.median(latencies)),
+        }
         latency = int(np.quantile(latencies, 0.99, method="higher"))
         return {"latency_cycles": latency, "interval_cycles": 1, "timed_stream": timed}
 

@@ -32,7 +32,9 @@ class FixedChooser(FixedClassifier, frozen=True):
     @classmethod
     def rounded(cls, network: Any) -> Self:
         layers = []
-        for matrix, given, output in zip(matrices(network.layers), (INPUT, ACTIVATION), (ACTIVATION, LOGIT), strict=True):
+        for matrix, given, output in zip(
+            matrices(network.layers), (INPUT, ACTIVATION), (ACTIVATION, LOGIT), strict=True
+        ):
             weights = np.rint(matrix[:, :-1].clip(-HIGHEST_WEIGHT, HIGHEST_WEIGHT) * 2**WEIGHT_FRACTION)
             weights /= 2**WEIGHT_FRACTION
             centre = CENTRE / 2**INPUT_FRACTION if given is INPUT else 0
@@ -40,7 +42,11 @@ class FixedChooser(FixedClassifier, frozen=True):
             most = REGISTERS["biases"].high / 2**fraction
             # Half a step turns the chip's truncation into rounding.
             biases = matrix[:, -1] - centre * weights.sum(axis=1) + 0.5 / 2**output.fraction
-            layers.append(Dense.rounded(weights, biases.clip(-most, most), WEIGHT_FRACTION, fraction, output, relu=False))
+            layers.append(
+                Dense.rounded(
+                    weights, biases.clip(-most, most), WEIGHT_FRACTION, fraction, output, relu=False
+                )
+            )
         return cls(layers=(layers[0], layers[1]))
 
     @property

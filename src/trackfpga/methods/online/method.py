@@ -50,7 +50,9 @@ class Online(Method):
         return FixedChooser.rounded(segment.network)
 
     def predict(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
-        raise InputError(f"{model.design.name} puts out tracks, and scores no edges. Use `track`, on a stream.")
+        raise InputError(
+            f"{model.design.name} puts out tracks, and scores no edges. Use `track`, on a stream."
+        )
 
     def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
         raise InputError(
@@ -83,7 +85,9 @@ class Online(Method):
 
     def log_caveats(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
         if model.design.conditions.field_map:
-            log.warning("The online tracker has the dipole's shape built in, and takes only the map's strength.")
+            log.warning(
+                "The online tracker has the dipole's shape built in, and takes only the map's strength."
+            )
         if +lost:
             counts = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in (+lost).items())
             log.warning(f"The chip could not keep up with every burst: {counts}.")

@@ -28,7 +28,9 @@ def kept_by_stage(stream: pd.DataFrame, surveyed: Surveyed, matches: pd.DataFram
     left = {name: own.first_hit[own.pure] for name, own in surveyed.stages.items()}
     left["middle"] = np.append(left["middle"], left["back"])  # the bridge passes it by
     left["momentum"] = surveyed.stages["back"].first_hit[surveyed.true]
-    return Counter({"long": len(long)} | {name: int(np.isin(long, particle[own]).sum()) for name, own in left.items()})
+    return Counter(
+        {"long": len(long)} | {name: int(np.isin(long, particle[own]).sum()) for name, own in left.items()}
+    )
 
 
 def online_figures(model: Model, hits: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:

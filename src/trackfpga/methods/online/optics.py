@@ -101,10 +101,14 @@ def sample() -> Sample:
     shapes = [np.median((off_line / bend[:, None])[band == n], axis=0) for n in range(len(HEIGHT_BANDS) + 1)]
 
     units = np.array([FINE, X_SLOPE, Y_UNIT, Y_SLOPE])
-    variables = np.column_stack([np.column_stack([front_x, front_tx, front_y, front_ty]) / units, bend / BEND_UNIT])
+    variables = np.column_stack(
+        [np.column_stack([front_x, front_tx, front_y, front_ty]) / units, bend / BEND_UNIT]
+    )
     scale_x, scale_y = np.array([across(double) for double in range(len(DOUBLE_Z))]).T
     back = np.vstack([_line(x, BACK, BACK_Z), _line(y, BACK, BACK_Z)]).T / units
-    return Sample(variables, x * scale_x + y * scale_y, back, q_over_p / Q_OVER_P_UNIT, shape, np.array(shapes))
+    return Sample(
+        variables, x * scale_x + y * scale_y, back, q_over_p / Q_OVER_P_UNIT, shape, np.array(shapes)
+    )
 
 
 def fitted(variables: np.ndarray, target: np.ndarray, tolerance: float, degree: int) -> Polynomial:
@@ -144,7 +148,9 @@ def middle_positions() -> list[Polynomial]:
 def back_line() -> list[Polynomial]:
     """Return x, dx/dz, y and dy/dz."""
     ideal = sample()
-    return [fitted(ideal.variables, own, error, 5) for own, error in zip(ideal.back.T, (15, 6, 6, 4), strict=True)]
+    return [
+        fitted(ideal.variables, own, error, 5) for own, error in zip(ideal.back.T, (15, 6, 6, 4), strict=True)
+    ]
 
 
 @cache

@@ -22,7 +22,9 @@ REGISTERS = RegisterMap(
     (
         _counter("hits", "hits offered"),
         _counter("masked_hits", "hits of dead tubes, which are left out"),
-        _counter("late_hits", "hits dropped, as they came over `lateness` cycles after their time, or before it"),
+        _counter(
+            "late_hits", "hits dropped, as they came over `lateness` cycles after their time, or before it"
+        ),
         _counter("dropped_seeds", "pairs of hits that found no room"),
         _counter("dropped_candidates", "candidates that found no room"),
         _counter("tracks", "tracks put into the output FIFO"),
@@ -43,7 +45,9 @@ REGISTERS = RegisterMap(
         Register("origins", 18, "by layer: the position of x = 0, plus half a column", count=LAYERS),
         Register("depths", 7, "by layer: its z less that of its double layer, in 1/64 pitch", LAYERS, True),
         Register("biases", 14, "of the hidden units, and then of the score", HIDDEN + 1, True),
-        Register("weights", 8, "by hidden unit and feature, and then of the score", HIDDEN * (FEATURES + 1), True),
+        Register(
+            "weights", 8, "by hidden unit and feature, and then of the score", HIDDEN * (FEATURES + 1), True
+        ),
         Register("radius_code", 5, "by drift time in cycles: the radius in 1/32 column, or 16 for none", 64),
         Register("radius", 7, "by drift time in ns: the radius in 1/256 column, or 127 for none", 256),
         Register(

@@ -84,7 +84,9 @@ def run_model(traffic: Traffic) -> Answer:
     counted = {name: np.sort(cycles + COUNT_CYCLES) for name, cycles in flags.items()}
     last_clear = np.flatnonzero(clear)
     # A loss is flagged on the first track that is written after it has been counted.
-    since = np.maximum(np.append(0, offered[written])[:-1], last_clear[np.searchsorted(last_clear, offered[written]) - 1] + 1)
+    since = np.maximum(
+        np.append(0, offered[written])[:-1], last_clear[np.searchsorted(last_clear, offered[written]) - 1] + 1
+    )
     user = sum(
         (np.searchsorted(counted[name], offered[written]) > np.searchsorted(counted[name], since)) << bit
         for bit, name in enumerate(LOSSES)

@@ -39,7 +39,9 @@ class Tracked(NamedTuple):
     def tables(self, stream: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the hits on tracks, and the fits."""
         track, layer = np.nonzero(self.rows >= 0)
-        on_tracks = pd.DataFrame({"hit_id": stream.hit_id.to_numpy()[self.rows[track, layer]], "track_id": track})
+        on_tracks = pd.DataFrame(
+            {"hit_id": stream.hit_id.to_numpy()[self.rows[track, layer]], "track_id": track}
+        )
         return on_tracks, self.fits.rename_axis("track_id").reset_index()
 
 
@@ -73,7 +75,9 @@ def tracked(stream: pd.DataFrame, model: Model, setup: Setup, run: Runner) -> Tr
 def pieces(chunks: Iterable[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, float, float]]:
     """Yield hits, and the span of time that they are to answer for. How the chunks are cut does not matter."""
     start = -np.inf
-    hits = pd.DataFrame({"hit_id": np.empty(0, np.int64), "tube_id": np.empty(0, np.int64), "time": np.empty(0)})
+    hits = pd.DataFrame(
+        {"hit_id": np.empty(0, np.int64), "tube_id": np.empty(0, np.int64), "time": np.empty(0)}
+    )
     for chunk in chunks:
         hits = pd.concat([hits, chunk[list(hits)]], ignore_index=True)
         while (last := hits.time.searchsorted(start, "right") + HITS_AT_ONCE) < len(hits):
@@ -85,12 +89,16 @@ def pieces(chunks: Iterable[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, float
     yield hits, start, np.inf
 
 
-def output_of(hits: pd.DataFrame, start: float, end: float, model: Model, setup: Setup, run: Runner) -> Output:
+def output_of(
+    hits: pd.DataFrame, start: float, end: float, model: Model, setup: Setup, run: Runner
+) -> Output:
     """Return the tracks with a t0 in the span, counted from 0, and its hits that are on no track."""
     found = tracked(hits, model, setup, run)
     free = hits.time.between(start, end, "left").to_numpy() & ~np.isin(np.arange(len(hits)), found.rows)
     own = found.fits.t0.between(start, end, "left").to_numpy()
-    on_tracks, fits = found._replace(fits=found.fits[own].reset_index(drop=True), rows=found.rows[own]).tables(hits)
+    on_tracks, fits = found._replace(
+        fits=found.fits[own].reset_index(drop=True), rows=found.rows[own]
+    ).tables(hits)
     on_none = pd.DataFrame({"hit_id": hits.hit_id[free], "track_id": -1})
     table = pd.concat([on_tracks, on_none]).sort_values(["hit_id", "track_id"], ignore_index=True)
     return Output([table, fits], Counter({name: found.answer.counters[name] for name in LOSSES}))

@@ -65,7 +65,9 @@ class Traffic:
             cycle[rows] = np.maximum.accumulate(cycle[rows] - turn) + turn
         order = np.argsort(cycle, kind="stable")
         offers = Offers(*(own[order] for own in (cycle, layer, tube, ticks % 2**TIME_BITS)))
-        return cls(offers, timed(writes, 1), epoch, int(cycle.max(initial=loaded)) + DRAIN_CYCLES, arrivals=cycle)
+        return cls(
+            offers, timed(writes, 1), epoch, int(cycle.max(initial=loaded)) + DRAIN_CYCLES, arrivals=cycle
+        )
 
 
 def without_idling(time: np.ndarray) -> np.ndarray:

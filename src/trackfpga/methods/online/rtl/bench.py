@@ -66,7 +66,9 @@ def run_verilog(program: Path, traffic: Traffic) -> Answer:
     last_written = dict(traffic.writes[:, 1:].tolist())
     for register, word in answers.items():
         if word != (written := last_written.get(REGISTERS.addresses[register.name], word)):
-            raise CheckError(f"rtl, {NAME}: {register.name} reads {word}, and was set to {written}.\n{REMEDY}")
+            raise CheckError(
+                f"rtl, {NAME}: {register.name} reads {word}, and was set to {written}.\n{REMEDY}"
+            )
     bits = np.unpackbits(words[:, 1:-1].astype("<u4").view(np.uint8), axis=1, bitorder="little")
     records = TRACKS.unpack(np.pad(bits, ((0, 0), (0, 8)))).records[:, 0]
     counters = {own.name: word for own, word in answers.items() if own.kind == "counter"}
@@ -88,7 +90,9 @@ def difference_of(given: Answer, expected: Answer) -> str:
     names = ["cycle", *(field.name for field in TRACKS.fields), "tuser"]
     both = min(len(ours), len(theirs))
     for row, column in np.argwhere(ours[:both] != theirs[:both])[:1]:
-        return f"track {row} has the {names[column]} {ours[row, column]}, but {theirs[row, column]} is expected"
+        return (
+            f"track {row} has the {names[column]} {ours[row, column]}, but {theirs[row, column]} is expected"
+        )
     if len(ours) != len(theirs):
         return f"{len(ours)} tracks come out, but {len(theirs)} are expected"
     for name, count in expected.counters.items():

@@ -26,7 +26,9 @@ class OnlineTracker(wiring.Component):
         ports |= {"s_hits_tdata": In(HITS.payload["tdata"]), "s_hits_tvalid": In(1)}
         ports |= {"m_tracks_tdata": Out(TRACKS.payload["tdata"]), "m_tracks_tuser": Out(TRACKS.user_bits)}
         ports |= {"m_tracks_tvalid": Out(1), "m_tracks_tready": In(1)}
-        super().__init__(ports | {PREFIX + name: own for name, own in axi_ports(REGISTERS.address_bits).items()})
+        super().__init__(
+            ports | {PREFIX + name: own for name, own in axi_ports(REGISTERS.address_bits).items()}
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -49,7 +51,9 @@ class OnlineTracker(wiring.Component):
         heads = [Signal.like(field, name_suffix="_out") for field in fields]
         m.d.comb += [write.eq(offered & fifo.room), self.m_tracks_tvalid.eq(fifo.valid)]
         m.d.comb += Cat(self.m_tracks_tuser, *heads).eq(fifo.head)
-        m.d.comb += [own.eq(head) for own, head in zip(TRACKS.split(self.m_tracks_tdata)[0], heads, strict=True)]
+        m.d.comb += [
+            own.eq(head) for own, head in zip(TRACKS.split(self.m_tracks_tdata)[0], heads, strict=True)
+        ]
 
         flags = {name: [outputs[flag] for flag in own] for name, own in self.tracker.counted.items()}
         flags |= {"tracks": [write], "dropped_tracks": [offered & ~fifo.room]}

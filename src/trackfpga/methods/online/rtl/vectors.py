@@ -9,9 +9,9 @@ import pandas as pd
 from trackfpga.config import Simulation
 from trackfpga.detectors.panda import geometry
 from trackfpga.detectors.panda.conditions import Setup, setup_of
+from trackfpga.detectors.panda.field import Dipole
 from trackfpga.detectors.panda.planes import build_planes
 from trackfpga.detectors.panda.readout import Drift
-from trackfpga.detectors.panda.field import Dipole
 from trackfpga.detectors.panda.simulator.stream import simulate_stream
 from trackfpga.hardware.rtl.bench import damaged, read_vectors
 from trackfpga.hardware.rtl.project import vectors_folder
@@ -26,7 +26,9 @@ from trackfpga.nn.model import Model
 
 RATE = 20
 """MHz."""
-MUONS = Simulation(rate=RATE, particles=3, fewest_particles=1, momentum=(0.7, 10), noise_rate=50, inefficiency=0.02)
+MUONS = Simulation(
+    rate=RATE, particles=3, fewest_particles=1, momentum=(0.7, 10), noise_rate=50, inefficiency=0.02
+)
 """About as many tracks and hits as collisions have, with no need of their generator."""
 COUNTERS = [own.name for own in REGISTERS.registers if own.kind == "counter"]
 COLUMNS = {

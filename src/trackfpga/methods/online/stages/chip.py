@@ -87,7 +87,9 @@ class Chip:
         self.count("hits", rows.valid)
         self.count("masked_hits", rows.valid & ~entry[11])
         self.count("late_hits", alive & ~punctual)
-        return Hit(alive & punctual, entry[:9], entry[9], entry[10], corrected, slot, packed([corrected, tube]))
+        return Hit(
+            alive & punctual, entry[:9], entry[9], entry[10], corrected, slot, packed([corrected, tube])
+        )
 
     def setting(self, name: str, place: int = 0) -> Wire:
         if (name, place) not in self._settings:

@@ -55,7 +55,10 @@ def _beaten(least: Wire, *wires: Wire, by_equal: int) -> list[Wire]:
     """Takes the score, the start and the marks of the hits of two tracks. Whether the second is the better,
     and shares so many hits.
     """
-    (score, start, *marks), (other_score, other_start, *others) = wires[: len(wires) // 2], wires[len(wires) // 2 :]
+    (score, start, *marks), (other_score, other_start, *others) = (
+        wires[: len(wires) // 2],
+        wires[len(wires) // 2 :],
+    )
     shared = count([mark[0] & mark.equals(other) for mark, other in zip(marks, others, strict=True)])
     at_once = fits((start - other_start).wrapped(start.width), 8, signed=True)
     return [(shared >= least) & at_once & (other_score >= score if by_equal else other_score > score)]
@@ -68,7 +71,10 @@ def chosen(chip: Chip, track: Track) -> tuple[Wire, Wire]:
     score = select(chip.setting("use_cuts"), cuts(features), network(chip, list(features.values())))
     passes = track.valid & (score >= chip.setting("threshold"))
     # Three bits each of a hit's tube and of its time tell it from the others.
-    marks = [packed([any_set(word), word[:3], word[HIT_TIME_BITS : HIT_TIME_BITS + 3]]) for word in track.parts[0].words]
+    marks = [
+        packed([any_set(word), word[:3], word[HIT_TIME_BITS : HIT_TIME_BITS + 3]])
+        for word in track.parts[0].words
+    ]
     own = [score, track.start[:14], *marks]
     meetings = [delayed(passes, registered([passes]) + cycles) for cycles in RIVALS]
     latest = history(meetings[0], own, max(RIVALS.values()), meetings)

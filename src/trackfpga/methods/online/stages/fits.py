@@ -117,8 +117,13 @@ def _solve(*wires: Wire, part: int) -> list[Wire]:
     for own_gains, freedom in zip(_gains(part).transpose(1, 2, 0), freedoms(part), strict=True):
         fraction = GAIN_BITS - 1 - int(np.frexp(np.abs(own_gains).max())[1])
         gains = np.rint(np.ldexp(own_gains, fraction))
-        products = [table(pattern, own) * measured >> fraction - 2 for own, measured in zip(gains, doubled, strict=True)]
-        parameters.append(saturated(total([*products, pattern.graph.wire(8)]) >> 3, freedom.bits, signed=True))
+        products = [
+            table(pattern, own) * measured >> fraction - 2
+            for own, measured in zip(gains, doubled, strict=True)
+        ]
+        parameters.append(
+            saturated(total([*products, pattern.graph.wire(8)]) >> 3, freedom.bits, signed=True)
+        )
     return parameters
 
 
@@ -147,7 +152,13 @@ class Fit(NamedTuple):
 
 
 def fit(
-    chip: Chip, part: int, expected: Sequence[Crossing], guess: Sequence[Wire], start: Wire, lower: Wire, gate: Wire
+    chip: Chip,
+    part: int,
+    expected: Sequence[Crossing],
+    guess: Sequence[Wire],
+    start: Wire,
+    lower: Wire,
+    gate: Wire,
 ) -> Fit:
     """Take the hits within `gate` of the expected track, as changed by the first parameters in `guess`."""
     probes, shifts = [], []

@@ -100,7 +100,13 @@ def _probe(
     silent = ~fits(drift, 10, signed=True) | timely & too_late
     residual = select(negative(offset), distance - radius, excess)
     own = packed([word[1 : 1 + HIT_TIME_BITS], (word[TIME_BITS:] + 1)[:TUBE_BITS]])
-    return [used, silent, select(used, residual, 0), select(used & (distance >= 32), excess, 0), select(used, own, 0)]
+    return [
+        used,
+        silent,
+        select(used, residual, 0),
+        select(used & (distance >= 32), excess, 0),
+        select(used, own, 0),
+    ]
 
 
 def probe(chip: Chip, layer: int, at: Crossing, start: Wire, lower: Wire, gate: Wire) -> Probed:
@@ -118,7 +124,9 @@ def _votes() -> np.ndarray:
     radius = (np.arange(RADIUS_CODES)[:, None] + 0.5) * BINS / 2 / RADIUS_CODES
     apart = np.abs(radius - distance)
     votes = np.zeros((SILENT + 1, BINS), np.int64)
-    votes[:RADIUS_CODES] = np.select([apart <= MATCH_BINS, apart <= NEAR_BINS, radius < distance], [3, 2, 1], 0)
+    votes[:RADIUS_CODES] = np.select(
+        [apart <= MATCH_BINS, apart <= NEAR_BINS, radius < distance], [3, 2, 1], 0
+    )
     votes[BUSY] = 1
     return votes
 
@@ -152,7 +160,9 @@ def _window(
         lower, carry, row = np.indices((2, 2, first_row.high + 1)).reshape(3, -1)
         column = ((row + carry << bank_bits) + bank) % (1 << slot_bits)
         spare = lower & (column >= first_split) & (column < first_split + splits)
-        slot = np.select([column >= columns, spare > 0], [SPARE_SLOTS - 1, SPARE_SLOTS + column % SPARES], column)
+        slot = np.select(
+            [column >= columns, spare > 0], [SPARE_SLOTS - 1, SPARE_SLOTS + column % SPARES], column
+        )
         place = (bank - np.arange(tubes)) % tubes
         is_lower = select(table(first_bank, place < tubes // 2), lower_before, lower_after)
         index = packed([first_row, table(first_bank, bank < np.arange(tubes)), is_lower])

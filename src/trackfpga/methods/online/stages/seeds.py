@@ -70,7 +70,9 @@ def _pair(
     other = (column + step)[:8]
     splits = split_columns(0)
     slot = slot_of(other, lower & (other >= splits.start) & (other < splits.stop))[:8]
-    later = (read(others, Region(0, slice(0, TIME_BITS), ignored=1), slot, block=True) - time - second)[:TIME_BITS]
+    later = (read(others, Region(0, slice(0, TIME_BITS), ignored=1), slot, block=True) - time - second)[
+        :TIME_BITS
+    ]
     wire = packed([column.graph.wire(1 << COLUMN_BITS - 1), column]) - origin
     moved = wire * tilt >> 16
     gap = (packed([column.graph.wire(1 << COLUMN_BITS - 1), other]) - other_origin - wire - moved).wrapped(10)
@@ -95,7 +97,9 @@ def _seeds(chip: Chip, layer: int) -> list[tuple[Wire, list[Wire]]]:
     seeds = []
     for step in (before, before + 1):
         columns = chip.graph.tied(step, 2, signed=True)
-        found, x, start = _pair(*row, *origins, columns, tilt, chip.port(other, age), chip.bus, second=layer % 2)
+        found, x, start = _pair(
+            *row, *origins, columns, tilt, chip.port(other, age), chip.bus, second=layer % 2
+        )
         seeds.append((found & rows.valid, [x, start, row[1]]))
     return seeds
 

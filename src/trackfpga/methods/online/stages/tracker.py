@@ -65,7 +65,9 @@ def tracker() -> Tracker:
     counted = {}
     for name, flags in chip.counted.items():
         counted[name] = [f"{name}{n}" for n in range(len(flags))]
-        graph.outputs |= {own: delayed(flag, registered([flag])) for own, flag in zip(counted[name], flags, strict=True)}
+        graph.outputs |= {
+            own: delayed(flag, registered([flag])) for own, flag in zip(counted[name], flags, strict=True)
+        }
     steps = {"front": front, "middle": middle, "back": track}
     fields = {name: graph.outputs[name] for name in fields}
     return Tracker(graph, fields, counted, steps, line, choice.features_of(track), chip.age(valid))

@@ -7,7 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from trackfpga.detectors.panda.geometry import LAYER
-from trackfpga.hardware.dataflow.arithmetic import fits, linear, magnitude, negative, rounded, saturated, select, table
+from trackfpga.hardware.dataflow.arithmetic import (
+    fits,
+    linear,
+    magnitude,
+    negative,
+    rounded,
+    saturated,
+    select,
+    table,
+)
 from trackfpga.hardware.dataflow.graph import Wire, delayed
 from trackfpga.hardware.dataflow.state import history, wait
 from trackfpga.methods.online import optics
@@ -91,7 +100,9 @@ class Track(NamedTuple):
         return Track(valid, line, bend, start, parts)
 
 
-def polynomials(variables: Sequence[Wire], wanted: Sequence[optics.Polynomial], tolerance: float) -> list[Wire]:
+def polynomials(
+    variables: Sequence[Wire], wanted: Sequence[optics.Polynomial], tolerance: float
+) -> list[Wire]:
     """Evaluate polynomials, which share their products."""
 
     @cache
@@ -106,7 +117,11 @@ def polynomials(variables: Sequence[Wire], wanted: Sequence[optics.Polynomial], 
         return whole >> lost, lost_a + lost_b + lost
 
     return [
-        linear([(product(own)[0], factor * 2.0 ** product(own)[1]) for own, factor in terms.items()], 0, tolerance)
+        linear(
+            [(product(own)[0], factor * 2.0 ** product(own)[1]) for own, factor in terms.items()],
+            0,
+            tolerance,
+        )
         for terms in wanted
     ]
 
@@ -117,7 +132,11 @@ def size(wire: Wire, dropped: int) -> Wire:
 
 
 def _quality(name: str, last: Fit) -> dict[str, Wire]:
-    return {f"{name}_hits": last.hits, f"{name}_silent": last.silent, f"{name}_residuals": size(last.residuals, 3)}
+    return {
+        f"{name}_hits": last.hits,
+        f"{name}_silent": last.silent,
+        f"{name}_residuals": size(last.residuals, 3),
+    }
 
 
 def _softness(chip: Chip, bend: Wire) -> Wire:
@@ -167,17 +186,25 @@ def middle(chip: Chip, track: Track, early: Straight, start: Wire) -> Track:
     """Station 3 votes for the bend, and stations 3-4 are fitted."""
     chip.graph.stage = "middle"
     ideal, lower = optics.sample(), negative(early.y)
-    band = table(magnitude(early.y)[4:10], np.digitize((np.arange(64) + 0.5) * 16 * Y_UNIT, optics.HEIGHT_BANDS))
+    band = table(
+        magnitude(early.y)[4:10], np.digitize((np.arange(64) + 0.5) * 16 * Y_UNIT, optics.HEIGHT_BANDS)
+    )
     voters = {}
     for double in range(MIDDLE.start, optics.BEND_DOUBLE + 2):
-        voter = Voter(early.crossing(double), ideal.shapes[:, double] * optics.BEND_UNIT / FINE, (lower, lower))
+        voter = Voter(
+            early.crossing(double), ideal.shapes[:, double] * optics.BEND_UNIT / FINE, (lower, lower)
+        )
         voters |= dict.fromkeys(layers_of([double]), voter)
-    bend, votes = vote(chip, voters, start, symmetric(192, 0.8 * 2**BIN_BITS * FINE / optics.BEND_UNIT, 1.08), (2, 1), band)
+    bend, votes = vote(
+        chip, voters, start, symmetric(192, 0.8 * 2**BIN_BITS * FINE / optics.BEND_UNIT, 1.08), (2, 1), band
+    )
 
     positions = polynomials([*track.line, bend], optics.middle_positions(), 1)
     turning = np.gradient(ideal.shape, DOUBLE_Z) * optics.BEND_UNIT / ROUGH_SLOPE
     expected = [
-        Crossing(position, linear([(track.line.tx, X_SLOPE / ROUGH_SLOPE), (bend, turning[double])], tolerance=4))
+        Crossing(
+            position, linear([(track.line.tx, X_SLOPE / ROUGH_SLOPE), (bend, turning[double])], tolerance=4)
+        )
         for double, position in zip(MIDDLE, positions, strict=True)
     ]
     softness = _softness(chip, bend)
@@ -206,21 +233,29 @@ def bridges(chip: Chip, track: Track, like: Track) -> list[Track]:
         y = linear([(track.line.y, 1), (track.line.ty, Y_SLOPE * (LAYER.z[layer] - FRONT_Z) / Y_UNIT)])
         return magnitude(y) >= round((LAYER.half_length[layer] + margin) / Y_UNIT)
 
-    passes = beyond(2 * optics.BEND_DOUBLE, -BRIDGE_MARGIN_CM) & ~beyond(BRIDGING_LAYERS[2], 2 * BRIDGE_MARGIN_CM)
+    passes = beyond(2 * optics.BEND_DOUBLE, -BRIDGE_MARGIN_CM) & ~beyond(
+        BRIDGING_LAYERS[2], 2 * BRIDGE_MARGIN_CM
+    )
     age = chip.age(like.valid, like.bend) - QUEUE_CYCLES
     readers, hits = [], []
     for layer in BRIDGING_LAYERS:
         hit = chip.hits[layer]
-        row, own_age = wait(hit.kept, (hit.column, hit.time), chip.setting("drift_cycles"), f"bridge{layer + 1}")
+        row, own_age = wait(
+            hit.kept, (hit.column, hit.time), chip.setting("drift_cycles"), f"bridge{layer + 1}"
+        )
         chip.ages[row[0].rows] = own_age
         readers.append(delayed(row[0], age - own_age))
         hits.append(row)
     written = delayed(track.valid & passes, age - QUEUE_CYCLES - chip.ages[track.valid.rows])
     waiting = history(written, [written, *track.fields], WAITING_TRACKS, readers)
     tracks = []
-    for number, (layer, (column, time), entries) in enumerate(zip(BRIDGING_LAYERS, hits, waiting, strict=True)):
+    for number, (layer, (column, time), entries) in enumerate(
+        zip(BRIDGING_LAYERS, hits, waiting, strict=True)
+    ):
         options = [track.with_fields(flag, fields) for flag, *fields in entries]
-        options = [own._replace(valid=own.valid & fits((time - own.start)[: time.width], 8)) for own in options]
+        options = [
+            own._replace(valid=own.valid & fits((time - own.start)[: time.width], 8)) for own in options
+        ]
         # Layers take turns to prefer the oldest and the newest, so that two tracks can both be served.
         chosen = _first(options[:: 1 if number % 2 else -1])
         position = (column << COLUMN_BITS) + (1 << COLUMN_BITS - 1) - chip.setting("origins", layer)
@@ -228,10 +263,14 @@ def bridges(chip: Chip, track: Track, like: Track) -> list[Track]:
         terms = (position, FINE), (chosen.line.x, -FINE), (chosen.line.tx, -lever)
         offset = linear([(wire, factor / optics.DISTANT_UNIT) for wire, factor in terms], tolerance=4)
         (bend,) = polynomials([*chosen.line, offset.wrapped(16)], [optics.bend_from(layer // 2)], 4)
-        valid = chosen.valid & _valid(column) & fits(offset, 16, signed=True) & fits(bend, BEND_BITS, signed=True)
+        valid = (
+            chosen.valid & _valid(column) & fits(offset, 16, signed=True) & fits(bend, BEND_BITS, signed=True)
+        )
         nothing = chip.graph.wire(0)
         empty = Part([nothing] * len(like.parts[1].words), dict.fromkeys(like.parts[1].evidence, nothing))
-        tracks.append(Track(valid, chosen.line, bend.wrapped(BEND_BITS), chosen.start, [*chosen.parts, empty]))
+        tracks.append(
+            Track(valid, chosen.line, bend.wrapped(BEND_BITS), chosen.start, [*chosen.parts, empty])
+        )
     return tracks
 
 

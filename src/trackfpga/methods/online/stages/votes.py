@@ -68,7 +68,12 @@ def _best(*words: Wire) -> list[Wire]:
 
 
 def vote(
-    chip: Chip, voters: Mapping[int, Voter], start: Wire, values: Sequence[int], bonus: Sequence[int] = (), band: Wire | None = None
+    chip: Chip,
+    voters: Mapping[int, Voter],
+    start: Wire,
+    values: Sequence[int],
+    bonus: Sequence[int] = (),
+    band: Wire | None = None,
 ) -> Vote:
     """Return the one of `values` with the most votes, and the least in size among equals.
 
