@@ -1,6 +1,7 @@
-"""Compare the online tracker's Verilog with its fixed-point model, in every bit and cycle, over a long stream.
+"""Compare the online tracker's Verilog with its fixed-point model, in every bit and cycle.
 
-The stream has output stalls, resets, a change of all conditions, wraps of the time, and a flash in every tube.
+The stream is long. It has output stalls, resets, a change of all conditions, wraps of the time, and a flash
+in every tube.
 """
 
 import click
@@ -36,8 +37,9 @@ def main(collisions: int, repeats: int) -> None:
         for n, name in enumerate(LOSSES)
     )
     click.echo(
-        f"{collisions * repeats:,} collisions at {RATE} MHz ({collisions:,} simulated, each played {repeats} times "
-        f"among other neighbours), with {len(traffic.offers.cycle):,} hits in {traffic.cycles:,} cycles, "
+        f"{collisions * repeats:,} collisions at {RATE} MHz ({collisions:,} simulated, "
+        f"each played {repeats} times among other neighbours), "
+        f"with {len(traffic.offers.cycle):,} hits in {traffic.cycles:,} cycles, "
         f"{len(traffic.stalls):,} stalls, {len(traffic.resets)} resets and {wraps} wraps of the time: "
         f"no bit or cycle differs in {compared:,} tracks or in the counters (rtl-simulation). "
         f"Tracks that flag a loss: {', '.join(flags)}."

@@ -1,6 +1,6 @@
 """Print the online tracker's figures on a Geant4 sample, played as a stream.
 
-`quality` runs the Verilog, and says what each stage keeps. `rates` runs the fixed-point model, which equals it.
+`quality` runs the Verilog, and says what each stage keeps. `rates` runs the fixed-point model.
 """
 
 from collections.abc import Sequence
@@ -57,7 +57,8 @@ def quality(model: Model, path: Path) -> str:
     names = [*(name for name, *_ in FIGURES), "latency, 99th percentile, cycles", "source"]
     steps = [*STAGES.values(), "and chosen by the network"]
     return (
-        f"{stream.collision_id.max() + 1:,} collisions of {path.name}, with {kept['long']:,} long particles.\n\n"
+        f"{stream.collision_id.max() + 1:,} collisions of {path.name}, "
+        f"with {kept['long']:,} long particles.\n\n"
         f"{table(list(zip(names, *columns.values(), strict=True)), ['', *columns])}\n\n"
         f"{table(list(zip(steps, *stages.values(), strict=True)), ['Long particles with', *stages])}"
     )
@@ -96,8 +97,8 @@ def after_the_largest(model: Model, stream: pd.DataFrame) -> str:
 
     without, after = watched(rest), watched(harmed)
     return (
-        f"The largest event has {len(largest):,} hits. Put in at {REPLAYS} times of the 20 MHz stream, it changes "
-        f"{len(without - after)} of the {len(without):,} tracks that come 1 to 4 µs later."
+        f"The largest event has {len(largest):,} hits. Put in at {REPLAYS} times of the 20 MHz stream, "
+        f"it changes {len(without - after)} of the {len(without):,} tracks that come 1 to 4 µs later."
     )
 
 

@@ -1,4 +1,4 @@
-"""A dataflow graph's NumPy reading against plain Python, and its Verilog against that, in a four-state simulator."""
+"""A dataflow graph's NumPy reading against plain Python, and its Verilog against that."""
 
 import subprocess
 

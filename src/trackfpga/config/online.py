@@ -36,7 +36,7 @@ class Online(Section):
     cuts: Cuts = Cuts()
     chooser: Literal["network", "cuts"] = "network"
     """What scores the candidates. `cuts` counts hits, less silent tubes and residuals."""
-    threshold: float = Field(0.3, ge=1e-6, le=1 - 1e-6)
+    threshold: float = Field(0.5, ge=1e-6, le=1 - 1e-6)
     """Lowest score of a track, by the network."""
-    least_count: int = Field(14, ge=-100, le=48)
+    least_count: int = Field(3, ge=-100, le=48)
     """Likewise by `cuts`."""

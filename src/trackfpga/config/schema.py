@@ -85,8 +85,9 @@ class Design(Section):
     """Where the hits come from: `panda-fts`, `trackml`, `velo`, `redvid`, `graph-files`, or your own."""
     method: str = "tracklets"
     """For PANDA, `tracklets` is the thesis's route, `kalman` finds whole tracks on the host, and `trigger`
-    goes from hits to tracklets on the chip, and `online` from the stream to fitted tracks. `edges` scores any detector's graphs, `triplets` is for the
-    VELO, and `transformer` takes all hits of an event at once. A plug-in can add your own."""
+    goes from hits to tracklets on the chip, and `online` from the stream to fitted tracks. `edges` scores any
+    detector's graphs, `triplets` is for the VELO, and `transformer` takes all hits of an event at once.
+    A plug-in can add your own."""
     options: dict[str, float] = Field({})
     """Numbers for your own detector or method."""
     conditions: Conditions = Conditions()

@@ -77,7 +77,7 @@ def map_core(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, A
 
 
 def map_by_module(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, Any]:
-    """Like `map_core`, for a dataflow graph. Its lanes have any ports, and stay modules in the one mapping."""
+    """Like `map_core`, for a dataflow graph. Its lanes stay modules in the one mapping."""
     top = f"{core}_core"
     read = f"read_verilog -sv {' '.join(sources(project, core))}; setattr -mod -set keep_hierarchy 1 *_lane"
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as name:

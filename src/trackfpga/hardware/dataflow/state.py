@@ -91,7 +91,7 @@ def _zeroed_memory(name: str, width: int, depth: int, style: str) -> str:
 
 
 def read(port: Wire, region: Region, index: Wire, *, block: bool = False) -> Wire:
-    """Add a memory with a word for each value of `index`, and return that word. `block` asks for block RAM."""
+    """Add a memory with a word for each value of `index`, and return that. `block` asks for block RAM."""
     compared, wanted, mask = _taken(port, region, index.width)
     cycle, steps = schedule(
         [index], BLOCK_RAM_SETUP if block else LUT_RAM_STEPS + 2 * max(index.width - 6, 0)
@@ -105,9 +105,10 @@ def read(port: Wire, region: Region, index: Wire, *, block: bool = False) -> Wir
     def verilog(written: Operand, at: Operand) -> str:
         chosen, data = _write_terms(written, region, index.width)
         ram, first = f"{word.name}_ram", 1 + region.bank_bits
+        place = written.bits(first, first + index.width)
         lines = [
             _zeroed_memory(ram, word.width, 1 << index.width, "block" if block else "distributed"),
-            f"always @(posedge clk) if ({chosen}) {ram}[{written.bits(first, first + index.width)}] <= {data};",
+            f"always @(posedge clk) if ({chosen}) {ram}[{place}] <= {data};",
         ]
         found = f"{ram}[{at.bits()}]"
         if block:
@@ -334,7 +335,8 @@ def merge(sources: Sequence[tuple[Wire, Sequence[Wire]]], depth: int, clear: Wir
                 f"  if ({fifo}_push) {fifo}[{fifo}_to] <= {_word(fields, outputs)};",
                 f"  if ({fifo}_push) {fifo}_to <= {fifo}_to + 1;",
                 f"  if ({fifo}_pop) {fifo}_from <= {fifo}_from + 1;",
-                f"  if ({fifo}_push != {fifo}_pop) {fifo}_filled <= {fifo}_pop ? {fifo}_filled >> 1 : ~(~{fifo}_filled << 1);",
+                f"  if ({fifo}_push != {fifo}_pop)",
+                f"    {fifo}_filled <= {fifo}_pop ? {fifo}_filled >> 1 : ~(~{fifo}_filled << 1);",
                 f"  if ({cleared.bits()}) {{{fifo}_to, {fifo}_from, {fifo}_filled}} <= 0;",
                 f"  {loss.name} <= {offer.bits()} && !{fifo}_push;",
                 "end",

@@ -105,15 +105,17 @@ def _delay_line(wire: Wire, taps: set[int], memories: _Lines) -> list[str]:
             elif cycles < SHORTEST_LINE or width < NARROWEST_LINE or not memories.prefix:
                 top = width * cycles - 1
                 lines += [
-                    f"reg [{top}:0] {name}_line{start}; wire [{width - 1}:0] {name} = {name}_line[{top} -: {width}];",
+                    f"reg [{top}:0] {name}_line{start};",
+                    f"wire [{width - 1}:0] {name} = {name}_line[{top} -: {width}];",
                     f"always @(posedge clk) {name}_line <= {{{name}_line[{top - width}:0], {source}}};",
                 ]
             else:
                 memories.lengths.add(back := (cycles - 1) % LONGEST_LINE)
                 memories.widths.add(width)
+                module = f"{memories.prefix}_delay_{width}_lane"
                 lines += [
                     f"wire [{width - 1}:0] {name};",
-                    f"{memories.prefix}_delay_{width}_lane {name}_line (clk, back0, back{back}, {source}, {name});",
+                    f"{module} {name}_line (clk, back0, back{back}, {source}, {name});",
                 ]
     return lines
 

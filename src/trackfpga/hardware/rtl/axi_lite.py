@@ -54,7 +54,7 @@ class AxiLite(Block):
 
 
 def add_slave(m: Module, core: Any, registers: RegisterMap, counters: Mapping[str, Value]) -> AxiLite:
-    """Join a slave to the ports `s_axi_*` of `core`. The core keeps its settings; a copy here is read back."""
+    """Join a slave to the ports `s_axi_*` of `core`. Settings are read back from a copy here."""
     ports = axi_ports(registers.address_bits)
     inputs = {name: getattr(core, PREFIX + name) for name, port in ports.items() if port.flow == In}
     slave = blocks.add(m, "bus", AxiLite(registers.address_bits), **inputs)

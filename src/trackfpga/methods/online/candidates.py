@@ -1,4 +1,4 @@
-"""The candidates of a stream with truth, stage by stage: what the network learns from, and what is lost where."""
+"""The candidates of a stream with truth: what the network learns from, and what each stage loses."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -59,8 +59,8 @@ def condition_values(setup: Setup) -> dict[str, Any]:
     wait = int(np.ceil((drift.longest + spread) / CYCLE_NS)) + SPARE_CYCLES
     if drift.longest > LONGEST_DRIFT_NS or wait > REGISTERS["drift_cycles"].high:
         raise InputError(
-            f"The longest drift time is {drift.longest:.0f} ns, and the time offsets spread over {spread:.0f}. "
-            f"The online tracker takes {LONGEST_DRIFT_NS:.0f} ns of drift, and 500 ns of both. Use panda-fts."
+            f"The longest drift time is {drift.longest:.0f} ns, and the offsets spread over {spread:.0f}. "
+            f"The online tracker takes {LONGEST_DRIFT_NS:.0f} ns of drift, and 500 of both. Use panda-fts."
         )
     planes = setup.planes[PLANE_OF_LAYER]
     outer_ns_per_cm = (drift.longest - drift.time_at(np.array(WALL / 4))) / (0.75 * WALL)

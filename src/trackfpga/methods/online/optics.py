@@ -5,7 +5,7 @@ over the momentum, so the polynomials hold at every setting of the magnet.
 """
 
 from functools import cache
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -69,7 +69,7 @@ def _propagated(state: np.ndarray, q_over_p: np.ndarray) -> np.ndarray:
         return np.array([tx, ty, turn_x, push * ((1 + ty**2) * bx - tx * bz - tx * ty * by)])
 
     states = [state]
-    for start, end in zip(DOUBLE_Z, DOUBLE_Z[1:], strict=False):
+    for start, end in pairwise(DOUBLE_Z):
         planes, step = np.linspace(start, end, int((end - start) / STEP_CM) + 1, endpoint=False, retstep=True)
         for z in planes:
             state = state + step * rates(state + step / 2 * rates(state, z), z + step / 2)
@@ -169,7 +169,7 @@ def momentum() -> Polynomial:
 
 @cache
 def bend_from(double: int) -> Polynomial:
-    """Return the bend, where the last variable is instead the track's offset from its line in a double layer."""
+    """Return the bend, where the last variable is instead the offset from the line in a double layer."""
     ideal = sample()
     x, tx, *_, bend = ideal.variables.T
     offset = (ideal.positions[:, double] - x) * FINE - tx * X_SLOPE * (DOUBLE_Z[double] - FRONT_Z)

@@ -73,7 +73,7 @@ def tracked(stream: pd.DataFrame, model: Model, setup: Setup, run: Runner) -> Tr
 
 
 def pieces(chunks: Iterable[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, float, float]]:
-    """Yield hits, and the span of time that they are to answer for. How the chunks are cut does not matter."""
+    """Yield hits, and the span of time that they answer for. How the chunks are cut does not matter."""
     start = -np.inf
     hits = pd.DataFrame(
         {"hit_id": np.empty(0, np.int64), "tube_id": np.empty(0, np.int64), "time": np.empty(0)}

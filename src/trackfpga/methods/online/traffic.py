@@ -71,7 +71,7 @@ class Traffic:
 
 
 def without_idling(time: np.ndarray) -> np.ndarray:
-    """Cut whole cycles out of each pause that lets the core run empty, since simulating it would show nothing."""
+    """Cut whole cycles out of each pause that lets the core run empty, which spares simulating them."""
     idle = np.diff(time, prepend=time[:1]) // CYCLE_NS - DRAIN_CYCLES
     return time - CYCLE_NS * np.cumsum(idle.clip(0))
 

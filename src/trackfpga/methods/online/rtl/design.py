@@ -18,7 +18,7 @@ from trackfpga.methods.online.traffic import FLUSH_CYCLES
 
 
 class OnlineTracker(wiring.Component):
-    """The hits of PANDA's forward tracker in, as they come, and fitted tracks out. README.md has the ports."""
+    """The hits of PANDA's forward tracker in, as they come, and fitted tracks out. See README.md."""
 
     def __init__(self, tracker: Tracker) -> None:
         self.tracker = tracker

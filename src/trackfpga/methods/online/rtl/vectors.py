@@ -1,4 +1,4 @@
-"""The bundle's test vectors: a steady stream, which is also timed, and the same with all that can go wrong."""
+"""The bundle's test vectors: a steady stream, which is also timed, and one with all that can go wrong."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -127,7 +127,7 @@ def check(project: Path) -> int:
 
 
 def latencies(project: Path) -> np.ndarray:
-    """Return for each track of the steady stream the cycles from its last hit in until the Verilog gives it."""
+    """Return for each track of the steady stream the cycles from its last hit in to its word out."""
     folder = vectors_folder(project, NAME) / "steady"
     traffic, expected = _load(folder)
     require_equal(given := run_verilog(build(project), traffic), expected)

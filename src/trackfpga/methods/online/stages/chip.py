@@ -110,7 +110,7 @@ class Chip:
         return self.ages[next(wire.rows for wire in wires if wire.rows)] + registered(wires)
 
     def port(self, layer: int, age: int) -> Port:
-        """Return a layer's hits, so delayed that a row of this age finds its own as the last in their tubes."""
+        """Return a layer's hits, so delayed that a row of this age finds its own the last in their tubes."""
         flight = int(np.ceil((LAYER.z[layer] - LAYER.z[0]) / LIGHT_SPEED / CYCLE_NS))
         if (layer, age) not in self._ports:
             hit = self.hits[layer]

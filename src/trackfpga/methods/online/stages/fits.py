@@ -1,4 +1,4 @@
-"""A linear fit to the hits of two stations, with its matrix in a table by the double layers that have hits."""
+"""A linear fit to the hits of two stations, with a matrix for each set of double layers that have hits."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -105,7 +105,7 @@ def _gains(part: int) -> np.ndarray:
 
 @lane
 def _solve(*wires: Wire, part: int) -> list[Wire]:
-    """Takes whether each layer's hit is used, their residuals, and each double layer's shift so far, if any."""
+    """Takes whether each layer's hit is used, their residuals, and any shift of each double layer so far."""
     used, residuals, shifts = wires[:16], wires[16:32], wires[32:]
     pattern = packed([a | b for a, b in zip(used[::2], used[1::2], strict=True)])
     doubled = []
@@ -129,7 +129,7 @@ def _solve(*wires: Wire, part: int) -> list[Wire]:
 
 @lane
 def _judge(start: Wire, gain: Wire, *wires: Wire) -> list[Wire]:
-    """Takes the probes of 16 layers. Gives the hits, the silent tubes, the summed residuals, and a better t0."""
+    """Takes the probes of 16 layers. Gives the hits, the silent tubes, the residuals, and a better t0."""
     used, silent, residuals, excesses = (wires[first : first + 16] for first in range(0, len(wires), 16))
     hits = count(used)
     share = table(hits, np.rint(256 / (0.75 * np.arange(17) + 2)))

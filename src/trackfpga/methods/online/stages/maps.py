@@ -1,5 +1,6 @@
 """Looks into a layer's map, which holds the last hit of each tube. Every look has a map of its own."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -175,7 +176,7 @@ def _window(
     words = []
     for plane in (0, 1):
         patterns = [table(code, (_votes() >> plane & 1) @ (1 << np.arange(BINS)))[:BINS] for code in codes]
-        for pair in zip(patterns, patterns[1:], strict=False):
+        for pair in pairwise(patterns):
             words.append(shifted_down(packed(pair), first_bin[: COLUMN_BITS - BIN_BITS], BINS))
     return words
 

@@ -150,7 +150,7 @@ def _valid(wire: Wire) -> Wire:
 
 
 def front(chip: Chip, line: Line) -> tuple[Track, Straight, Wire]:
-    """The skewed layers vote for y. Also return the line and the start of the first fit, which come sooner."""
+    """The skewed layers vote for y. Also return the first fit's line and start, which come sooner."""
     chip.graph.stage = "front"
     zero, one = (_valid(line.x) & 0), (_valid(line.x) | 1)
     flat = Straight(line.x, line.tx, chip.graph.wire(0), chip.graph.wire(0))
@@ -160,7 +160,7 @@ def front(chip: Chip, line: Line) -> tuple[Track, Straight, Wire]:
             shift = across(double)[1] * Y_UNIT * DOUBLE_Z[double] / FRONT_Z
             voter = Voter(flat.crossing(double), shift, (one, zero) if dxdy > 0 else (zero, one))
             voters |= dict.fromkeys(layers_of([double]), voter)
-    y, votes = vote(chip, voters, line.start, symmetric(96, 2**BIN_BITS / abs(shift) * 1.05))
+    y, _ = vote(chip, voters, line.start, symmetric(96, 2**BIN_BITS / abs(shift) * 1.05))
     rough = flat._replace(y=y, ty=linear([(y, Y_UNIT / FRONT_Z / Y_SLOPE)]))
     expected = [rough.crossing(double) for double in FRONT]
 

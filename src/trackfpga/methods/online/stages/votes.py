@@ -50,7 +50,7 @@ def _added(columns: list[list[Wire]]) -> list[Wire]:
 
 @lane
 def _best(*words: Wire) -> list[Wire]:
-    """Takes the low and the high bits of each layer's votes. Gives the most votes, and the first that has them."""
+    """Takes the low and the high bits of each layer's votes. Gives the most votes, and their first place."""
     sums = _added([list(words[::2]), list(words[1::2])])[: (3 * len(words) // 2).bit_length()]
     leading, most = None, []
     for bits in reversed(sums):
@@ -112,6 +112,6 @@ def _better(first: tuple[Wire, ...], second: tuple[Wire, ...]) -> tuple[Wire, ..
 
 
 def symmetric(count: int, step: float, growth: float = 0) -> list[int]:
-    """Return values on both sides of 0. By the last, the step between them has grown by the share `growth`."""
+    """Return values on both sides of 0. By the last, their step has grown by the share `growth`."""
     places = np.arange(count) - count // 2
     return np.rint(step * places * (1 + growth * np.abs(places) / count)).astype(int).tolist()
