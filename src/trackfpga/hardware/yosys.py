@@ -77,22 +77,32 @@ def map_core(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, A
 
 
 def map_by_module(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, Any]:
-    """Like `map_core`, for a dataflow graph. Its lanes stay modules in the one mapping."""
-    top = f"{core}_core"
-    read = f"read_verilog -sv {' '.join(sources(project, core))}; setattr -mod -set keep_hierarchy 1 *_lane"
+    """Like `map_core`, for a dataflow graph, whose lanes have any ports."""
+    top, own_file = f"{core}_core", f"src/{core}_lanes.v"
+    others = " ".join(name for name in sources(project, core) if name != own_file)
+    jobs = {
+        top: f"read_verilog -sv -lib {own_file}; read_verilog -sv {others}",
+        "lanes": f"read_verilog -sv {own_file} lanes.v; setattr -mod -set keep_hierarchy 1 *_lane",
+    }
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as name:
-        shutil.copytree(project / "src", Path(name, "src"))
-        mapped = map_verilog(Path(name), read, top, family, dsp=dsp)
+        work = Path(name)
+        shutil.copytree(project / "src", work / "src")
+        modules = re.findall(r"^module (\w+)", (work / own_file).read_text(encoding="utf-8"), re.MULTILINE)
+        instances = "".join(f"(* keep *) {module} one_{module} ();\n" for module in modules)
+        (work / "lanes.v").write_text(f"module lanes;\n{instances}endmodule\n")
+        between, lanes = parallel_map(
+            lambda module: map_verilog(work, jobs[module], module, family, dsp=dsp), jobs, f"mapping {core}"
+        )
     blocks: dict[str, Counter[str]] = defaultdict(Counter)
-    for cell, copies in mapped.cells[top].items():
-        if cell.endswith("_lane"):
-            own = {inner: count * copies for inner, count in mapped.cells[cell].items()}
+    for cell, copies in between.cells[top].items():
+        if cell in modules:
+            own = {inner: count * copies for inner, count in lanes.cells[cell].items()}
             blocks[re.sub(r"_\d+_lane", "", cell.removeprefix(f"{core}_"))].update(area(own))
         else:
             blocks["between_lanes"].update(area({cell: copies}))
     totals = {resource: sum(block[resource] for block in blocks.values()) for resource in CELLS}
     by_kind = {kind: dict(own) for kind, own in blocks.items()}
-    return totals | {"dsp_allowed": dsp, "delay_ns": mapped.delay_ns, "blocks": by_kind}
+    return totals | {"dsp_allowed": dsp, "delay_ns": max(between.delay_ns, lanes.delay_ns), "blocks": by_kind}
 
 
 def map_flat(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, Any]:
