@@ -13,14 +13,13 @@ import torch
 from tabulate import tabulate
 from timing import fastest
 
-from trackfpga import Scaling, load_config, read_hits
+from trackfpga import EdgeClassifier, Scaling, load_config, read_hits
 from trackfpga.config import OpenCl, PixelGraph
 from trackfpga.detectors.trackml.pixels import build_pixel_graphs
 from trackfpga.methods.interaction.floating import FloatNetwork
 from trackfpga.methods.interaction.network import InteractionNetwork
 from trackfpga.methods.interaction.opencl.host import Device, Layer, Matrix, context
 from trackfpga.methods.interaction.opencl.plan import kernel_source, rounded_up
-from trackfpga.methods.interaction.opencl.project import scaled
 from trackfpga.methods.interaction.wiring import Wiring
 
 EVENTS = 4
@@ -68,16 +67,16 @@ def main(inputs: tuple[Path, ...], tune: bool) -> None:
     layers = FloatNetwork.of(network, plain).layers
 
     def built(kind: type[Device], settings: OpenCl) -> Device:
-        return kind(kernel_source(layers, settings) + NAIVE, wiring, layers, settings)
+        return kind(kernel_source(layers, settings) + NAIVE, wiring.program, layers, settings)
 
     tiled, naive = built(Device, OpenCl()), built(NaiveDevice, OpenCl())
     for least in (2, 1.5, 1.25, 1):
         graphs = build_pixel_graphs(hits[hits.pt > least], PixelGraph(max_phi_slope=5.24e-4 / least))
-        graphs = scaled(graphs, Scaling.fitted(graphs))
+        graphs = Scaling.fitted(graphs).scaled(graphs)
         ways = [
             lambda g=graphs: tiled.logits(g),
             lambda g=graphs: naive.logits(g),
-            lambda g=graphs: network.logits(g, plain),
+            lambda g=graphs: EdgeClassifier.logits(network, g, plain),
         ]
         worst = max(np.abs(way() - ways[-1]()).max() for way in ways[:2])
         ours, simple, theirs = (

@@ -10,6 +10,7 @@ from trackfpga.core.lazy import forwarding
 PUBLIC = {
     "core.errors": ["TrackfpgaError", "CheckError", "InputError", "MissingToolError"],
     "core.graphs": ["Graphs", "Scaling"],
+    "core.plugins": ["register_network"],
     "config": ["Config", "load_config"],
     "config.methods": ["MethodSpec", "register_method"],
     "detectors": ["Detector", "register_detector"],
@@ -30,6 +31,7 @@ PUBLIC = {
     "methods.method": ["Method"],
     "methods.interaction.calibration": ["quantize_network"],
     "methods.interaction.components": ["find_tracklets"],
+    "methods.interaction.converting": ["from_torch"],
     "methods.interaction.edges": ["Edges"],
     "methods.interaction.graphs": ["build_graphs"],
     "methods.interaction.importing": ["export_checkpoint"],

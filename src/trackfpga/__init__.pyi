@@ -8,6 +8,7 @@ from trackfpga.core.errors import MissingToolError as MissingToolError
 from trackfpga.core.errors import TrackfpgaError as TrackfpgaError
 from trackfpga.core.graphs import Graphs as Graphs
 from trackfpga.core.graphs import Scaling as Scaling
+from trackfpga.core.plugins import register_network as register_network
 from trackfpga.detectors import Detector as Detector
 from trackfpga.detectors import register_detector as register_detector
 from trackfpga.detectors.panda.filters import filter_hits as filter_hits
@@ -23,6 +24,7 @@ from trackfpga.hardware.projects import write_project as write_project
 from trackfpga.hardware.vendor.reports import read_report as read_report
 from trackfpga.methods.interaction.calibration import quantize_network as quantize_network
 from trackfpga.methods.interaction.components import find_tracklets as find_tracklets
+from trackfpga.methods.interaction.converting import from_torch as from_torch
 from trackfpga.methods.interaction.edges import Edges as Edges
 from trackfpga.methods.interaction.graphs import build_graphs as build_graphs
 from trackfpga.methods.interaction.importing import export_checkpoint as export_checkpoint

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,7 +13,7 @@ Span = tuple[int, int]
 
 
 class Network(Section):
-    """The interaction network. Each segment gets its own."""
+    """The interaction network, or a module of your own. Each segment gets its own."""
 
     width: int = Field(6, ge=1, le=256)
     """Units in each of a block's two hidden layers, unless the block's own key gives them."""
@@ -32,7 +32,7 @@ class Network(Section):
     rounds: int = Field(1, ge=1, le=32)
     """Rounds of message passing, each with its own weights."""
     both_ways: bool = False
-    """Whether a node also sums the edges that leave it. The back ends `hls` and `rtl` cannot."""
+    """Whether a node also sums the edges that leave it."""
     scaling: Literal["fitted", "thesis", "identity"] = "fitted"
     """Input scaling: fitted to the training graphs, the thesis's x/20, z/100 and theta/0.1, or none."""
     checkpoint: Path | None = None
@@ -41,6 +41,21 @@ class Network(Section):
         Literal["node_encoder", "edge_encoder", "edge_block", "node_block", "output_block"], str
     ] = Field({})
     """The checkpoint's name for each block, where that is neither ours nor R1, O and R2."""
+    module: str | None = None
+    """The name of your own torch class in a `--plugin` file, to train in place of the interaction network."""
+    arguments: dict[str, Any] = Field({})
+    """Those of its constructor. Any called `node_features`, `edge_features` or `width` are filled in."""
+
+    @model_validator(mode="after")
+    def _keys_suit_the_module(self) -> Self:
+        read = {"module", "arguments", "width", "scaling", "checkpoint"}
+        if self.module and (others := self.model_dump(exclude=read, exclude_defaults=True)):
+            raise ValueError(
+                f"`{next(iter(others))}` has no effect with `module`, so give it under `arguments`"
+            )
+        if self.arguments and not self.module:
+            raise ValueError("`arguments` needs `module`")
+        return self
 
 
 class Training(Section):
@@ -108,6 +123,8 @@ class Quantization(Section):
     bits: int | None = Field(None, ge=3, le=16)
     """One width for every tensor, each with its own point. With null, `kalman` has no fixed-point
     model, a transformer takes 8, and triplets 7."""
+    max_auc_loss: float = Field(0.003, ge=0)
+    """AUC that the fixed-point model may lose on the validation events, before there is a warning."""
     aware: Aware = Aware()
 
     @model_validator(mode="after")

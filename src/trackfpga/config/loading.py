@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -141,6 +141,8 @@ def _validate(schema: type[Settings], content: dict, source: str) -> Settings:
 def unknown_key(schema: Any, location: Sequence[Any]) -> str | None:
     """Say what is wrong with a key, given by its parts, if the schema lacks it."""
     for name in location:
+        if get_origin(schema) is dict and get_args(schema)[0] is str and name == location[-1]:
+            return None  # its keys are the user's
         known = list(getattr(schema, "model_fields", ()))
         if name not in known:
             close = difflib.get_close_matches(str(name), known, n=1)

@@ -171,15 +171,14 @@ class Config(Design):
         network = self.network
         quantization = self.quantization
         exact = {"hls", "rtl"} & set(self.backends)
-        if exact and (network.both_ways or quantization.skip):
-            key = "network.both_ways" if network.both_ways else "quantization.skip"
-            raise ValueError(f"`{key}` rules out hls and rtl, so take them from `hardware.backends`")
+        if exact and quantization.skip:
+            raise ValueError(
+                "`quantization.skip` rules out hls and rtl, so take them from `hardware.backends`"
+            )
         if quantization.skip and self.spec.fixed_point == "required":
             raise ValueError(f"`method: {self.method}` needs its fixed-point model, so it cannot be skipped")
         if quantization.aware.epochs and not self.has_integers:
             raise ValueError("quantization.aware needs a fixed-point model, so give quantization.bits")
-        if network.rounds > 1 and self.has_integers and not (quantization.bits or quantization.precision):
-            raise ValueError("several rounds need quantization.bits or quantization.precision")
         if network.checkpoint and network.scaling == "fitted":
             raise ValueError("a checkpoint needs the network.scaling of its training: thesis or identity")
         self.spec.check(self)

@@ -42,7 +42,7 @@ inline std::vector<Row> read_table(const std::string &path, size_t least_columns
 
 inline std::vector<Graph> read_vectors(const std::string &folder) {
     const std::vector<Row> sizes = read_table(folder + "/graphs.csv", 3);
-    const std::vector<Row> nodes = read_table(folder + "/nodes.csv", 3), edges = read_table(folder + "/edges.csv", 4);
+    const std::vector<Row> nodes = read_table(folder + "/nodes.csv", 3), edges = read_table(folder + "/edges.csv", 3);
     std::vector<Graph> graphs(sizes.size());
     size_t n = 0, e = 0;
     for (size_t g = 0; g < sizes.size(); g++) {

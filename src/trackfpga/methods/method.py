@@ -27,7 +27,7 @@ ON_THE_HOST = ("torch", "fixed")
 class Output(NamedTuple):
     tables: list[pd.DataFrame]
     lost: Counter[str]
-    """Counts of what lies beyond the firmware's capacity."""
+    """Counts for `log_caveats`, such as of what lies beyond the firmware's capacity."""
 
 
 class Scores(NamedTuple):
@@ -79,6 +79,9 @@ class Method(ModelRules):
     def quantize(self, config: Config, segment: Segment, train: Graphs) -> FixedModel:
         """Return the fixed-point model of a trained segment, calibrated on `train`."""
         raise NotImplementedError
+
+    def review(self, config: Config, segment: Segment, validation: Graphs) -> None:
+        """Warn of what a segment's new fixed-point model loses."""
 
     def scores(self, model: Model, graphs: Mapping[int, Graphs], backend: str) -> dict[int, Scores]:
         """Score the edges of each segment's graphs."""

@@ -177,7 +177,9 @@ class Model:
                 )
         return replace(self, design=override(self.design, changes))
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: str | Path) -> None:
+        """Write the model into a folder, which then serves as `--model`."""
+        folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         segments = {number: segment.save(folder, number) for number, segment in self.segments.items()}
         design = self.design.in_effect()

@@ -1,6 +1,7 @@
 """State dicts as users save them. No pickle is run."""
 
 import pickle
+import re
 from pathlib import Path
 
 import torch
@@ -41,18 +42,27 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         ValueError,
     ) as error:
         raise InputError(
-            f"{path} is not a plain PyTorch state dict. Save it with `torch.save(model.state_dict(), path)`."
+            f"{path} is not a plain PyTorch state dict, of tensors alone. "
+            "Save it with `torch.save(model.state_dict(), path)`."
         ) from error
     if odd := next((key for key, value in weights.items() if not value.isfinite().all()), None):
         raise InputError(
             f"{path}: `{odd}` is not finite. Give the weights of a training that did not diverge."
         )
+    return without_prefixes(weights)
+
+
+def without_prefixes(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Take off what `torch.compile` puts before a part's keys, and `DataParallel` before all."""
+    weights = {re.sub(r"\b_orig_mod\.", "", key): value for key, value in weights.items()}
+    while weights and all(key.startswith("module.") for key in weights):
+        weights = {key.removeprefix("module."): value for key, value in weights.items()}
     return weights
 
 
 def fill(network: nn.Module, weights: dict[str, Tensor], source: object, remedy: str) -> None:
     """Load `weights`, and name the first that does not belong, is missing, or has another shape."""
-    own = network.state_dict()
+    own = without_prefixes(state := network.state_dict())
     for key in dict.fromkeys([*weights, *own]):
         if key not in own or key not in weights:
             raise InputError(f"{source}: `{key}` is {'missing' if key in own else 'not supported'}. {remedy}")
@@ -61,4 +71,4 @@ def fill(network: nn.Module, weights: dict[str, Tensor], source: object, remedy:
                 f"{source}: `{key}` has the shape {tuple(weights[key].shape)}, where "
                 f"{tuple(own[key].shape)} is needed. {remedy}"
             )
-    network.load_state_dict(weights)
+    network.load_state_dict({key: weights[plain] for key, plain in zip(state, own, strict=True)})

@@ -6,6 +6,7 @@ from typing import Any
 from trackfpga.core.files import read_json
 from trackfpga.detectors import reading
 from trackfpga.hardware.vendor.reports import REPORT_ENDINGS, read_report
+from trackfpga.methods.interaction.fixed import FixedProgram
 from trackfpga.nn.learner import EdgeClassifier
 from trackfpga.nn.model import Model, load_model, shipped_models
 from trackfpga.workflow.folder import MANIFEST, made_from
@@ -51,5 +52,7 @@ def _describe_model(model: Model) -> dict[str, Any]:
             own |= {"balanced_threshold": segment.balanced_threshold, "threshold": model.threshold(number)}
         if segment.integers:
             own["types"] = segment.integers.types
+        if isinstance(segment.integers, FixedProgram):
+            own["tensors"] = segment.integers.tensors.to_dict("index")
     capacity = model.capacity._asdict() if model.design.spec.has_capacity else None
     return model.design.in_effect() | {"capacity": capacity, "segments": segments}

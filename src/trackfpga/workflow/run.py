@@ -1,5 +1,6 @@
 """The stages of a run. Asking for one brings it, and those before it, up to date."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -12,6 +13,7 @@ from trackfpga.config import Config, Design
 from trackfpga.config.section import is_under
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import read_json, write_json
+from trackfpga.core.plugins import find_network
 from trackfpga.core.sources import source_keys
 from trackfpga.core.table_writing import write_table
 from trackfpga.detectors import detector_of
@@ -75,6 +77,16 @@ class Run:
         return ["detector", "method", *self.config.spec.graph_keys]
 
     @property
+    def _own_network(self) -> list[Any]:
+        """Its methods stand for its source, as the class itself would bring in torch's."""
+        name = self.config.network.module
+        kinds = find_network(name).__mro__ if name else ()
+        own = (
+            kind for kind in kinds if kind.__module__.partition(".")[0] not in ("torch", "torch_geometric")
+        )
+        return [method for kind in own for method in vars(kind).values() if inspect.isfunction(method)]
+
+    @property
     def _tables(self) -> list[Path]:
         return list(self.config.conditions.tables.values())
 
@@ -133,7 +145,7 @@ class Run:
             lambda config, out: steps.train_networks(config, self.graphs, out, self.after_epoch),
             keys=[*self.config.spec.network_keys, "training", "seed"],
             inputs=[self.graphs, *self.config.checkpoints],
-            by=[self._method],
+            by=[self._method, *self._own_network],
         )
 
     @cached_property

@@ -91,6 +91,7 @@ def quantize_networks(config: Config, graphs_stage: Path, train_stage: Path, out
             integers = train_quantization_aware(
                 integers, chosen, validation[number], aware, config.training, config.seed, watch
             )
+        method_of(config).review(config, replace(own, integers=integers), validation[number])
         fixed[number] = integers.model_dump()
     write_json(out / "fixed.json", {"segments": fixed})
 

@@ -1,6 +1,7 @@
 """Input scaling: from lengths and angles to numbers that a small network learns from."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -57,6 +58,11 @@ class Scaling(BaseModel, frozen=True):
         self.require_fit(graphs)
         nodes = (graphs.nodes - np.array(self.node_centre, dtype)) / np.array(self.node_unit, dtype)
         return nodes, graphs.edges / np.array(self.edge_unit, dtype)
+
+    def scaled(self, graphs: Graphs) -> Graphs:
+        """Return the graphs with scaled features, in float32."""
+        nodes, edges = self.apply(graphs, np.float32)
+        return replace(graphs, nodes=nodes, edges=edges)
 
     def require_fit(self, graphs: Graphs) -> None:
         if (given := (graphs.nodes.shape[1], graphs.edges.shape[1])) != self.sizes:

@@ -1,1 +1,1 @@
-"""Graphs that were built elsewhere, as npz files."""
+"""Graphs that were built elsewhere, as npz files or as PyG's."""

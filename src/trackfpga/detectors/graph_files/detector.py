@@ -1,6 +1,6 @@
-"""Graphs that were built elsewhere, for any detector. Each npz file counts as one event."""
+"""Graphs that were built elsewhere, for any detector. Each graph counts as one event."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +9,13 @@ import pandas as pd
 
 from trackfpga.config import Design
 from trackfpga.core.errors import InputError
-from trackfpga.core.files import has_ending
+from trackfpga.core.files import has_ending, read_arrays
 from trackfpga.core.graphs import Graphs
 from trackfpga.detectors.detector import Chunk, Detector
-from trackfpga.detectors.graph_files.reader import read_graph_file
+from trackfpga.detectors.graph_files.pyg import read_pyg
+from trackfpga.detectors.graph_files.reader import Graph, parse_graph, table_of
+
+TRANSFORMS = ("pre_filter", "pre_transform")
 
 
 class GraphFiles(Detector):
@@ -44,12 +47,21 @@ class GraphFiles(Detector):
         return {0: replace(graphs, edges=graphs.edges[:, :-1].copy(), edge_truth=graphs.edges[:, -1] > 0)}
 
     def owns(self, path: Path) -> bool:
-        return has_ending(path, ".npz")
+        return has_ending(path, ".npz", ".pt")
 
     def passes_over(self, path: Path) -> bool:
+        """Beside npz graphs, a .pt file is a checkpoint. A dataset keeps its transforms in two more."""
+        if has_ending(path, ".pt") and (path.stem in TRANSFORMS or any(path.parent.glob("*.npz"))):
+            return True
         return self.owns(path) and "weights" in path.name.lower()
 
     def read(self, path: Path) -> Iterator[Chunk]:
-        hits = read_graph_file(path)
-        hits.insert(0, "event_id", 0)
-        yield [0], hits
+        if has_ending(path, ".npz"):
+            graphs: Iterable[Graph] = [parse_graph(read_arrays(path), path, path)]
+        else:
+            graphs = (
+                parse_graph(own, f"{path}, graph {number}") for number, own in enumerate(read_pyg(path))
+            )
+        for number, hits in enumerate(map(table_of, graphs)):
+            hits.insert(0, "event_id", number)
+            yield [number], hits

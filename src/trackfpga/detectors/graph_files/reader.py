@@ -1,8 +1,8 @@
-"""Read ready-made graphs from npz files. A graph becomes a table of nodes, each with its incoming edges."""
+"""Ready-made graphs as arrays. A graph becomes a table of nodes, each with its incoming edges."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,48 +15,72 @@ from trackfpga.detectors.checks import MAX_FLOAT_ID
 PYG_KEYS = ("x", "edge_index", "edge_attr")
 SPARSE_KEYS = ("X", "Ra", "Ri_rows", "Ri_cols", "Ro_rows", "Ro_cols")
 EDGE_COLUMNS = ("senders", "edge_features", "edge_width", "edge_labels")
+NO_FEATURES = np.empty(0)
 Require = Callable[[Any, str], None]
 
 
-def read_graph_file(path: Path) -> pd.DataFrame:
-    """Return `hit_id, feature0, feature1, ..., senders, edge_features`.
+class Graph(NamedTuple):
+    nodes: np.ndarray
+    pairs: np.ndarray
+    edges: np.ndarray
+    """A row for each edge, perhaps of no features."""
+    truth: tuple[np.ndarray, np.ndarray] | None
+    """Each node's particle, and each edge's label."""
 
-    With truth, there are also `particle_id` and `edge_labels`.
-    """
-    arrays = read_arrays(path)
+
+def parse_graph(arrays: dict[str, Any], source: object, npz: Path | None = None) -> Graph:
+    """Check one graph's arrays. Only in an `npz` file may `edge_attr` have a column for each edge."""
 
     def require(good: Any, complaint: str) -> None:
         if not good:
-            raise InputError(f"{path}: {complaint}. Save the graph again, or leave the file out.")
+            raise InputError(f"{source}: {complaint}. Save the graph again, or leave it out.")
 
-    keys = PYG_KEYS if "edge_index" in arrays else SPARSE_KEYS
-    require(arrays.keys() >= set(keys), f"it has neither {', '.join(PYG_KEYS)} nor {', '.join(SPARSE_KEYS)}")
+    keys = SPARSE_KEYS if "edge_index" not in arrays and arrays.keys() & set(SPARSE_KEYS) else PYG_KEYS
+    missing = [key for key in keys if key not in (*arrays, "edge_attr", "Ra")]
+    require(not missing, f"it lacks {', '.join(missing)}")
     for key in arrays.keys() & {*keys, "y", "pid"}:
         require(arrays[key].dtype.kind in "biuf" and np.isfinite(arrays[key]).all(), f"{key} is not finite")
     if keys == PYG_KEYS:
-        nodes, pairs, edges = (arrays[key] for key in keys)
+        nodes, pairs, edges = (arrays.get(key, NO_FEATURES) for key in keys)
     else:
-        nodes, edges, *ends = (arrays[key] for key in keys)
+        nodes, edges, *ends = (arrays.get(key, NO_FEATURES) for key in keys)
         require({end.shape for end in ends} == {(ends[0].size,)}, "Ri and Ro differ in length")
         every_edge = np.arange(ends[0].size)
         require((np.sort(ends[1::2]) == every_edge).all(), "Ri_cols and Ro_cols must name each edge once")
         pairs = np.stack([rows[np.argsort(columns)] for rows, columns in (ends[2:], ends[:2])])
     require(pairs.dtype.kind in "iu" and pairs.ndim == len(pairs) == 2, "edges need integers of shape (2, n)")
-    require(nodes.ndim == edges.ndim == 2 and pairs.shape[1] in edges.shape, "the features' shapes are wrong")
+    count = pairs.shape[1]
+    edges = np.empty((count, 0)) if edges is NO_FEATURES else edges[:, None] if edges.ndim == 1 else edges
+    fits = nodes.ndim == edges.ndim == 2 and count in edges.shape[: 1 + bool(npz)] and nodes.shape[1]
+    require(fits, "the features' shapes are wrong")
     require(((pairs >= 0) & (pairs < len(nodes))).all(), "an edge names a node that is not there")
-    if keys == PYG_KEYS and len(edges) == edges.shape[1] > 1:
-        edges = edges.T if _folder_keeps_edges_in_columns(path) else edges
-    elif edges.shape[1] == pairs.shape[1]:
+    if npz and keys == PYG_KEYS and len(edges) == edges.shape[1] > 1:
+        edges = edges.T if _folder_keeps_edges_in_columns(npz) else edges
+    elif npz and edges.shape[1] == count:
         edges = edges.T
     pairs = pairs.astype(np.int64)
+    return Graph(
+        nodes,
+        pairs,
+        edges,
+        _truth(arrays, len(nodes), pairs, require) if arrays.keys() & {"y", "pid"} else None,
+    )
+
+
+def table_of(graph: Graph) -> pd.DataFrame:
+    """Return `hit_id, feature0, feature1, ..., senders, edge_features`.
+
+    With truth, there are also `particle_id` and `edge_labels`.
+    """
+    nodes, pairs, edges, truth = graph
     order = np.argsort(pairs[1], kind="stable")
     cuts = np.searchsorted(pairs[1, order], np.arange(1, len(nodes)))
     table = pd.DataFrame(nodes, dtype=np.float64).add_prefix("feature").rename_axis("hit_id").reset_index()
     table["edge_width"] = edges.shape[1]
     table["senders"] = np.split(pairs[0, order], cuts)[: len(nodes)]
     table["edge_features"] = np.split(edges[order].astype(float).ravel(), cuts * edges.shape[1])[: len(nodes)]
-    if arrays.keys() & {"y", "pid"}:
-        table["particle_id"], labels = _truth(arrays, len(nodes), pairs, require)
+    if truth:
+        table["particle_id"], labels = truth
         table["edge_labels"] = np.split(labels[order], cuts)[: len(nodes)]
     return table
 

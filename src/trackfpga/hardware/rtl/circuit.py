@@ -133,12 +133,57 @@ class Circuit:
             result.low, result.high, result.time, _Statement(expression, luts, _reads(result.cycle, value))
         )
 
+    def if_set(self, test: Wire, bit: int, a: Wire, b: Wire, within: tuple[int, int] | None = None) -> Wire:
+        """Return `a` if a bit of `test` is set, and else `b`. The caller may know a tighter range for that."""
+        low, high = within or (min(a.low, b.low), max(a.high, b.high))
+        result = Wire("", low, high, max(test.time, a.time, b.time) + 1)
+        if test.constant:
+            return a if test.low >> bit & 1 else b
+        if result.constant:
+            return self.constant(low)
+        choices = " : ".join(_bits(wire, result.cycle, 0, result.width) for wire in (a, b))
+        expression = f"{_bits(test, result.cycle, bit, bit + 1)} ? {choices}"
+        luts = result.width / 2 if a.constant or b.constant else result.width  # a gate often joins an adder
+        return self._wire(
+            low, high, result.time, _Statement(expression, luts, _reads(result.cycle, test, a, b))
+        )
+
+    def if_negative(self, test: Wire, a: Wire, b: Wire, within: tuple[int, int] | None = None) -> Wire:
+        return self.if_set(test, test.width, a, b, within)
+
+    def joined(self, *parts: tuple[Wire, int, int]) -> Wire:
+        """Return the bits `first` to `end - 1` of each wire as one unsigned number, the highest part first."""
+        parts = tuple(part for part in parts if part[1] < part[2])
+        wires = [wire for wire, _, _ in parts]
+        result = Wire(
+            "", 0, (1 << sum(end - first for _, first, end in parts)) - 1, max(own.time for own in wires)
+        )
+        expression = ", ".join(_bits(wire, result.cycle, first, end) for wire, first, end in parts)
+        statement = _Statement(f"{{{expression}}}", 0, _reads(result.cycle, *wires))
+        return self._wire(0, result.high, result.time, statement)
+
+    def look_up(self, index: Wire, values: Sequence[int]) -> Wire:
+        """Return `values[index]`, from a table of a LUT a bit for every 64 values."""
+        result = Wire("", min(values), max(values), index.time + 1)
+        if result.constant:
+            return self.constant(result.low)
+        address = _bits(index, result.cycle, 0, index.width)
+        tables = (
+            _literal(sum((value >> bit & 1) << place for place, value in enumerate(values)), len(values))
+            for bit in reversed(range(result.width))
+        )
+        expression = ", ".join(f"|({table} >> {address} & {_literal(1, len(values))})" for table in tables)
+        statement = _Statement(
+            f"{{{expression}}}", result.width * len(values) / 64, _reads(result.cycle, index)
+        )
+        return self._wire(result.low, result.high, result.time, statement)
+
     def lane(
         self,
         name: str,
         comment: str,
         outputs: Sequence[Wire],
-        bits: int,
+        bits: int | Sequence[int],
         cycles: int = 1,
         *,
         from_registers: bool = False,
@@ -149,6 +194,7 @@ class Circuit:
         register to its parent. No path then crosses its ports, so it can be mapped and timed on its own.
         Its logic takes at least `cycles`.
         """
+        widths = [bits] * len(outputs) if isinstance(bits, int) else bits
         last = max(cycles - 1, *(wire.cycle for wire in outputs))
         delays = dict(_reads(last, *outputs))
         for wire in reversed(self.statements):
@@ -162,7 +208,7 @@ class Circuit:
             f"module {name} (",
             "    input  wire clk,",
             f"    input  wire [{self.input_bits - 1}:0] in,",
-            f"    output wire [{len(outputs) * bits - 1}:0] out",
+            f"    output wire [{sum(widths) - 1}:0] out",
             ");",
         ]
         row = f"[{self.input_bits - 1}:0] row"
@@ -173,7 +219,9 @@ class Circuit:
             for delay in range(1, delays[wire] + 1):
                 lines.append(f"    reg  [{wire.width - 1}:0] {_delayed(wire, delay)};")
                 registers.append(f"        {_delayed(wire, delay)} <= {_delayed(wire, delay - 1)};")
-        packed = ", ".join(_bits(wire, last, 0, bits) for wire in reversed(outputs))
+        packed = ", ".join(
+            _bits(wire, last, 0, own) for wire, own in zip(outputs[::-1], widths[::-1], strict=True)
+        )
         lines += [
             "    always @(posedge clk) begin",
             *registers,
@@ -182,7 +230,7 @@ class Circuit:
             "endmodule",
         ]
         luts = round(sum(self.statements[wire].luts for wire in used))
-        return Lane(name, "\n".join(lines) + "\n", len(outputs) * bits, latency, luts)
+        return Lane(name, "\n".join(lines) + "\n", sum(widths), latency, luts)
 
     def _wire(self, low: int, high: int, time: int, statement: _Statement) -> Wire:
         wire = Wire(f"w{len(self.statements)}", low, high, time)

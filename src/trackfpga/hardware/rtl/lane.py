@@ -14,12 +14,26 @@ from trackfpga.nn.dense import Dense
 from trackfpga.nn.formats import Format
 
 LEAST_DIGITS_FOR_A_DSP = 3
+Shifted = tuple[Wire, int, int]
+"""A wire, the places by which it is shifted left, and its sign."""
 
 
 def cast(circuit: Circuit, wires: list[Wire], source: Format, result: Format) -> Wire:
     """Add up wires of the format `source`, and bring the sum into another."""
     sums = _Sums(circuit, wires)
     return sums.cast(sums.inputs, 0, source.fraction, result, relu=False)
+
+
+def weighted(
+    circuit: Circuit, terms: Sequence[Shifted], constant: int, fraction: int, result: Format
+) -> Wire:
+    """Add up terms and a constant that have `fraction` fractional bits, and bring the sum into a format."""
+    wires = list(dict.fromkeys(wire for wire, _, _ in terms if not wire.constant))
+    sums = _Sums(circuit, wires)
+    inputs = dict(zip(wires, sums.inputs, strict=True))
+    constant += sum(sign * (wire.low << shift) for wire, shift, sign in terms if wire.constant)
+    varying = [inputs[wire].times(shift, sign) for wire, shift, sign in terms if not wire.constant]
+    return sums.cast(varying, constant, fraction, result, relu=False)
 
 
 def total(circuit: Circuit, wires: list[Wire]) -> Wire:

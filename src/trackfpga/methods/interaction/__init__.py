@@ -1,4 +1,4 @@
-"""An interaction network scores edges: `tracklets` as in the thesis, and `edges` on any detector's graphs."""
+"""A graph network scores edges: `tracklets` as in the thesis, and `edges` on any detector's graphs."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ from trackfpga.config import Config
 from trackfpga.config.methods import HLS, RTL, MethodSpec
 
 OPENCL = f"{__name__}.opencl:OPENCL"
+ONNX = f"{__name__}.onnx:ONNX"
 CORE_KEYS = ("max_nodes", "max_edges", "size_rule", "lanes", "node_lanes", "timed_graph", "hls", "opencl")
 
 
@@ -19,11 +20,13 @@ TRACKLETS = MethodSpec(
     method=f"{__name__}.tracklets:Tracklets",
     detectors=("panda-fts",),
     core=f"{__name__}.core:GraphCore",
-    backends={"hls": HLS, "rtl": RTL, "opencl": OPENCL},
+    backends={"hls": HLS, "rtl": RTL, "opencl": OPENCL, "onnx": ONNX},
     report=f"{__name__}.report:TrackletsSection",
     graph_keys=("conditions", "filters", "graphs"),
     network_keys=("network",),
-    quantization_keys=tuple(f"quantization.{key}" for key in ("bits", "aware", "tolerance", "precision")),
+    quantization_keys=tuple(
+        f"quantization.{key}" for key in ("bits", "aware", "tolerance", "precision", "max_auc_loss")
+    ),
     hardware_keys=tuple(f"hardware.{key}" for key in CORE_KEYS),
     adjustable=("conditions", "filters", "tracking"),
     fixed_point="required",

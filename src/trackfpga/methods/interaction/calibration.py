@@ -1,4 +1,4 @@
-"""From an interaction network to integers: one type throughout, or the cheapest widths that will do."""
+"""From a program in floats to integers: one type throughout, or the cheapest widths that will do."""
 
 import logging
 from bisect import bisect_left
@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from trackfpga.config import Quantization
-from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.core.logistic import expit
-from trackfpga.methods.interaction.fixed import FixedInteraction
+from trackfpga.methods.interaction.fixed import FixedProgram, read
 from trackfpga.methods.interaction.floating import FloatNetwork
-from trackfpga.methods.interaction.ranges import by_ranges
+from trackfpga.methods.interaction.program import AGGREGATIONS, INPUTS, columns_of
+from trackfpga.methods.interaction.ranges import BitsSearch, beyond_tolerance, by_ranges
 from trackfpga.nn.dense import Dense
 from trackfpga.nn.formats import Format
 from trackfpga.nn.rounding import round_weights
@@ -32,8 +32,8 @@ log = logging.getLogger(__name__)
 
 def quantize_network(
     network: "Learner", scaling: Scaling, graphs: Graphs, settings: Quantization
-) -> FixedInteraction:
-    """Return the fixed-point model of an interaction network.
+) -> FixedProgram:
+    """Return the fixed-point model of an interaction network, or of a traced one.
 
     Args:
         network: As from `train_network`.
@@ -46,24 +46,33 @@ def quantize_network(
         >>> quantize_network(segment.network, segment.scaling, graphs, Quantization(bits=8)).edges.signed
         True
     """
+    floating = FloatNetwork.of(network, scaling)
     if settings.bits:
-        return by_ranges(FloatNetwork.of(network, scaling), _sample(graphs), settings.bits)
+        return by_ranges(floating, floating.trace(sample_of(graphs), {}), settings.bits)
     if settings.uniform_bits:
-        return _uniform(FloatNetwork.of(network, scaling), _sample(graphs), settings)
-    return WidthSearch(network, scaling, graphs).cheapest(settings.tolerance)
+        return _uniform(floating, sample_of(graphs), settings)
+    return width_search(network, scaling, graphs).cheapest(settings.tolerance)
 
 
-def _sample(graphs: Graphs, most: int = CALIBRATION_GRAPHS, edges: int = CALIBRATION_EDGES) -> Graphs:
+def width_search(network: "Learner", scaling: Scaling, graphs: Graphs) -> "WidthSearch | BitsSearch":
+    """A width for each tensor rests on rescaling every channel, which only some operations allow."""
+    floating = FloatNetwork.of(network, scaling)
+    scales = all(own.kind in ("dense", *AGGREGATIONS) for own in floating.program.operations)
+    return (WidthSearch if scales else BitsSearch)(floating, sample_of(graphs))
+
+
+def sample_of(graphs: Graphs, most: int = CALIBRATION_GRAPHS, edges: int = CALIBRATION_EDGES) -> Graphs:
     return graphs.take(np.flatnonzero((graphs.edge_counts > 0) & (graphs.edge_offsets[:-1] < edges))[:most])
 
 
-def _uniform(network: FloatNetwork, sample: Graphs, settings: Quantization) -> FixedInteraction:
+def _uniform(network: FloatNetwork, sample: Graphs, settings: Quantization) -> FixedProgram:
     """One type for everything. Whatever its rules, weights are rounded and clipped beforehand."""
     bits, integer_bits = settings.uniform_bits
     name = str(settings.precision)
     constants = Format(bits=bits, fraction=bits - integer_bits)
     plain = constants.model_copy(update={"rounds": "AP_RND" in name, "saturates": "AP_SAT" in name})
-    peak = max(np.abs(values).max(initial=0) for values in network.trace(sample, {}).values())
+    tensors = network.trace(sample, {})
+    peak = max(np.abs(values).max(initial=0) for values in tensors.values())
     if not plain.saturates and peak >= 2 ** (integer_bits - 1):
         log.warning(
             f"Values reach {peak:.0f}, and wrap around in {name}. Give it more integer bits, or AP_SAT."
@@ -77,27 +86,28 @@ def _uniform(network: FloatNetwork, sample: Graphs, settings: Quantization) -> F
             biases=matrix[:, -1].tolist(),
             bias_format=plain,
             output=plain,
-            relu=network.has_relu(name),
+            relu=network.is_unsigned(name),
         )
 
-    return network.assemble(dense, nodes=plain, edges=plain, sums=plain)
+    return network.assemble(lambda _: plain, dense, tensors)
 
 
 class WidthSearch:
     """Measures what each tensor's rounding costs in score, then spends bits where they buy the most."""
 
-    def __init__(self, trained: "Learner", scaling: Scaling, graphs: Graphs) -> None:
-        if trained.shape.rounds > 1:
-            raise InputError(
-                "A network of several rounds takes no calibrated widths. Set `quantization.bits`."
-            )
-        sample = _sample(graphs)
-        network = FloatNetwork.of(trained, scaling).equalised(sample)
+    def __init__(self, trained: FloatNetwork, sample: Graphs) -> None:
+        tensors = trained.trace(sample, {})
+        network = trained.rescaled({name: np.abs(own).max(axis=0) for name, own in tensors.items()})
         self.network = network
+        self.program = network.program
         self.sample = sample
-        self.few = _sample(sample, HARM_GRAPHS, HARM_EDGES)
+        self.few = sample_of(sample, HARM_GRAPHS, HARM_EDGES)
         self.tensors = network.trace(sample, {})
-        self.scores = expit(self.tensors[network.logit][:, 0])
+        self.inputs = {
+            own.name: read(self.tensors, own.operands[0], sample.edge_index)
+            for own in self.program.of_kind("dense")
+        }
+        self.scores = expit(self.tensors[self.program.logit][:, 0])
         self.harm = {
             name: np.array([self._harm_of_tensor(name, fraction) for fraction in FRACTIONS])
             for name in ("nodes", "edges", *network.layers)
@@ -106,23 +116,22 @@ class WidthSearch:
             for name in network.layers
         }
 
-    def cheapest(self, tolerance: float) -> FixedInteraction:
-        def error(model: FixedInteraction) -> float:
+    def cheapest(self, tolerance: float) -> FixedProgram:
+        def error(model: FixedProgram) -> float:
             return float(np.abs(model.to_scores(model.logits(self.sample)) - self.scores).mean())
 
         prices = np.geomspace(1e-4, 1e-16, 200)
         first = bisect_left(prices, True, key=lambda price: error(self._model_at(price)) <= tolerance)
         if first == len(prices):
-            raise InputError(
-                f"`quantization.tolerance` is {tolerance}, but the widest formats still differ from the "
-                f"float network by {error(self._model_at(prices[-1])):.2g}. Raise it to at least that."
-            )
+            raise beyond_tolerance(tolerance, error(self._model_at(prices[-1])))
         return self._model_at(prices[first])
 
-    def _model_at(self, price: float) -> FixedInteraction:
+    def _model_at(self, price: float) -> FixedProgram:
         """Give each tensor the fractional bits that minimise harm + price * bits * weights it touches."""
 
         def fraction(name: str) -> int:
+            if name not in self.harm:  # an aggregation is as fine as its messages
+                return max(fraction(part.tensor) for part in self.program.named[name].operands[0])
             return FRACTIONS[
                 np.argmin(self.harm[name] + price * self._weights_touched(name) * np.array(FRACTIONS))
             ]
@@ -132,35 +141,30 @@ class WidthSearch:
             output = self._format(name, fraction(name))
             matrix = self._rounded(name, step)
             bias_step = output.fraction + BIAS_GUARD_BITS
-            relu = self.network.has_relu(name)
+            relu = self.network.is_unsigned(name)
             return Dense.rounded(matrix[:, :-1], matrix[:, -1], step, bias_step, output, relu=relu)
 
-        return self.network.assemble(
-            dense,
-            nodes=self._format("nodes", fraction("nodes")),
-            edges=self._format("edges", fraction("edges")),
-            sums=self._format("sums", fraction(self.network.last("edge_block"))),
-        )
+        return self.network.assemble(lambda name: self._format(name, fraction(name)), dense, self.tensors)
 
     def _format(self, name: str, fraction: int) -> Format:
-        if self.network.has_relu(name):
+        if self.network.is_unsigned(name):
             return Format(bits=fraction, fraction=fraction, signed=False)
-        integer_bits = LOGIT_INTEGER_BITS if name == self.network.logit else 1
-        if name == "sums":
+        integer_bits = LOGIT_INTEGER_BITS if name == self.program.logit else 1
+        if name not in (*INPUTS, *self.network.layers):
             integer_bits += int(np.abs(self.tensors[name]).max()).bit_length()
         return Format(bits=fraction + integer_bits, fraction=fraction)
 
     def _weights_touched(self, name: str) -> int:
         if name.endswith(" weights"):
             return self.network.layers[name.removesuffix(" weights")].size
-        readers = sum(
-            len(matrix) * self.network.sources(layer).count(name)
-            for layer, matrix in self.network.layers.items()
+        layers = self.program.of_kind("dense")
+        touched = (
+            own.width for own in layers for column in columns_of(own.operands[0]) if column.tensor == name
         )
-        return max(1, readers * self.tensors[name].shape[1])
+        return max(1, sum(touched))
 
     def _rounded(self, name: str, fraction: int) -> np.ndarray:
-        return round_weights(self.network.layers[name], self.tensors[f"{name} inputs"], fraction)
+        return round_weights(self.network.layers[name], self.inputs[name], fraction)
 
     def _harm_of_tensor(self, name: str, fraction: int) -> float:
         return self._harm(self.network, {name: self._format(name, fraction)})
@@ -172,5 +176,5 @@ class WidthSearch:
 
     def _harm(self, network: FloatNetwork, formats: dict[str, Format]) -> float:
         """The mean squared score difference, which adds up over independent roundings."""
-        scores = expit(network.trace(self.few, formats)[network.logit][:, 0])
+        scores = expit(network.trace(self.few, formats)[self.program.logit][:, 0])
         return float(np.square(scores - self.scores[: len(scores)]).mean())

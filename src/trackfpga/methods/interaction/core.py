@@ -23,7 +23,7 @@ from trackfpga.hardware.rtl.bench import Bench, Streamed
 from trackfpga.hardware.rtl.project import vectors_folder
 from trackfpga.hardware.rtl.simulation import build
 from trackfpga.hardware.rtl.streams import FieldMap
-from trackfpga.methods.interaction.fixed import FixedInteraction
+from trackfpga.methods.interaction.fixed import FixedProgram
 from trackfpga.methods.interaction.hls import project as hls_project
 from trackfpga.methods.interaction.rtl import project as rtl_project
 from trackfpga.methods.interaction.rtl.cost_model import memory_and_control_luts
@@ -42,7 +42,7 @@ from trackfpga.nn.model import Model, builder_of
 
 class GraphCore(Core):
     @cached_property
-    def fixed(self) -> FixedInteraction:
+    def fixed(self) -> FixedProgram:
         """Its fixed-point model, if a core can hold that."""
         if self.capacity.nodes > limits.CORE_NODES or self.capacity.edges > limits.CORE_EDGES:
             raise InputError(
@@ -50,12 +50,8 @@ class GraphCore(Core):
                 f"and a core holds at most {limits.CORE_NODES:,} and {limits.CORE_EDGES:,}. "
                 "Cut them in sectors, or use the back end opencl."
             )
-        fixed = self.model.segments[self.segment].fixed(FixedInteraction)
-        if fixed.wiring.both_ways:
-            raise InputError(
-                "hls and rtl cannot sum both ways. Use opencl, or train without `network.both_ways`."
-            )
-        require_circuit_size(sum(map(fixed.products, fixed.blocks)))
+        fixed = self.model.segments[self.segment].fixed(FixedProgram)
+        require_circuit_size(sum(map(fixed.products, fixed.program.operations)))
         return fixed
 
     @property
@@ -127,14 +123,14 @@ class GraphCore(Core):
     def estimate(self, hits: pd.DataFrame | None) -> dict[str, Any]:
         c = Layout(self)
         nodes, edges = c.words(c.timed_graph)
-        lanes = {"nodes": c.node_lanes, "edges": c.lanes}
         blocks = {
-            c.lane_name(name).removeprefix(f"{c.name}_"): lanes[step.rows] * c.lane_modules[name].luts
-            for name, step in c.fixed.wiring.steps.items()
+            f"{own.name}_lane": c.lanes_of(own) * c.lane_modules[own.name].luts
+            for own in c.phases
+            if own.operations
         }
         blocks["memory_and_control"] = memory_and_control_luts(c)
         # Each phase waits for the last result of the one before, and all of them overlap.
-        rounds = sum(edges + own.to_sum + nodes + own.to_updated for own in c.rounds)
+        rounds = sum(edges + own.to_totals(edges) + nodes + own.to_updated for own in c.rounds)
         latency = c.to_first_round + rounds + edges + c.to_logit + 1
         return estimated(self, latency, max(nodes, edges), blocks) | {"timed_graph": c.timed_graph._asdict()}
 

@@ -9,7 +9,7 @@ from trackfpga.core.graphs import Graphs
 from trackfpga.methods.interaction.components import components
 from trackfpga.methods.interaction.method import Interaction
 from trackfpga.methods.majority import majority_figures
-from trackfpga.methods.method import Output, all_lost, backends_of, score_graphs
+from trackfpga.methods.method import Output, backends_of, score_graphs
 from trackfpga.methods.tables import for_every_hit
 from trackfpga.nn.metrics import edge_figures, quantization_figures
 from trackfpga.nn.model import Model
@@ -33,7 +33,7 @@ class Edges(Interaction):
         graphs = model.graphs(hits)
         scores = score_graphs(model, graphs, backend)
         labelled = _tracks(model, graphs[0], scores[0].values)
-        return Output([for_every_hit(hits[HIT], labelled)], all_lost(scores))
+        return Output([for_every_hit(hits[HIT], labelled)], self.caveats(model, graphs, scores, backend))
 
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
         """Tracks are evaluated on the hits that are nodes, such as TrackML's pixel hits."""

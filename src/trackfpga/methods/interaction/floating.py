@@ -1,111 +1,117 @@
-"""The trained network in NumPy floats, open at every tensor so that calibration can look in and round."""
+"""A program with its weights in NumPy floats, open at every tensor so that calibration can look in and round."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from pydantic import ValidationError
 
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
-from trackfpga.methods.interaction.fixed import FixedInteraction, read_rows
-from trackfpga.methods.interaction.wiring import OUTPUT, SUMS, How, Step, Wiring
-from trackfpga.nn.dense import Dense, applied, matrices
+from trackfpga.core.logistic import expit
+from trackfpga.methods.interaction.fixed import FixedProgram, aggregate, read
+from trackfpga.methods.interaction.program import (
+    AGGREGATIONS,
+    CURVES,
+    INPUTS,
+    Operand,
+    Operation,
+    Program,
+    columns_of,
+)
+from trackfpga.methods.interaction.wiring import Wiring
+from trackfpga.nn.arithmetic import Curve
+from trackfpga.nn.dense import Dense, applied
 from trackfpga.nn.formats import Format
 
 if TYPE_CHECKING:
     from trackfpga.nn.learner import Learner
 
+Tensors = Mapping[str, np.ndarray]
+FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
+    "add": np.add,
+    "subtract": np.subtract,
+    "multiply": np.multiply,
+    "sigmoid": expit,
+    "tanh": np.tanh,
+}
+CURVE_INTEGER_BITS = {"sigmoid": 3, "tanh": 2}
+"""Beyond ±8 and ±4, they are flat to within 7e-4."""
+
 
 @dataclass(frozen=True)
 class FloatNetwork:
-    """A layer is named `<block>.<depth>`, and so is its output."""
-
-    wiring: Wiring
+    program: Program
     scaling: Scaling
     layers: dict[str, np.ndarray]
-    """Shape (outputs, inputs + 1): the bias is the last column."""
+    """The matrix of each `dense`, shape (outputs, inputs + 1): the bias is the last column."""
 
     @classmethod
     def of(cls, network: "Learner", scaling: Scaling) -> Self:
-        if not isinstance(network.shape, Wiring):
+        if not isinstance(shape := getattr(network, "shape", None), Wiring | Program):
             raise InputError(
-                f"{type(network).__name__} is not an interaction network. Use a run to quantize it."
+                f"{type(network).__name__} is not an interaction network. "
+                "Give it to `from_torch`, or use a run to quantize it."
             )
-        layers = {
-            f"{block}.{depth}": matrix
-            for block in network.shape.steps
-            for depth, matrix in enumerate(matrices(getattr(network, block)))
-        }
-        return cls(network.shape, scaling, layers)
+        weights = {name: values.cpu().double().numpy() for name, values in network.state_dict().items()}
+        return cls(shape.program, scaling, shape.matrices(weights))
 
-    @property
-    def logit(self) -> str:
-        return self.last(OUTPUT)
-
-    def names(self, block: str) -> list[str]:
-        return [f"{block}.{depth}" for depth in range(len(self.wiring.units[block]))]
-
-    def last(self, tensor: str) -> str:
-        """Return the name of a block's last layer; that of an input stays."""
-        return self.names(tensor)[-1] if tensor in self.wiring.units else tensor
-
-    def has_relu(self, name: str) -> bool:
-        block, _, depth = name.partition(".")
-        return bool(depth) and self.wiring.has_relu(block, int(depth))
-
-    def sources(self, name: str) -> list[str]:
-        """Return the tensors that a layer reads, side by side."""
-        block, _, depth = name.partition(".")
-        if int(depth):
-            return [f"{block}.{int(depth) - 1}"]
-        return [
-            "sums" if how in SUMS else self.last(tensor) for tensor, how in self.wiring.steps[block].reads
-        ]
+    def is_unsigned(self, tensor: str) -> bool:
+        return tensor not in INPUTS and self.program.named[tensor].is_unsigned
 
     def trace(self, graphs: Graphs, formats: Mapping[str, Format]) -> dict[str, np.ndarray]:
-        """Return every tensor, and each layer's rows as `<layer> inputs`. Those in `formats` are rounded."""
+        """Return every tensor. Those in `formats` are rounded."""
         tensors: dict[str, np.ndarray] = {}
-        sums = []
 
-        def keep(name: str, values: np.ndarray) -> np.ndarray:
+        def keep(name: str, values: np.ndarray) -> None:
             tensors[name] = formats[name].decode(formats[name].encode(values)) if name in formats else values
-            return tensors[name]
 
-        def read(_: str, values: np.ndarray, how: How) -> np.ndarray:
-            rows = read_rows(values, how, graphs.edge_index, len(graphs.nodes))
-            if how in SUMS:
-                rows = keep("sums", rows)
-                sums.append(rows)
-            return rows
+        for name, features in zip(INPUTS, self.scaling.apply(graphs), strict=True):
+            keep(name, features)
+        for own in self.program.operations:
+            operands = [read(tensors, operand, graphs.edge_index) for operand in own.operands]
+            keep(own.name, self._apply(own, operands, graphs))
+        return tensors
 
-        def block(step: Step, parts: list[np.ndarray], earlier: np.ndarray | None) -> np.ndarray:
-            rows = np.hstack(parts)
-            for name in self.names(step.name):
-                tensors[f"{name} inputs"] = rows
-                rows = applied(self.layers[name], rows)
-                rows = keep(name, np.maximum(rows, 0) if self.has_relu(name) else rows)
-            return rows if earlier is None else keep(name, earlier + rows)
+    def _apply(self, own: Operation, operands: list[np.ndarray], graphs: Graphs) -> np.ndarray:
+        rows = operands[0]
+        if own.kind == "dense":
+            rows = applied(self.layers[own.name], rows)
+            return np.maximum(rows, 0) if own.relu else rows
+        if own.kind == "normalize":
+            variance = rows.var(axis=1, keepdims=True) + own.epsilon
+            return (rows - rows.mean(axis=1, keepdims=True)) / np.sqrt(variance)
+        if own.kind in AGGREGATIONS:
+            totals, degrees = aggregate(own, rows, graphs.edge_index, len(graphs.nodes))
+            return totals / degrees if own.kind == "mean" else totals
+        return FUNCTIONS[own.kind](*operands)
 
-        nodes, edges = map(keep, ("nodes", "edges"), self.scaling.apply(graphs))
-        self.wiring.run(nodes, edges, read, block)
-        return tensors | {"sums": np.vstack(sums)}
+    def rescaled(self, peaks: Tensors) -> Self:
+        """Return the same function, with the channels of some inputs and layers divided by their `peaks`.
 
-    def equalised(self, graphs: Graphs) -> Self:
-        """Return the same function with every channel rescaled to peak at 1, so one format suits a tensor.
-
-        A ReLU commutes with a positive factor, which the next layer's weights take out again. It takes a
-        network of one round.
+        One format then suits a whole tensor. A ReLU or an aggregation commutes with a positive factor, which
+        the next layer's weights take out again. A channel that any other operation reads stays as it is, and
+        one whose peak is 0 gets no weights in or out, and so no hardware.
         """
-        tensors = self.trace(graphs, {})
-        peaks = {name: np.abs(tensors[name]).max(axis=0) for name in ("nodes", "edges", *self.layers)}
-        peaks |= {"sums": peaks[self.last("edge_block")], self.logit: np.ones(1)}
-        units = {name: np.where(peak > 0, peak, 1) for name, peak in peaks.items()}
-        layers = {}
-        for name, matrix in self.layers.items():
-            # A channel that is never used gets no weights in or out, and so no hardware.
-            columns = np.concatenate([*(peaks[source] for source in self.sources(name)), [1]])
-            layers[name] = matrix * columns * ((peaks[name] > 0) / units[name])[:, None]
+        program = self.program
+        pinned = self._pinned()
+        factors = {
+            name: np.where(pinned[name], 1.0, peaks.get(name, 1.0)) for name in (*INPUTS, *program.named)
+        }
+
+        def factors_of(operand: Operand) -> np.ndarray:
+            return np.array([factors[column.tensor][column.place] for column in columns_of(operand)])
+
+        for own in program.of_kind(*AGGREGATIONS):
+            factors[own.name] = factors_of(own.operands[0])
+        units = {name: np.where(own > 0, own, 1) for name, own in factors.items()}
+        layers = {
+            name: matrix
+            * np.append(factors_of(program.named[name].operands[0]), 1)
+            * ((factors[name] > 0) / units[name])[:, None]
+            for name, matrix in self.layers.items()
+        }
         scaling = Scaling(
             node_centre=self.scaling.node_centre,
             node_unit=(units["nodes"] * self.scaling.node_unit).tolist(),
@@ -113,10 +119,40 @@ class FloatNetwork:
         )
         return replace(self, scaling=scaling, layers=layers)
 
+    def _pinned(self) -> dict[str, np.ndarray]:
+        """Return the channels whose scale matters."""
+        program = self.program
+        pinned = {
+            name: np.full(program.width(name), name == program.logit) for name in (*INPUTS, *program.named)
+        }
+        for own in reversed(program.operations):
+            for operand in own.operands if own.kind != "dense" else ():
+                for place, column in enumerate(columns_of(operand)):
+                    pinned[column.tensor][column.place] |= (
+                        own.kind not in AGGREGATIONS or pinned[own.name][place]
+                    )
+        return pinned
+
     def assemble(
-        self, dense: Callable[[str], Dense], nodes: Format, edges: Format, sums: Format
-    ) -> FixedInteraction:
-        blocks = {block: tuple(map(dense, self.names(block))) for block in self.wiring.steps}
-        return FixedInteraction(
-            wiring=self.wiring, scaling=self.scaling, nodes=nodes, edges=edges, sums=sums, blocks=blocks
-        )
+        self, number: Callable[[str], Format], dense: Callable[[str], Dense], tensors: Tensors
+    ) -> FixedProgram:
+        """Return the fixed-point model with each tensor's format, and each layer, from these functions."""
+        formats = {name: number(name) for name in (*INPUTS, *self.program.named) if name not in self.layers}
+        curves = {
+            own.name: Curve.through(FUNCTIONS[own.kind], CURVE_INTEGER_BITS[own.kind], formats[own.name])
+            for own in self.program.of_kind(*CURVES)
+        }
+        try:
+            return FixedProgram(
+                program=self.program,
+                scaling=self.scaling,
+                formats=formats,
+                layers={name: dense(name) for name in self.layers},
+                curves=curves,
+                ranges={name: (own.min(), own.max()) for name, own in tensors.items() if own.size},
+            )
+        except ValidationError as error:
+            cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise InputError(
+                f"The network cannot be quantized: {cause}. Use fewer bits, or features of like sizes."
+            ) from error

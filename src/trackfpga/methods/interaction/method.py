@@ -1,4 +1,4 @@
-"""What the methods that score edges with an interaction network share."""
+"""What the methods that score edges with an interaction network, or with a traced one, share."""
 
 import logging
 from collections import Counter
@@ -7,15 +7,19 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from trackfpga.config import Config, Network, Training
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.core.graphs.sizing import truncate
 from trackfpga.methods.interaction import host
-from trackfpga.methods.interaction.calibration import quantize_network
-from trackfpga.methods.interaction.fixed import FixedInteraction
+from trackfpga.methods.interaction.calibration import quantize_network, sample_of
+from trackfpga.methods.interaction.fixed import FixedProgram
+from trackfpga.methods.interaction.precision import precision_counts, review, warn_of_precision
+from trackfpga.methods.interaction.program import Program
 from trackfpga.methods.interaction.wiring import Wiring
-from trackfpga.methods.method import Method, Scores
+from trackfpga.methods.method import Method, Output, Scores, all_lost, score_graphs
+from trackfpga.methods.tables import edge_table
 from trackfpga.nn.fixed import FixedModel
 from trackfpga.nn.model import Model, Segment
 from trackfpga.nn.stored import WithoutTorch
@@ -24,6 +28,8 @@ from trackfpga.nn.training.loop import UNWATCHED
 
 if TYPE_CHECKING:
     from trackfpga.nn.learner import EdgeClassifier, Learner
+
+IN_FIXED_POINT = ("fixed", "hls", "rtl")
 
 log = logging.getLogger(__name__)
 
@@ -65,16 +71,23 @@ def _network(wiring: Wiring) -> "EdgeClassifier":
     return InteractionNetwork(wiring)
 
 
+def _shape(stored: Mapping[str, Any]) -> Wiring | Program:
+    return Program.model_validate(stored) if "operations" in stored else Wiring.model_validate(stored)
+
+
 class Interaction(Method):
-    fixed_kind = FixedInteraction
+    fixed_kind = FixedProgram
 
     def load_network(self, shape: Mapping[str, Any]) -> "Learner":
-        return _network(Wiring.model_validate(shape))
+        from trackfpga.methods.interaction.program_network import ProgramNetwork
+
+        stored = _shape(shape)
+        return ProgramNetwork(stored) if isinstance(stored, Program) else _network(stored)
 
     def without_torch(self, shape: Mapping[str, Any]) -> WithoutTorch | None:
         if type(self).load_network is not Interaction.load_network:  # a subclass with a network of its own
             return None
-        return partial(host.logits, Wiring.model_validate(shape))
+        return partial(host.logits, _shape(shape))
 
     def fit(self, config: Config, train: Graphs, validation: Graphs, watch: Watch) -> tuple[Scaling, Trained]:
         shape = config.network
@@ -83,6 +96,10 @@ class Interaction(Method):
             scaling = Scaling.of_thesis(config.graphs.features)
         elif shape.scaling == "identity":
             scaling = Scaling.identity(*scaling.sizes)
+        if shape.module:
+            from trackfpga.methods.interaction.own import fit_own  # torch is slow to import
+
+            return scaling, fit_own(config, train, validation, scaling, watch)
         if shape.checkpoint:
             from trackfpga.methods.interaction.importing import load_checkpoint  # PyG is slow to import
 
@@ -95,6 +112,11 @@ class Interaction(Method):
     def quantize(self, config: Config, segment: Segment, train: Graphs) -> FixedModel:
         return quantize_network(segment.network, segment.scaling, train, config.quantization)
 
+    def review(self, config: Config, segment: Segment, validation: Graphs) -> None:
+        if isinstance(segment.integers, FixedProgram):
+            sample = sample_of(validation)
+            review(segment.integers, sample, segment.scores(sample), config.quantization.max_auc_loss)
+
     def scores(self, model: Model, graphs: Mapping[int, Graphs], backend: str) -> dict[int, Scores]:
         if backend == "opencl":
             from trackfpga.methods.interaction import opencl
@@ -104,9 +126,13 @@ class Interaction(Method):
                 n: Scores.complete(opencl.scores(own, graphs[n], settings))
                 for n, own in model.segments.items()
             }
+        if backend == "onnx":
+            from trackfpga.methods.interaction import onnx
+
+            return {n: Scores.complete(onnx.scores(own, graphs[n])) for n, own in model.segments.items()}
         if backend == "torch" or not model.design.spec.has_capacity:
             return super().scores(model, graphs, backend)
-        integers = {n: segment.fixed(FixedInteraction) for n, segment in model.segments.items()}
+        integers = {n: segment.fixed(FixedProgram) for n, segment in model.segments.items()}
         cuts = {number: truncate(graphs[number], model.capacity) for number in model.segments}
         fitting = {number: cut.graphs for number, cut in cuts.items()}
         if backend == "fixed":
@@ -122,8 +148,25 @@ class Interaction(Method):
             scored[number] = Scores(values, cut.lost)
         return scored
 
+    def predict(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
+        graphs = model.graphs(hits)
+        scores = score_graphs(model, graphs, backend)
+        table = edge_table(graphs, {number: own.values for number, own in scores.items()})
+        return Output([table], self.caveats(model, graphs, scores, backend))
+
+    def caveats(
+        self, model: Model, graphs: Mapping[int, Graphs], scores: Mapping[int, Scores], backend: str
+    ) -> Counter[str]:
+        """Count what lies beyond the capacity, and in fixed point what lies beyond the formats."""
+        counts = all_lost(scores)
+        for number, segment in model.segments.items():
+            if backend in IN_FIXED_POINT and isinstance(segment.integers, FixedProgram):
+                counts += precision_counts(segment.integers, graphs[number], scores[number].values)
+        return counts
+
     def log_caveats(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
-        if lost:
+        warn_of_precision(lost)
+        if lost["graphs"]:
             log.warning(
                 f"{lost['graphs']} graphs are beyond the capacity of {model.capacity.nodes} nodes and "
                 f"{model.capacity.edges} edges: {lost['hits']} hits and {lost['edges']} edges get no score. "

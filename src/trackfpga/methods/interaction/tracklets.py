@@ -17,7 +17,7 @@ from trackfpga.detectors.panda.geometry import VERTICAL_LAYERS
 from trackfpga.methods.interaction.components import find_tracklets
 from trackfpga.methods.interaction.graphs import build_graphs
 from trackfpga.methods.interaction.method import Interaction
-from trackfpga.methods.method import Output, Scores, all_lost, score_graphs
+from trackfpga.methods.method import Output, Scores, score_graphs
 from trackfpga.methods.tables import for_every_hit
 from trackfpga.nn.metrics import edge_figures, quantization_figures, tracklet_figures
 from trackfpga.nn.model import Model
@@ -49,7 +49,8 @@ class Tracklets(Interaction):
             )
             for number, own in graphs.items()
         )
-        return Output([for_every_hit(spanned(hits, model.design.graphs.spans), labelled)], all_lost(scores))
+        table = for_every_hit(spanned(hits, model.design.graphs.spans), labelled)
+        return Output([table], self.caveats(model, graphs, scores, backend))
 
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
         graphs = model.graphs(hits)

@@ -11,10 +11,10 @@ from trackfpga.core.graphs import Capacity, Graphs
 from trackfpga.core.graphs.columns import offsets_of
 from trackfpga.hardware.bench import Outcome, run_bench
 from trackfpga.hardware.vectors import extreme_features
-from trackfpga.methods.interaction.fixed import FixedInteraction
+from trackfpga.methods.interaction.fixed import FixedProgram
 
 
-def encoded(fixed: FixedInteraction, graphs: Graphs) -> Graphs:
+def encoded(fixed: FixedProgram, graphs: Graphs) -> Graphs:
     """Return `graphs` with the integer features that the firmware takes."""
     nodes, edges = fixed.encode(graphs)
     return replace(graphs, nodes=nodes, edges=edges)
@@ -38,26 +38,24 @@ def random_structure(sizes: list[Capacity], rng: np.random.Generator) -> Graphs:
     )
 
 
-def random_graphs(
-    fixed: FixedInteraction, sizes: list[Capacity], seed: int = 0, *, star: bool = False
-) -> Graphs:
+def random_graphs(fixed: FixedProgram, sizes: list[Capacity], seed: int = 0, *, star: bool = False) -> Graphs:
     """Return integer graphs of the given sizes, with features from the whole range.
 
     In a `star`, every edge is the same and ends at the last node, which gives the largest possible sum.
     """
     rng = np.random.default_rng(seed)
     graphs = random_structure(sizes, rng)
-    edges = extreme_features(fixed.edges, len(graphs.edges), fixed.wiring.edge_features, rng)
+    edges = extreme_features(fixed.edges, len(graphs.edges), fixed.program.edge_features, rng)
     graph = graphs.edge_graph
     if star:
         ends = np.stack([graphs.node_offsets[graph], graphs.node_offsets[graph + 1] - 1])
         graphs = replace(graphs, edge_index=ends)
         edges = edges[graphs.edge_offsets[graph]]
-    nodes = extreme_features(fixed.nodes, len(graphs.nodes), fixed.wiring.node_features, rng)
+    nodes = extreme_features(fixed.nodes, len(graphs.nodes), fixed.program.node_features, rng)
     return replace(graphs, nodes=nodes, edges=edges)
 
 
-def corner_graphs(fixed: FixedInteraction, capacity: Capacity) -> Graphs:
+def corner_graphs(fixed: FixedProgram, capacity: Capacity) -> Graphs:
     """Return the graphs that events rarely give: empty, edgeless, full, and with one node of full degree."""
     sizes = [Capacity(0, 0), Capacity(1, 0), capacity, Capacity(2, 1), Capacity(capacity.nodes, 0), capacity]
     graphs = Graphs.concatenate(
@@ -66,7 +64,7 @@ def corner_graphs(fixed: FixedInteraction, capacity: Capacity) -> Graphs:
     return replace(graphs, event_id=-1 - np.arange(len(graphs)))
 
 
-def vector_tables(fixed: FixedInteraction, graphs: Graphs) -> dict[str, pd.DataFrame]:
+def vector_tables(fixed: FixedProgram, graphs: Graphs) -> dict[str, pd.DataFrame]:
     """Return integer `graphs` as the three tables that the benches read."""
 
     def numbered(features: np.ndarray) -> dict[str, np.ndarray]:
@@ -84,13 +82,13 @@ def vector_tables(fixed: FixedInteraction, graphs: Graphs) -> dict[str, pd.DataF
     return {name: pd.DataFrame(columns) for name, columns in tables.items()}
 
 
-def write_vectors(fixed: FixedInteraction, graphs: Graphs, folder: Path) -> None:
+def write_vectors(fixed: FixedProgram, graphs: Graphs, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in vector_tables(fixed, graphs).items():
         table.to_csv(folder / f"{name}.csv", index=False)
 
 
-def run_graphs(program: Path, fixed: FixedInteraction, graphs: Graphs, label: str) -> Outcome:
+def run_graphs(program: Path, fixed: FixedProgram, graphs: Graphs, label: str) -> Outcome:
     """Run integer `graphs` through a C++ bench, against what `fixed` makes of them."""
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as vectors:
         write_vectors(fixed, graphs, Path(vectors))

@@ -1,14 +1,15 @@
-"""How the blocks of an interaction network are joined. Torch and every back end follow it."""
+"""How the blocks of an interaction network are joined, and the program that this makes."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Literal, NamedTuple, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Self
 
+import numpy as np
 from pydantic import BaseModel
 
 from trackfpga.config import Network
+from trackfpga.methods.interaction.program import ENDS, Kind, Operand, Operation, Part, Program, Rows
 
-Values = TypeVar("Values")
 How = Literal["own", "receiver", "sender", "incoming", "outgoing"]
 """A row of the same node or edge, of one end of the edge, or the sum over the node's edges."""
 SUMS = ("incoming", "outgoing")
@@ -19,7 +20,7 @@ class Step(NamedTuple):
     """One MLP on every node or edge. Its name is also that of its result."""
 
     name: str
-    rows: Literal["nodes", "edges"]
+    rows: Rows
     reads: tuple[tuple[str, How], ...]
     """The tensors that lie side by side in its input."""
     adds_to: str | None = None
@@ -50,11 +51,13 @@ class Wiring(BaseModel, frozen=True):
         hidden = (shape.width, shape.width)
         encoder = shape.encoder_units
         node, message = (
-            shape.latent or (encoder[-1] if encoder else n) for n in (node_features, edge_features)
+            shape.latent or (encoder[-1] if encoder else n or node_features)
+            for n in (node_features, edge_features)
         )
         blocks = {"edge_block": shape.edge_units or (*hidden, message)}
         blocks["node_block"] = shape.node_units or (*hidden, node)
-        units = dict.fromkeys(("node_encoder", "edge_encoder") if encoder else (), encoder) | blocks
+        encoders = ("node_encoder", "edge_encoder")[: 1 + bool(edge_features)] if encoder else ()
+        units = dict.fromkeys(encoders, encoder) | blocks
         units[OUTPUT] = (*(shape.output_units or hidden), 1)
         units |= {
             f"{name}{number}": own for number in range(2, shape.rounds + 1) for name, own in blocks.items()
@@ -101,29 +104,53 @@ class Wiring(BaseModel, frozen=True):
         return {step.name: step for step in (*steps, on_edges(OUTPUT, None))}
 
     def width(self, tensor: str) -> int:
-        return {"nodes": self.node_features, "edges": self.edge_features}.get(tensor) or self.units[tensor][
-            -1
-        ]
+        inputs = {"nodes": self.node_features, "edges": self.edge_features}
+        return inputs[tensor] if tensor in inputs else self.units[tensor][-1]
 
     def inputs(self, block: str) -> int:
         return sum(self.width(tensor) for tensor, _ in self.steps[block].reads)
 
-    def has_relu(self, block: str, depth: int) -> bool:
-        return depth + 1 < len(self.units[block]) or block in self.final_relu
+    @cached_property
+    def program(self) -> Program:
+        """A layer is named `<block>.<depth>`."""
+        operations: list[Operation] = []
+        results = {"nodes": "nodes", "edges": "edges"}
 
-    def run(
-        self,
-        nodes: Values,
-        edges: Values,
-        read: Callable[[str, Values, How], Values],
-        block: Callable[[Step, list[Values], Values | None], Values],
-    ) -> Values:
-        """Return the logits.
+        def add(name: str, kind: Kind, rows: Rows, width: int, *operands: Operand, **more: Any) -> Part:
+            operations.append(
+                Operation(name=name, kind=kind, rows=rows, width=width, operands=operands, **more)
+            )
+            return Part(name, 0, width)
 
-        `read` gathers or sums a tensor; `block` runs an MLP and adds a tensor, if any.
-        """
-        tensors = {"nodes": nodes, "edges": edges}
-        for name, step in self.steps.items():
-            parts = [read(tensor, tensors[tensor], how) for tensor, how in step.reads]
-            tensors[name] = block(step, parts, tensors[step.adds_to] if step.adds_to else None)
-        return tensors[OUTPUT]
+        def read(block: str, tensor: str, how: How) -> Part:
+            part = Part(results[tensor], 0, self.width(tensor))
+            if how not in SUMS:
+                return part if how == "own" else part._replace(end=how)  # type: ignore[arg-type]
+            name = block.replace("node_block", "sums" if how == "incoming" else "sums_sent")
+            return add(name, "sum", "nodes", part.stop, (part,), end=ENDS[how == "incoming"])
+
+        for block, step in self.steps.items():
+            parts = tuple(read(block, tensor, how) for tensor, how in step.reads if self.width(tensor))
+            for depth, width in enumerate(self.units[block]):
+                relu = depth + 1 < len(self.units[block]) or block in self.final_relu
+                parts = (add(f"{block}.{depth}", "dense", step.rows, width, parts, relu=relu),)
+            if step.adds_to:
+                parts = (
+                    add(
+                        f"{block}.added", "add", step.rows, width, (read(block, step.adds_to, "own"),), parts
+                    ),
+                )
+            results[block] = parts[0].tensor
+        return Program(
+            node_features=self.node_features, edge_features=self.edge_features, operations=tuple(operations)
+        )
+
+    def matrices(self, weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Return the matrix of each layer in the state dict of an `InteractionNetwork`. The bias comes last."""
+        return {
+            f"{block}.{depth}": np.column_stack(
+                [weights[f"{block}.{2 * depth}.{key}"] for key in ("weight", "bias")]
+            )
+            for block, units in self.units.items()
+            for depth in range(len(units))
+        }

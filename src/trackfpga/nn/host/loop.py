@@ -5,20 +5,35 @@ while it is in the cache. Every row gets the same operations in the same order w
 does not depend on the other graphs.
 """
 
+import math
+
 import numpy as np
 
 from trackfpga.core.compiling import compiled
-from trackfpga.nn.host.tiles import LANES, ROWS, add, add_products, gather, load, relu, scatter_add, store
+from trackfpga.nn.host.tiles import (
+    LANES,
+    ROWS,
+    add,
+    add_products,
+    gather,
+    load,
+    relu,
+    scatter_add,
+    scatter_max,
+    store,
+)
 
 BLOCK = 8 * ROWS
-NODES, EDGES, LOGITS, DENSE, CLEAR, SUM = range(6)
+NODES, EDGES, LOGITS, DENSE, FILL, SUM, MAX = range(7)
+MULTIPLY, SIGMOID, TANH, NORMALIZE, DIVIDE, UNLESS_EMPTY = range(7, 13)
+"""On each row. The last two finish a mean and a maximum, with the number of edges in `base`."""
 NONE = -1
 FIELDS = (
     *("code", "target", "source"),
-    "constants",  # the tensor with the weights, or with the scaling
+    "constants",  # the tensor with the weights, the scaling, or one number
     *("base", "senders", "receivers"),  # what DENSE adds to its products
     "relu",
-    "end",  # at which SUM adds: 0 for the sender
+    "end",  # at which SUM and MAX collect: 0 for the sender
 )
 INSTRUCTION = np.dtype([(field, np.int64) for field in FIELDS])
 TENSOR = np.dtype(
@@ -59,10 +74,14 @@ def run(
                     target = tensors[step.target]
                     if step.code == DENSE:
                         _dense(step, tensors, memory, ends, row, rows)
-                    elif step.code == SUM:
-                        _sum(tensors[step.source], target, memory, ends, step.end, row, rows)
-                    elif step.code == CLEAR:
-                        _clear(target, memory, row, rows)
+                    elif step.code == SUM or step.code == MAX:
+                        _collect(step, tensors, memory, ends, row, rows)
+                    elif step.code == FILL:
+                        _fill(target, memory[tensors[step.constants].start], memory, row, rows)
+                    elif step.code == NORMALIZE:
+                        _normalize(step, tensors, memory, row, rows)
+                    elif step.code >= MULTIPLY:
+                        _on_rows(step, tensors, memory, row, rows)
                     elif step.code == LOGITS:
                         for done in range(rows):
                             logits[np.uint64(first + done)] = memory[
@@ -142,25 +161,61 @@ def _dense(
 
 
 @compiled
-def _clear(target: np.record, memory: np.ndarray, first: int, rows: int) -> None:
+def _fill(target: np.record, value: float, memory: np.ndarray, first: int, rows: int) -> None:
     for lane in range(0, target.width, LANES):
         at = _at(target, first, lane)
         for place in range(rows * LANES):
-            memory[np.uint64(at + place)] = 0
+            memory[np.uint64(at + place)] = value
 
 
 @compiled
-def _sum(
-    source: np.record,
-    target: np.record,
-    memory: np.ndarray,
-    ends: np.ndarray,
-    end: int,
-    first: int,
-    rows: int,
+def _collect(
+    step: np.record, tensors: np.ndarray, memory: np.ndarray, ends: np.ndarray, first: int, rows: int
 ) -> None:
-    for lane in range(0, target.width, LANES):
-        messages = _at(source, first, lane)
-        sums = _at(target, 0, lane)
+    for lane in range(0, tensors[step.target].width, LANES):
+        source = _at(tensors[step.source], first, lane)
+        target = _at(tensors[step.target], 0, lane)
         for row in range(0, rows, ROWS):
-            scatter_add(load(memory, messages + row * LANES), memory, sums, ends, end * BLOCK + row)
+            messages = load(memory, source + row * LANES)
+            if step.code == SUM:
+                scatter_add(messages, memory, target, ends, step.end * BLOCK + row)
+            else:
+                scatter_max(messages, memory, target, ends, step.end * BLOCK + row)
+
+
+@compiled
+def _on_rows(step: np.record, tensors: np.ndarray, memory: np.ndarray, first: int, rows: int) -> None:
+    code = step.code
+    for place in range(tensors[step.target].width):
+        source = _at(tensors[step.source], first, place)
+        base = _at(tensors[step.base], first, place if code == MULTIPLY else 0)
+        target = _at(tensors[step.target], first, place)
+        for row in range(0, rows * LANES, LANES):
+            a = memory[source + row]
+            b = memory[base + row]
+            if code == MULTIPLY:
+                memory[target + row] = a * b
+            elif code == SIGMOID:
+                memory[target + row] = 1 / (1 + math.exp(-a))
+            elif code == TANH:
+                memory[target + row] = math.tanh(a)
+            else:
+                memory[target + row] = 0 if b == 0 else a / b if code == DIVIDE else a
+
+
+@compiled
+def _normalize(step: np.record, tensors: np.ndarray, memory: np.ndarray, first: int, rows: int) -> None:
+    source = tensors[step.source]
+    for row in range(rows):
+        total = squares = 0.0
+        for place in range(source.width):
+            value = np.float64(memory[_at(source, first, place) + row * LANES])
+            total += value
+            squares += value * value
+        mean = total / source.width
+        spread = math.sqrt(
+            max(squares / source.width - mean * mean, 0) + memory[tensors[step.constants].start]
+        )
+        for place in range(source.width):
+            centred = memory[_at(source, first, place) + row * LANES] - mean
+            memory[_at(tensors[step.target], first, place) + row * LANES] = centred / spread

@@ -14,6 +14,7 @@ from trackfpga.nn.host.tiles import LANES
 EDGES_AT_ONCE = 2048
 """Whole graphs are taken until they have so many, so that what lives between phases stays in the cache."""
 OPERANDS = ("target", "source", "constants", "base", "senders", "receivers")
+ON_ROWS = {"multiply": loop.MULTIPLY, "sigmoid": loop.SIGMOID, "tanh": loop.TANH, "normalize": loop.NORMALIZE}
 
 
 @dataclass
@@ -27,12 +28,14 @@ class _Tensor:
     """Of a constant."""
 
 
-class Part(NamedTuple):
-    """Some of a layer's inputs: a tensor's own rows, or its rows at one end of each edge."""
+class Term(NamedTuple):
+    """Some of a layer's inputs, a tensor's own rows or its rows at one end of each edge, with their weights."""
 
     tensor: int
-    end: int | None = None
+    end: int | None
     """0 for the sender, and 1 for the receiver."""
+    weights: np.ndarray
+    """Shape (outputs, inputs)."""
 
 
 class Plan:
@@ -45,35 +48,42 @@ class Plan:
         self.nodes = self._features(loop.NODES, scaling.node_centre, scaling.node_unit)
         self.edges = self._features(loop.EDGES, [0] * len(scaling.edge_unit), scaling.edge_unit)
 
-    def dense(self, parts: Sequence[Part], matrix: np.ndarray, *, relu: bool) -> int:
-        """Multiply the parts, side by side, by `matrix`, whose last column is the bias.
-
-        The products of a part at the edges' ends are made once for each node, and then gathered.
-        """
-        *blocks, bias = np.hsplit(matrix, np.cumsum([self._tensors[part.tensor].width for part in parts]))
-        terms: dict[int | None, list[tuple[int, np.ndarray]]] = {0: [], 1: [], None: []}
-        for part, block in zip(parts, blocks, strict=True):
-            terms[part.end].append((part.tensor, block))
+    def dense(self, terms: Sequence[Term], bias: np.ndarray, *, relu: bool = False) -> int:
+        """The products of a term at the edges' ends are made once for each node, and then gathered."""
+        senders, receivers, own = ([term for term in terms if term.end == end] for end in (0, 1, None))
         gathered = {
-            name: self._products(own, self._constant(np.zeros((loop.BLOCK, len(bias)))))
-            for name, own in (("senders", terms[0]), ("receivers", terms[1]))
-            if own
+            name: self._products(at_end, self._constant(np.zeros((loop.BLOCK, len(bias)))))
+            for name, at_end in (("senders", senders), ("receivers", receivers))
+            if at_end
         }
-        return self._products(
-            terms[None], self._constant(bias.T.repeat(loop.BLOCK, 0)), relu=relu, **gathered
+        own = own or [Term(self._new(_Tensor(0, phase=1)), None, np.empty((len(bias), 0)))]
+        return self._products(own, self._constant(np.tile(bias, (loop.BLOCK, 1))), relu=relu, **gathered)
+
+    def on_rows(self, kind: str, a: int, b: int | None = None, *, epsilon: float = 0) -> int:
+        """`kind` is add, subtract, multiply, sigmoid, tanh or normalize."""
+        width = self._tensors[a].width
+        if b is not None and kind != "multiply":
+            return self._products([Term(b, None, np.eye(width) * (1 if kind == "add" else -1))], a)
+        constants = self._constant(np.array([[epsilon]]))
+        return self._result(ON_ROWS[kind], width, source=a, base=a if b is None else b, constants=constants)
+
+    def aggregate(self, kind: str, messages: int, end: int) -> int:
+        """Take the sum, mean or max of each node's edges, of which it is the `end`."""
+        totals = self._collect(loop.MAX if kind == "max" else loop.SUM, messages, end)
+        if kind == "sum":
+            return totals
+        ones = self.dense([Term(messages, None, np.zeros((1, self._tensors[messages].width)))], np.ones(1))
+        code = loop.DIVIDE if kind == "mean" else loop.UNLESS_EMPTY
+        return self._result(
+            code, self._tensors[totals].width, source=totals, base=self.aggregate("sum", ones, end)
         )
 
-    def add(self, a: int, b: int) -> int:
-        return self._products([(a, np.eye(self._tensors[a].width))], b)
-
-    def sum(self, messages: int, end: int) -> int:
-        """Add up each node's edges, of which it is the `end`."""
-        width, phase = self._tensors[messages].width, self._tensors[messages].phase
-        target = self._new(_Tensor(width, phase + 1, whole=True))
-        self._instructions.append((phase - 1, {"code": loop.CLEAR, "target": target}))
-        self._instructions.append(
-            (phase, {"code": loop.SUM, "target": target, "source": messages, "end": end})
-        )
+    def _collect(self, code: int, messages: int, end: int) -> int:
+        phase = self._tensors[messages].phase
+        target = self._new(_Tensor(self._tensors[messages].width, phase + 1, whole=True))
+        start = self._constant(np.array([[-np.inf if code == loop.MAX else 0]]))
+        self._instructions.append((phase - 1, {"code": loop.FILL, "target": target, "constants": start}))
+        self._instructions.append((phase, {"code": code, "target": target, "source": messages, "end": end}))
         return target
 
     def logits(self, output: int, graphs: Graphs) -> np.ndarray:
@@ -96,9 +106,9 @@ class Plan:
         )
         return target
 
-    def _products(self, terms: list[tuple[int, np.ndarray]], base: int, **last: int) -> int:
+    def _products(self, terms: list[Term], base: int, **last: int) -> int:
         width = self._tensors[base].width
-        for left, (source, block) in zip(reversed(range(len(terms))), terms, strict=True):
+        for left, (source, _, block) in zip(reversed(range(len(terms))), terms, strict=True):
             fields = {"source": source, "constants": self._constant(block.T)}
             base = self._result(loop.DENSE, width, base=base, **fields, **({} if left else last))
         return base

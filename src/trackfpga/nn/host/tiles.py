@@ -106,6 +106,14 @@ def scatter_add(_: Any, tile: Any, memory: Any, at: Any, index: Any, first: Any)
 
 
 @intrinsic
+def scatter_max(_: Any, tile: Any, memory: Any, at: Any, index: Any, first: Any) -> Any:
+    def emit(row: _Row, vector: Any, *address: Any) -> None:
+        row.store(row.maximum(vector, row.load(*address)), *address)
+
+    return _by_rows(types.void, (tile, memory, at, index, first), emit)
+
+
+@intrinsic
 def add(_: Any, a: Any, b: Any) -> Any:
     return _by_rows(Tile(), (a, b), lambda row, *vectors: row.builder.fadd(*vectors))
 

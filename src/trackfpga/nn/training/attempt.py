@@ -70,7 +70,7 @@ def save(attempts: list[Attempt], path: Path) -> None:
         parts |= one.optimizer.state_dict()["state"]
         parts["notes"] = {"history": torch.tensor(list(json.dumps(one.history).encode()), dtype=torch.uint8)}
         for part, own in parts.items():
-            tensors |= {f"{number}/{part}/{name}": value.contiguous() for name, value in own.items()}
+            tensors |= {f"{number}/{part}/{name}": value.contiguous().clone() for name, value in own.items()}
     content = to_bytes(tensors)
     with atomic_file(path) as partial:
         partial.write_bytes(hashlib.sha256(content).digest() + content)

@@ -14,7 +14,7 @@ from trackfpga.core.files import read_json, write_json
 from trackfpga.core.graphs import Graphs
 from trackfpga.detectors.panda.detector import Panda
 from trackfpga.hardware.cost_model import estimate
-from trackfpga.methods.interaction.calibration import WidthSearch
+from trackfpga.methods.interaction.calibration import width_search
 from trackfpga.methods.interaction.rtl.cost_model import LEAST_LUTS_A_CORE
 from trackfpga.nn.metrics import edge_figures
 from trackfpga.nn.model import Model, Segment, builder_of, load_model
@@ -151,7 +151,7 @@ def _fewest_bits(
         return edge_figures(validation.labels, scores, 0.5)["auc"]
 
     floating = auc(segment.network.scores(validation, segment.scaling))
-    search = WidthSearch(segment.network, segment.scaling, calibration)
+    search = width_search(segment.network, segment.scaling, calibration)
     for tolerance in TOLERANCES.tolist():
         fixed = search.cheapest(tolerance)
         loss = floating - auc(fixed.to_scores(fixed.logits(validation)))

@@ -61,7 +61,7 @@ def run_trial(config: Config, folder: Path, rivals: Sequence[Curve]) -> Result:
 
 def has_luts(config: Config) -> bool:
     """Whether the cost model can give the design's area."""
-    return "rtl" in config.spec.backends and config.has_integers and not config.network.both_ways
+    return "rtl" in config.spec.backends and config.has_integers
 
 
 def start_worker() -> None:

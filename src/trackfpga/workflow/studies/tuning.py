@@ -78,8 +78,9 @@ def _distribution(config: Config, key: str) -> optuna.distributions.BaseDistribu
         variant(config, {key: bound}, "`tune.keys`")
     section: Any = Config
     for name in key.split("."):
-        section = section.model_fields[name].annotation
-    if int in (section, *get_args(section)):
+        section = section.model_fields[name].annotation if hasattr(section, "model_fields") else Any
+    # A module's arguments have no declared type.
+    if int in (section, *get_args(section)) or (section is Any and span.low % 1 == span.high % 1 == 0):
         return optuna.distributions.IntDistribution(int(span.low), int(span.high), span.log)
     return optuna.distributions.FloatDistribution(span.low, span.high, span.log)
 

@@ -1,13 +1,13 @@
 """Runs of one config with some keys changed. They share every stage that a change does not reach."""
 
 from collections.abc import Callable, Iterable, Mapping
-from operator import attrgetter
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
 from trackfpga.config import Config, Scan, Tune, override
 from trackfpga.config.loading import unknown_key
@@ -53,7 +53,7 @@ def check_keys(keys: Iterable[str], source: str) -> None:
 
 def value_of(config: BaseModel, key: str) -> Any:
     """Return a key's value as the schema typed it."""
-    return to_jsonable_python(attrgetter(key)(config))
+    return reduce(getitem, key.split("."), config.model_dump(mode="json"))
 
 
 def chosen_trial(config: Config, folder: Path, choice: str) -> Config:

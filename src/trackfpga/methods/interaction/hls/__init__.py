@@ -1,1 +1,1 @@
-"""An interaction network in hls4ml."""
+"""A program in hls4ml."""

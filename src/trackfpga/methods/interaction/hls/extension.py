@@ -20,6 +20,7 @@ class GraphLayer(Layer):
     """A call of `nnet::<function>` that gives `n_rows` rows of `n_out` numbers of the type `result`.
 
     `constants`, `types` and `dense` (pairs of a layer and its accumulator's format) fill its config struct.
+    `tables` has more arguments: integers with their format, by name.
     """
 
     def initialize(self) -> None:
@@ -32,6 +33,8 @@ class GraphLayer(Layer):
         for depth, (layer, _) in enumerate(self.get_attr("dense", ())):
             self._add_constants(f"w{depth}", np.array(layer.weights).T, layer.weight_format)
             self._add_constants(f"b{depth}", np.array(layer.biases), layer.bias_format)
+        for name, table in self.get_attr("tables", {}).items():
+            self._add_constants(name, *table)
 
     def _add_constants(self, name: str, integers: np.ndarray, number: Format) -> None:
         data = np.ascontiguousarray(number.decode(integers))

@@ -1,29 +1,27 @@
-"""An interaction network as an hls4ml graph."""
+"""A program as an hls4ml graph."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import hls4ml
+import numpy as np
 from hls4ml.model import ModelGraph
 
+from trackfpga.core.graphs.columns import offsets_of
 from trackfpga.hardware.hls.types import accumulator, exact_format
 from trackfpga.methods.interaction.core import GraphCore
 from trackfpga.methods.interaction.hls.extension import BACKEND, GraphLayer, register
-from trackfpga.methods.interaction.wiring import OUTPUT, Step
+from trackfpga.methods.interaction.program import AGGREGATIONS, CURVES, ENDS, Operand, Operation
+from trackfpga.nn.arithmetic import common_format, variance_floor
 from trackfpga.nn.formats import Format
 
 
-def model_graph(core: GraphCore) -> ModelGraph:
+def model_graph(core: GraphCore, calls: "Layers") -> ModelGraph:
     register()
     fixed = core.fixed
     directives = core.hardware.hls.directives
-    index = exact_format(core.capacity.nodes.bit_length(), 0, signed=False)
-    inputs = {
-        "nodes": (fixed.nodes, [core.capacity.nodes, len(fixed.scaling.node_unit)]),
-        "edge_index": (index, [core.capacity.edges, 2]),
-        "edges": (fixed.edges, [core.capacity.edges, len(fixed.scaling.edge_unit)]),
-    }
+    inputs = {name: (number, list(shape)) for name, (_, number, shape) in calls.inputs.items()}
     config = hls4ml.utils.config.create_config(
         project_name=core.name,
         backend=BACKEND,
@@ -46,7 +44,6 @@ def model_graph(core: GraphCore) -> ModelGraph:
         {"class_name": "InputLayer", "name": name, "input_shape": shape, "type_name": f"{name}_t"}
         for name, (_, shape) in inputs.items()
     ]
-    calls = _Layers(core, index)
     graph = ModelGraph.from_layer_list(config, layers + calls.layers, list(inputs), ["logits"])
     _partition_arrays(graph, core, calls.gathered)
     # Vivado HLS refuses to partition an array with more elements than this.
@@ -55,93 +52,148 @@ def model_graph(core: GraphCore) -> ModelGraph:
     return graph
 
 
-class _Layers:
+class Layers:
     """The calls that make up the network. Under DATAFLOW an array has one reader, so each gets a copy."""
 
-    def __init__(self, core: GraphCore, index: Format) -> None:
+    def __init__(self, core: GraphCore) -> None:
         self.fixed = core.fixed
+        self.program = program = core.fixed.program
         self.capacity = core.capacity
         self.directives = core.hardware.hls.directives
-        wiring = core.fixed.wiring
-        nodes, edges = core.capacity
         self.layers: list[dict[str, Any]] = []
+        self.joins: list[dict[str, Any]] = []
+        """What `nnet_mlp.h` needs to know of each function that lays parts side by side."""
         self.gathered: list[str] = []
         """The arrays that are read at any row, by several edges at once."""
-        self.arrays = {"edge_index": ("edge_index", index, (edges, 2))} | {
-            name: (name, core.fixed.format_of(name), (rows, wiring.width(name)))
-            for name, rows in (("nodes", nodes), ("edges", edges))
-        }
+        index = exact_format(core.capacity.nodes.bit_length(), 0, signed=False)
+        self.arrays = {
+            "nodes": ("nodes", core.fixed.nodes, self._shape("nodes")),
+            "edge_index": ("edge_index", index, (core.capacity.edges, 2)),
+        } | ({"edges": ("edges", core.fixed.edges, self._shape("edges"))} if program.edge_features else {})
+        self.inputs = dict(self.arrays)
         self.readers: Counter[str] = Counter()
-        for step in wiring.steps.values():
-            self.readers.update(
-                {tensor for tensor, _ in step.reads} | ({"edge_index"} if step.reads[1:] else set())
-            )
-            self.readers.update(filter(None, [step.adds_to]))
-        for step in wiring.steps.values():
-            self._step(step)
+        for own, *_ in program.chains:
+            self.readers.update(source for operand in own.operands for source in _sources(operand))
+            self.readers.update(["edge_index"] * (own.kind in AGGREGATIONS))
+        for chain in program.chains:
+            self._chain(chain)
 
-    def _step(self, step: Step) -> None:
-        fixed = self.fixed
-        rows = getattr(self.capacity, step.rows)
-        inputs = {1: self._alone, 2: self._with_sums, 3: self._with_ends}[len(step.reads)](step)
-        dense = [(layer, accumulator(layer, columns)) for layer, columns in fixed.layers(step.name)]
-        result = fixed.format_of(step.name)
-        shape = (rows, fixed.wiring.width(step.name))
-        name = self._call(
-            f"mlp{len(dense)}_on_rows",
-            "logits" if step.name == OUTPUT else step.name,
-            [inputs],
-            result,
-            shape,
-            dense=dense,
+    def _shape(self, tensor: str) -> tuple[int, int]:
+        return getattr(self.capacity, self.program.rows(tensor)), self.program.width(tensor)
+
+    def _chain(self, chain: list[Operation]) -> None:
+        first, own = chain[0], chain[-1]
+        name = "logits" if own.name == self.program.logit else own.identifier
+        inputs = [self._operand(first, place) for place in range(len(first.operands))]
+        result = self.fixed.format_of(own.name)
+        function = f"{own.kind}_rows"
+        if own.kind == "dense":
+            function = f"mlp{len(chain)}_on_rows"
+            more: dict[str, Any] = {
+                "dense": [(one, accumulator(one, read)) for one, read in self.fixed.mlp(chain)]
+            }
+        elif own.kind in AGGREGATIONS:
+            function = f"{own.kind}_at_nodes"
+            inputs.append(self._take("edge_index"))
+            result, more = self._aggregation(own)
+        elif own.kind in CURVES:
+            function = "curve_rows"
+            more = self._curve(own)
+        else:
+            more = self._normalization(own) if own.kind == "normalize" else self._binary(own)
+        self._call(function, name, inputs, result, self._shape(own.name), **more)
+        self.arrays[own.name] = name, result, self._shape(own.name)
+
+    def _aggregation(self, own: Operation) -> tuple[Format, dict[str, Any]]:
+        """A sum stays exact, and is narrowed where it is read."""
+        message = self.fixed.common(own.operands[0])
+        result = self.fixed.format_of(own.name)
+        count_bits = self.capacity.edges.bit_length()
+        total = _rounding_to(
+            result, exact_format(message.bits + count_bits * (own.kind != "max"), message.fraction)
         )
-        if step.adds_to:
-            name = self._call("add_rows", f"{name}_added", [self._take(step.adds_to), name], result, shape)
-        self.arrays[step.name] = name, result, shape
-
-    def _alone(self, step: Step) -> str:
-        return self._take(step.reads[0][0])
-
-    def _with_ends(self, step: Step) -> str:
-        (nodes, _), _, (edges, _) = step.reads
-        width = self.fixed.wiring.width
-        columns = self.fixed.columns(step.name)
-        inputs = list(map(self._take, (nodes, "edge_index", edges)))
-        self.gathered.append(inputs[0])
-        sizes = {
-            "n_nodes": self.capacity.nodes,
-            "n_node_features": width(nodes),
-            "n_edge_features": width(edges),
+        constants = {"n_edges": self.capacity.edges, "end": ENDS.index(own.end)}
+        if own.kind == "sum":
+            return total, {"constants": constants}
+        constants |= _division(total.bits, count_bits, total.fraction, result)
+        types = {
+            "total_t": total,
+            "quotient_t": exact_format(constants["dividend_bits"], result.fraction + 1),
         }
-        shape = self.capacity.edges, len(columns)
-        return self._call(
-            "gather_at_edges", f"{step.name}_rows", inputs, _common(columns), shape, constants=sizes
-        )
+        return result, {"constants": constants, "types": types}
 
-    def _with_sums(self, step: Step) -> str:
-        (nodes, _), (messages, _) = step.reads
-        width = self.fixed.wiring.width
-        columns = self.fixed.columns(step.name)
-        message = self.fixed.format_of(messages)
-        exact = exact_format(
-            message.bits + (self.capacity.edges - 1).bit_length(), message.fraction, signed=message.signed
+    def _binary(self, own: Operation) -> dict[str, Any]:
+        a, b = map(self.fixed.common, own.operands)
+        both = common_format([a, b])
+        bits, fraction = (
+            (a.bits + b.bits, a.fraction + b.fraction)
+            if own.kind == "multiply"
+            else (both.bits + 1, both.fraction)
         )
-        sums = self._call(
-            "sum_at_nodes",
-            step.name.replace("node_block", "sums"),
-            [self._take(messages), self._take("edge_index")],
-            exact,
-            (self.capacity.nodes, width(messages)),
-            constants={"n_edges": self.capacity.edges},
+        return {
+            "types": {"exact_t": _rounding_to(self.fixed.format_of(own.name), exact_format(bits, fraction))}
+        }
+
+    def _curve(self, own: Operation) -> dict[str, Any]:
+        curve = self.fixed.curves[own.name]
+        knots = np.array(curve.knots)
+        number = Format.holding(knots, curve.fraction)
+        exact = exact_format(number.bits + curve.low_bits, curve.fraction + curve.low_bits)
+        types = {
+            "given_t": _rounding_to(curve.domain, self.fixed.common(own.operands[0])),
+            "domain_t": curve.domain,
+            "along_t": exact_format(curve.low_bits, curve.low_bits, signed=False),
+            "exact_t": _rounding_to(self.fixed.format_of(own.name), exact),
+        }
+        return {
+            "types": types,
+            "constants": {"low_bits": curve.low_bits},
+            "tables": {"knots": (knots, number)},
+        }
+
+    def _normalization(self, own: Operation) -> dict[str, Any]:
+        value = self.fixed.common(own.operands[0])
+        result = self.fixed.format_of(own.name)
+        floor = np.array([variance_floor(own.epsilon, own.width, value.fraction)])
+        centred_bits = value.bits + own.width.bit_length() + 1
+        root_bits = max(centred_bits, int(floor[0]).bit_length() // 2 + 2)
+        constants = {"n_root_bits": root_bits} | _division(centred_bits, root_bits, 0, result)
+        types = {
+            "value_t": value,
+            "quotient_t": exact_format(constants["dividend_bits"], result.fraction + 1),
+        }
+        return {
+            "constants": constants,
+            "types": types,
+            "tables": {"epsilon": (floor, Format.holding(floor, 0))},
+        }
+
+    def _operand(self, own: Operation, place: int) -> str:
+        """Return an array that holds an operand."""
+        operand = own.operands[place]
+        sums = [one.name for one in self.program.of_kind("sum")]
+        if (whole := self.program.whole(operand)) and whole not in sums:
+            return self._take(whole)
+        sources = _sources(operand)
+        inputs = list(map(self._take, sources))
+        self.gathered += [inputs[sources.index(part.tensor)] for part in operand if part.end]
+        name = f"{own.identifier}_rows{place}"
+        constants = {"n_nodes": self.capacity.nodes}
+        constants |= {f"n_part{number}": part.stop - part.first for number, part in enumerate(operand)}
+        starts = offsets_of(np.array([part.stop - part.first for part in operand]))
+        parts = [
+            {"source": sources.index(part.tensor), "width": self.program.width(part.tensor), "start": start}
+            | part._asdict()
+            for part, start in zip(operand, starts, strict=False)
+        ]
+        sizes = [np.prod(self.arrays[source][2]) for source in sources]
+        self.joins.append(
+            {"name": f"join_{name}", "sizes": sizes, "parts": parts, "gathers": "edge_index" in sources}
         )
+        types = {f"part{number}_t": self.fixed.format_of(part.tensor) for number, part in enumerate(operand)}
+        shape = getattr(self.capacity, "edges" if own.kind in AGGREGATIONS else own.rows), int(starts[-1])
         return self._call(
-            "append_sums",
-            f"{step.name}_rows",
-            [self._take(nodes), sums],
-            _common(columns),
-            (self.capacity.nodes, len(columns)),
-            constants={"n_node_features": width(nodes)},
-            types={"sum_t": self.fixed.sums},
+            f"join_{name}", name, inputs, self.fixed.common(operand), shape, constants=constants, types=types
         )
 
     def _take(self, tensor: str) -> str:
@@ -149,9 +201,10 @@ class _Layers:
         self.readers[tensor] -= 1
         if not (left := self.readers[tensor]):
             return name
-        copy = f"{tensor}_copy{left}"
-        rest = f"{tensor}_rest{left}"
-        self._call("fan_out", f"{tensor}_fan{left}", [name], number, shape, outputs=[copy, rest])
+        stem = tensor.replace(".", "_")
+        copy = f"{stem}_copy{left}"
+        rest = f"{stem}_rest{left}"
+        self._call("fan_out", f"{stem}_fan{left}", [name], number, shape, outputs=[copy, rest])
         self.arrays[tensor] = rest, number, shape
         return copy
 
@@ -175,7 +228,7 @@ def _partition_arrays(graph: ModelGraph, core: GraphCore, gathered: Sequence[str
     for layer in graph.get_layers():
         for array in layer.get_variables() if isinstance(layer, GraphLayer) else ():
             rows, width = array.shape
-            if array.name.startswith("sums"):
+            if layer.get_attr("function") == "sum_at_nodes":
                 choices = {"complete": "partition", "none": None}
                 array.pragma = choices.get(
                     str(directives.sum_partition), ("partition", "block", directives.sum_partition)
@@ -184,9 +237,21 @@ def _partition_arrays(graph: ModelGraph, core: GraphCore, gathered: Sequence[str
                 array.pragma = ("partition", "cyclic", directives.rows_at_once(rows) * width)
 
 
-def _common(columns: Sequence[Format]) -> Format:
-    """The narrowest type that holds every column without loss."""
-    fraction = max(column.fraction for column in columns)
-    return exact_format(
-        max(column.bits + (not column.signed) - column.fraction for column in columns) + fraction, fraction
-    )
+def _sources(operand: Operand) -> list[str]:
+    """Return the arrays that an operand reads, each once."""
+    return [
+        *dict.fromkeys(part.tensor for part in operand),
+        *["edge_index"] * any(part.end for part in operand),
+    ]
+
+
+def _rounding_to(result: Format, exact: Format) -> Format:
+    """ap_fixed rounds correctly only from a type that has a bit above the result's last."""
+    return exact_format(max(exact.bits, exact.fraction - result.fraction + 2), exact.fraction)
+
+
+def _division(dividend_bits: int, divisor_bits: int, fraction: int, result: Format) -> dict[str, int]:
+    """Return the constants of `divide`, for a dividend with `fraction` more fractional bits."""
+    places = result.fraction + 1 - fraction
+    shifts = {"left": max(places, 0), "right": max(-places, 0)}
+    return {"dividend_bits": dividend_bits + shifts["left"] + 2, "divisor_bits": divisor_bits} | shifts

@@ -16,13 +16,14 @@ HERE = Path(__file__).parent
 
 
 def write(cores: Sequence[GraphCore], folder: Path) -> None:
-    from trackfpga.methods.interaction.hls.network import model_graph  # hls4ml is slow to import
+    from trackfpga.methods.interaction.hls.network import Layers, model_graph  # hls4ml is slow to import
 
     for core in cores:
-        write_graph(model_graph(core), folder / core.name)
-        depths = sorted({len(layers) for layers in core.fixed.blocks.values()})
+        calls = Layers(core)
+        write_graph(model_graph(core, calls), folder / core.name)
+        depths = sorted({len(chain) for chain in core.fixed.program.chains if chain[0].kind == "dense"})
         (folder / core.name / "firmware/nnet_utils/nnet_mlp.h").write_text(
-            render(HERE / "nnet_mlp.h.j2", depths=depths)
+            render(HERE / "nnet_mlp.h.j2", depths=depths, joins=calls.joins)
         )
         bench = render(HERE / "bench.cpp.j2", name=core.name, fixed=core.fixed, capacity=core.capacity)
         write_bench(folder, core, bench)
@@ -35,6 +36,6 @@ def unrolled_products(core: GraphCore) -> int:
     """
     at_once = core.hardware.hls.directives.rows_at_once
     return sum(
-        at_once(getattr(core.capacity, step.rows)) * core.fixed.products(name)
-        for name, step in core.fixed.wiring.steps.items()
+        at_once(getattr(core.capacity, own.rows)) * core.fixed.products(own)
+        for own in core.fixed.program.operations
     )

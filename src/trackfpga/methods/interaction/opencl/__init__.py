@@ -1,4 +1,4 @@
-"""Back end `opencl`: any interaction network in floating point, on a coprocessor."""
+"""Back end `opencl`: any program in floating point, on a coprocessor."""
 
 from trackfpga.hardware.backends import Backend
 from trackfpga.methods.interaction.opencl.project import check, scores, write

@@ -13,7 +13,7 @@ from trackfpga.core.errors import CheckError, InputError, MissingToolError, need
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.graphs.columns import offsets_of
 from trackfpga.methods.interaction.opencl.plan import FLOAT_BYTES, VECTOR, Tiling, rounded_up
-from trackfpga.methods.interaction.wiring import SUMS, How, Step, Wiring
+from trackfpga.methods.interaction.program import AGGREGATIONS, ENDS, End, Operand, Operation, Part, Program
 
 with needs_extra("opencl"):
     import pyopencl as cl
@@ -38,6 +38,19 @@ class Layer(NamedTuple):
     biases: Any
 
 
+class Piece(NamedTuple):
+    """The graphs of one transfer, on the device."""
+
+    counts: dict[str, int]
+    tensors: dict[str, Matrix]
+    indices: dict[End | None, Any]
+    """The arguments with which `take_rows` gathers at an end, or does not."""
+    neighbours: dict[End, Any]
+    """Those that give `sum_rows` each node's edges."""
+    kept: list[Any]
+    """Buffers that must live until the work is done."""
+
+
 @cache
 def context() -> Any:
     """The variable PYOPENCL_CTX chooses among several devices."""
@@ -51,11 +64,13 @@ def context() -> Any:
 
 
 class Device:
-    """A network on the device. `layers` maps `<block>.<depth>` to a matrix whose last column is the bias."""
+    """A network on the device. `layers` maps each `dense` to a matrix whose last column is the bias."""
 
-    def __init__(self, source: str, wiring: Wiring, layers: dict[str, np.ndarray], settings: OpenCl) -> None:
+    def __init__(
+        self, source: str, program: Program, layers: dict[str, np.ndarray], settings: OpenCl
+    ) -> None:
         self.context = context()
-        self.wiring = wiring
+        self.program = program
         self.uploads, self.work, self.downloads = (cl.CommandQueue(self.context) for _ in range(3))
         self.layers = {}
         for name, matrix in layers.items():
@@ -109,72 +124,96 @@ class Device:
         tensors = {
             name: Matrix(send(rows, np.float32), *[rows.shape[1]] * 2)
             for name, rows in (("nodes", graphs.nodes), ("edges", graphs.edges))
+            if rows.size
         }
-        senders, receivers = graphs.edge_index
-        indices: dict[How, tuple[Any, ...]] = {"sender": (send(senders, np.int32), np.int32(1))}
-        indices |= {
-            "receiver": (send(receivers, np.int32), np.int32(1)),
-            "own": (indices["sender"][0], np.int32(0)),
+        ends = dict(zip(ENDS, graphs.edge_index, strict=True))
+        indices: dict[End | None, Any] = {
+            end: (send(own, np.int32), np.int32(1)) for end, own in ends.items()
         }
-        ways: tuple[tuple[How, np.ndarray], ...] = (("incoming", receivers), ("outgoing", senders))
-        for how, ends in ways[: 1 + self.wiring.both_ways]:
-            starts = offsets_of(np.bincount(ends, minlength=counts["nodes"]))
-            indices[how] = send(np.argsort(ends, kind="stable"), np.int32), send(starts, np.int32)
+        indices[None] = indices["sender"][0], np.int32(0)
+        neighbours = {}
+        for end in {own.end for own in self.program.of_kind(*AGGREGATIONS)}:
+            starts = offsets_of(np.bincount(ends[end], minlength=counts["nodes"]))
+            neighbours[end] = send(np.argsort(ends[end], kind="stable"), np.int32), send(starts, np.int32)
         self.uploads.flush()
         cl.enqueue_barrier(self.work, wait_for=sent)
-        for name, step in self.wiring.steps.items():
-            tensors[name] = self._block(step, counts[step.rows], tensors, indices)
-        packed = Matrix(cl.Buffer(self.context, cl.mem_flags.WRITE_ONLY, result.nbytes), 1, 1)
-        done = self._read(tensors[name], "own", indices, 0, len(result), packed, 0)
+        piece = Piece(counts, tensors, indices, neighbours, [])
+        for chain in self.program.chains:
+            if chain[0].kind == "dense":
+                self._mlp(chain, piece)
+            elif chain[0].name not in tensors:
+                tensors[chain[0].name] = self._operate(chain[0], piece)
+        packed = self._matrix(len(result), 1, piece)
+        done = self._read((Part(self.program.logit, 0, 1),), piece, 0, len(result), packed)
         self.work.flush()
         fetched = cl.enqueue_copy(self.downloads, result, packed.buffer, is_blocking=False, wait_for=[done])
-        return fetched, sent, tensors, indices, packed
+        return fetched, sent, piece
 
-    def _block(
-        self, step: Step, rows: int, tensors: dict[str, Matrix], indices: dict[How, tuple[Any, ...]]
-    ) -> Matrix:
-        layers = [self.layers[f"{step.name}.{depth}"] for depth in range(len(self.wiring.units[step.name]))]
-        size = rounded_up(rows, self.tile_rows) * layers[-1].outputs * FLOAT_BYTES
-        result = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size)
+    def _matrix(self, rows: int, width: int, piece: Piece) -> Matrix:
+        piece.kept.append(cl.Buffer(self.context, cl.mem_flags.READ_WRITE, rows * width * FLOAT_BYTES))
+        return Matrix(piece.kept[-1], width, width)
+
+    def _mlp(self, chain: list[Operation], piece: Piece) -> None:
+        rows = piece.counts[chain[0].rows]
+        outputs = self.layers[chain[-1].name].outputs
+        result = self._matrix(rounded_up(rows, self.tile_rows), outputs, piece).buffer
+        name, residual = self._residual(chain[-1], outputs, piece)
         for first in range(0, rows, self.slab):
             count = min(self.slab, rows - first)
-            column = 0
-            width = self.wiring.inputs(step.name)
-            values = Matrix(self.scratch[0], rounded_up(width, VECTOR), width)
+            values = Matrix(self.scratch[0], rounded_up(chain[0].inputs, VECTOR), chain[0].inputs)
             cl.enqueue_fill_buffer(
                 self.work, values.buffer, np.zeros(1, np.float32), 0, count * values.stride * FLOAT_BYTES
             )
-            for tensor, how in step.reads:
-                self._read(tensors[tensor], how, indices, first, count, values, column)
-                column += tensors[tensor].width
-            for depth, layer in enumerate(layers):
-                last = depth + 1 == len(layers)
-                earlier = tensors[step.adds_to].buffer if last and step.adds_to else None
+            self._read(chain[0].operands[0], piece, first, count, values)
+            for depth, own in enumerate(chain):
+                last = own is chain[-1]
+                layer = self.layers[own.name]
                 target = result if last else self.scratch[(depth + 1) % 2]
-                self.dense(
-                    layer,
-                    values,
-                    count,
-                    self.wiring.has_relu(step.name, depth),
-                    earlier,
-                    target,
-                    first * last,
-                )
-                values = Matrix(target, layer.outputs, self.wiring.units[step.name][depth])
-        return values
+                self.dense(layer, values, count, own.relu, residual if last else None, target, first * last)
+                values = Matrix(target, layer.outputs, own.width)
+        piece.tensors[name] = values
 
-    def _read(
-        self,
-        source: Matrix,
-        how: How,
-        indices: dict[How, tuple[Any, ...]],
-        first: int,
-        count: int,
-        result: Matrix,
-        column: int,
-    ) -> Any:
-        arguments = *source, *indices[how], first, count, result.buffer, result.stride, column
-        kernel = "sum_rows" if how in SUMS else "take_rows"
+    def _residual(self, layer: Operation, stride: int, piece: Piece) -> tuple[str, Any]:
+        """A layer's kernel can add an earlier tensor. Return the name of its result, and that buffer."""
+        reader, *others = self.program.readers(layer.name) or [layer]
+        names = {self.program.whole(operand) for operand in reader.operands}
+        if reader.kind == "add" and not others and len(names) == 2 and layer.name in names:
+            earlier = piece.tensors.get(str((names - {layer.name}).pop()))
+            if earlier and earlier.stride == stride and earlier.buffer.size >= piece.kept[-1].size:
+                return reader.name, earlier.buffer
+        return layer.name, None
+
+    def _operate(self, own: Operation, piece: Piece) -> Matrix:
+        def joined(operand: Operand) -> Matrix:
+            if whole := self.program.whole(operand):
+                return piece.tensors[whole]
+            given = piece.counts["edges" if own.kind in AGGREGATIONS else own.rows]
+            self._read(operand, piece, 0, given, matrix := self._matrix(given, own.width, piece))
+            return matrix
+
+        rows = piece.counts[own.rows]
+        operands = list(map(joined, own.operands))
+        result = self._matrix(rows, own.width, piece)
+        if own.kind in AGGREGATIONS:
+            arguments = *operands[0], *piece.neighbours[own.end], 0, rows, result.buffer, result.stride, 0
+        else:
+            arguments = *operands[0][:2], *operands[-1], rows, np.float32(own.epsilon), result.buffer
+        self._on_rows(f"{own.kind}_rows", rows, *arguments)
+        return result
+
+    def _read(self, operand: Operand, piece: Piece, first: int, count: int, result: Matrix) -> Any:
+        """Lay some rows of an operand's parts side by side. Return the event of the last."""
+        column = 0
+        for tensor, skipped, stop, end in operand:
+            source = piece.tensors[tensor]._replace(width=stop - skipped)
+            arguments = *source, *piece.indices[end], first, count, result.buffer, result.stride, column
+            done = self._on_rows(
+                "slice_rows" if skipped else "take_rows", count, *arguments, *filter(None, [skipped])
+            )
+            column += source.width
+        return done
+
+    def _on_rows(self, kernel: str, count: int, *arguments: Any) -> Any:
         return self.launch(kernel, (rounded_up(count, ROWS_A_GROUP),), (ROWS_A_GROUP,), *arguments)
 
     def dense(

@@ -1,6 +1,9 @@
 """The blocks of a graph core."""
 
-from amaranth.hdl import Cat, Module, Mux, Signal, signed
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
@@ -108,12 +111,17 @@ class RunningSum(Block):
     """The sum of one message feature over a graph's edges so far, for each of `lanes` edges a cycle.
 
     Edges come sorted by receiver, so a node's sum is the difference of two of these, and no two lanes ever
-    write to one place. `sums` follows `values` by ceil(log2(lanes)) // 2 + 1 cycles.
+    write to one place.
     """
+
+    @staticmethod
+    def cycles(lanes: int) -> int:
+        """From `values` to `totals`."""
+        return (lanes - 1).bit_length() // 2 + 1
 
     def __init__(self, lanes: int, bits: int, sum_bits: int) -> None:
         flags = {"valid": In(1), "last": In(1)}
-        super().__init__(flags | {"values": In(lanes * bits), "sums": Out(lanes * sum_bits)})
+        super().__init__(flags | {"values": In(lanes * bits), "totals": Out(lanes * sum_bits)})
         self.bits = bits
         self.sum_bits = sum_bits
 
@@ -131,12 +139,64 @@ class RunningSum(Block):
                 m.d.sync += flags.eq(earlier)
         carried = Signal(signed(self.sum_bits))
         totals = [wire(m, f"total{n}", (carried + own)[: self.sum_bits]) for n, own in enumerate(sums)]
-        m.d.comb += self.sums.eq(register(m, "totals", Cat(totals)))
+        m.d.comb += self.totals.eq(register(m, "held", Cat(totals)))
         valid, last = flags
         with m.If(valid):
             m.d.sync += carried.eq(totals[-1])
         with m.If(valid & last):
             m.d.sync += carried.eq(0)
+
+
+class RunningMax(Block):
+    """The greatest of one message feature over a node's edges so far, for each of `lanes` edges a cycle.
+
+    `nodes` names each edge's node. The edges of one are neighbours, so its maximum lies at the last of them.
+    """
+
+    @staticmethod
+    def cycles(lanes: int) -> int:
+        """From `values` to `totals`."""
+        return (lanes - 1).bit_length() + 2
+
+    def __init__(self, lanes: int, bits: int, node_bits: int) -> None:
+        given = {"valid": In(1), "last": In(1), "nodes": In(lanes * node_bits), "values": In(lanes * bits)}
+        super().__init__(given | {"totals": Out(lanes * bits)})
+        self.bits = bits
+        self.node_bits = node_bits
+
+    def build(self, m: Module) -> None:
+        def greater(continues: Value, own: Value, earlier: Value) -> Value:
+            return Mux(continues & (earlier > own), earlier, own)
+
+        nodes = chunks(self.nodes, self.node_bits)
+        node_before = Signal(self.node_bits, reset_less=True)
+        within_graph = Signal()
+        with m.If(self.valid):
+            m.d.sync += [node_before.eq(nodes[-1]), within_graph.eq(~self.last)]
+        same = [within_graph & (nodes[0] == node_before), *(a == b for a, b in pairwise(nodes))]
+        # A lane `continues` if its node is that of the edge before all those that its value covers.
+        continues = register(m, "continues", Cat(same))
+        values = [own.as_signed() for own in chunks(register(m, "given", self.values), self.bits)]
+        valid = register(m, "was_valid", self.valid)
+        for level in range((len(values) - 1).bit_length()):
+            span = 1 << level
+            before = {n: n // span * span - 1 for n in range(len(values)) if n & span}
+            values = [
+                register(
+                    m,
+                    f"level{level}_{n}",
+                    greater(continues[n], own, values[before[n]]) if n in before else own,
+                )
+                for n, own in enumerate(values)
+            ]
+            longer = (own & continues[before.get(n, n)] for n, own in enumerate(continues))
+            continues = register(m, f"continues{level}", Cat(longer))
+            valid = register(m, f"valid{level}", valid)
+        carried = Signal(signed(self.bits), reset_less=True)
+        totals = [wire(m, f"total{n}", greater(continues[n], own, carried)) for n, own in enumerate(values)]
+        m.d.comb += self.totals.eq(register(m, "held", Cat(totals)))
+        with m.If(valid):
+            m.d.sync += carried.eq(totals[-1])
 
 
 class Differences(Block):
@@ -145,11 +205,11 @@ class Differences(Block):
     `sums` follows `running` by a cycle, and is not yet registered. `valid` and `last` lie beside it.
     """
 
-    def __init__(self, lanes: int, features: int, bits: int) -> None:
-        width = lanes * features * bits
+    def __init__(self, lanes: int, bits: Sequence[int]) -> None:
+        width = lanes * sum(bits)
         super().__init__({"running": In(width), "valid": In(1), "last": In(1), "sums": Out(width)})
-        self.bits = bits
-        self.row_bits = features * bits
+        self.fields = [slice(*own) for own in pairwise(accumulate([*bits] * lanes, initial=0))]
+        self.row_bits = sum(bits)
 
     def build(self, m: Module) -> None:
         up_to = register(m, "up_to", self.running)
@@ -158,5 +218,5 @@ class Differences(Block):
             m.d.sync += up_to_last_word.eq(up_to[-self.row_bits :])
         with m.If(self.valid & self.last):
             m.d.sync += up_to_last_word.eq(0)
-        pairs = zip(chunks(up_to, self.bits), chunks(Cat(up_to_last_word, up_to), self.bits), strict=False)
-        m.d.comb += self.sums.eq(Cat((own - before)[: self.bits] for own, before in pairs))
+        before = Cat(up_to_last_word, up_to)
+        m.d.comb += [self.sums[field].eq(up_to[field] - before[field]) for field in self.fields]

@@ -2,29 +2,50 @@
 
 from trackfpga.hardware.cost_model import memory_luts, multiplexer_luts
 from trackfpga.methods.interaction.rtl.layout import Layout
+from trackfpga.methods.interaction.rtl.phases import EDGE_ENCODER, FIRST_GATHER, ONE, Total
 
+SHIFT_REGISTER = 32
+"""The cycles by which a LUT delays a bit."""
 LEAST_LUTS_A_CORE = 400
 """The FIFOs, tables and counters of the smallest core, with no network at all."""
 
 
 def memory_and_control_luts(c: Layout) -> int:
     """Follows design.py part by part."""
-    depth, pair = c.depth_bits, 2 * c.node_index
+    depth = c.depth_bits
+    links = 1 + 2 * c.node_index + c.edge_count * c.sorts_by_sender
     luts = memory_luts(c.lanes * (2 + c.fixed.logit.bits), depth["score_fifo"]) + c.lanes
-    for k, (nodes, edges) in enumerate(zip(c.node_tensors, c.edge_tensors, strict=True)):
-        luts += _table(c.bits(nodes), c.node_lanes, 2 * c.lanes, c.node_index, depth[f"node_table{k}"])
-        if queue := depth.get(f"edge_fifo{k}"):
-            luts += memory_luts(c.lanes * (1 + pair + c.bits(edges)), queue) + c.lanes * (1 + pair)
-    for k, own in enumerate(c.rounds):
-        sums = own.features * own.sum_bits
-        prefix = sum(
-            (own.signed_bits + level + 1) * sum(lane >> level & 1 for lane in range(c.lanes))
-            for level in range(c.prefix_levels)
+    senders = [c.phases[EDGE_ENCODER], *(own.edges for own in c.rounds)]
+    for k, (before, phase) in enumerate(zip(senders, c.phases[FIRST_GATHER::2], strict=True)):
+        luts += _table(
+            c.bits(phase.gathers), c.node_lanes, 2 * c.lanes, c.node_index, depth[f"node_table{k}"]
         )
-        luts += _table(sums, c.lanes, c.node_lanes, c.edge_count, depth[f"sum_table{k}"])
-        luts += memory_luts(c.node_lanes * (c.edge_count + c.bits(c.node_tensors[k])), depth[f"node_fifo{k}"])
-        luts += own.features * prefix + (c.lanes + c.node_lanes) * sums
+        if queue := depth.get(f"edge_fifo{k}"):
+            luts += memory_luts(c.lanes * (links + c.bits(before.keeps)), queue) + c.lanes * links
+    for phase in c.phases[:-1]:
+        passing = {*phase.keeps, *(total.message for total in phase.totals)} - {*phase.gives, ONE}
+        luts += c.lanes_of(phase) * c.bits(passing) * -(-c.cycles(phase) // SHIFT_REGISTER)
+    for k, own in enumerate(c.rounds):
+        waiting = c.edge_count * (1 + c.sorts_by_sender) + c.bits(own.edges.bypass)
+        luts += memory_luts(c.node_lanes * waiting, depth[f"node_fifo{k}"])
+        for end, totals in own.totals.items():
+            table = depth[f"{'sent_' * (end == 'sender')}sum_table{k}"]
+            luts += _table(c.bits(totals), c.lanes, c.node_lanes, c.edge_count, table)
+            luts += sum(_running(c, total) for total in totals)
+        if own.resent:
+            luts += _table(c.bits(own.resent), c.lanes, c.lanes, c.edge_count, depth[f"message_table{k}"])
+            luts += memory_luts(c.lanes * c.edge_count, depth[f"order_fifo{k}"])
     return round(luts + len(depth) * 5 * max(depth.values()))  # about five counters for each memory
+
+
+def _running(c: Layout, total: Total) -> float:
+    """A running sum with its differences, or a running maximum, whose steps compare and choose."""
+    message = c.bits([total._replace(is_max=True)])
+    steps = [sum(lane >> level & 1 for lane in range(c.lanes)) for level in range(c.prefix_levels)]
+    if total.is_max:
+        return 1.5 * message * (sum(steps) + c.lanes)
+    prefix = sum((message + level + 1) * count for level, count in enumerate(steps))
+    return prefix + (c.lanes + c.node_lanes) * c.bits([total])
 
 
 def _table(width: int, lanes: int, ports: int, index_bits: int, depth_bits: int) -> float:

@@ -1,156 +1,250 @@
-"""An interaction network in Verilog. In each phase, cycles count from the start of one of its words."""
+"""A program in Verilog. In each phase, cycles count from the start of one of its words."""
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
-from amaranth.hdl import Cat, Signal, Value
+from amaranth.hdl import Cat, Const, Signal, Value
 
-from trackfpga.hardware.rtl.blocks import Fifo, chunks
+from trackfpga.hardware.rtl.blocks import Fifo
 from trackfpga.hardware.rtl.pipeline import Pipeline, Timed
-from trackfpga.methods.interaction.rtl.blocks import Differences, Intake, Place, RunningSum, Table
+from trackfpga.methods.interaction.program import ENDS, Column, End
+from trackfpga.methods.interaction.rtl.blocks import Differences, Intake, Place, RunningMax, RunningSum, Table
 from trackfpga.methods.interaction.rtl.layout import Layout, Round
-from trackfpga.methods.interaction.wiring import OUTPUT
+from trackfpga.methods.interaction.rtl.phases import EDGE_ENCODER, NODE_ENCODER, ONE, Phase, Total
+from trackfpga.methods.interaction.rtl.words import BY_SENDER, SO_FAR
+
+KEEP = "keep"
+
+
+class Group(NamedTuple):
+    """A signal with the same fields for each lane. A field's key is a `Column`, a `Total` or a link's name."""
+
+    timed: Timed
+    bits: dict[Any, int]
 
 
 class Rows(NamedTuple):
-    """A word of nodes or edges. The phase that it goes to drives `room`; only then may `take` start it."""
+    """A word of nodes or edges on its way through a phase. All that it holds is there by `cycle`."""
 
-    room: Signal
+    needs: list[Value]
+    """What must be high for `take` to start one: room wherever its results go, and all that it looks up."""
     take: Timed
     last: Timed
-    links: Timed
-    """The `Place` of each node's last edge, or those of each edge's receiver and sender, with its `tkeep`."""
-    features: Timed
+    lanes: int
+    groups: tuple[Group, ...]
+    """The first has the links: the `Place` of a node's last edges, or of an edge's ends, with its `tkeep`."""
+    cycle: int = 0
+
+    def adding(self, group: Group) -> "Rows":
+        return self._replace(groups=(*self.groups, group), cycle=max(self.cycle, group.timed.cycle))
 
 
 class EdgeScorer(Pipeline):
-    """An interaction network that scores a stream of graphs. README.md describes the ports.
+    """A network that scores the edges of a stream of graphs. README.md describes the ports.
 
     Its phases work on different graphs at once. No pipeline ever stalls: a word starts only when there is
-    room for its result. A signal named after a block holds its results, and `x_at3` is `x` in cycle 3.
+    room for its result. A signal named after a phase holds its results, and `x_at3` is `x` in cycle 3.
     """
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout.field_map)
         self.layout = layout
-        nodes = self._take("node", layout.capacity_words.nodes)
-        edges = self._take("edge", layout.capacity_words.edges)
-        if layout.to_encoded.nodes:
-            nodes = self._encode("node_encoder", nodes)
-        if layout.to_encoded.edges:
-            edges = self._buffer("edge_fifo0", self._encode("edge_encoder", edges))
+        self._rooms: list[tuple[Signal, list[Value]]] = []
+        phases = layout.phases
+        nodes = self._compute(phases[NODE_ENCODER], self._take("node", layout.capacity_words.nodes))
+        edges = self._compute(phases[EDGE_ENCODER], self._take("edge", layout.capacity_words.edges))
+        if edges.cycle:
+            edges = self._buffer("edge_fifo0", edges, phases[EDGE_ENCODER].keeps)
         for number, own in enumerate(layout.rounds):
             nodes, edges = self._pass_messages(number, own, nodes, edges)
-        table, logits = self._on_edges(len(layout.rounds), OUTPUT, nodes, edges)
-        keep = self.wire("keep", Cat(link[-1] for link in self._by_lane(edges.links.signal)))
-        room = self.send_scores(edges.take, edges.last, keep, logits, layout.depth_bits["score_fifo"])
-        self.m.d.comb += [nodes.room.eq(table.room), edges.room.eq(table.complete & room)]
+        edges = self._on_edges(len(layout.rounds), phases[-1], nodes, edges)
+        keep = self.wire("keep", Cat(self._pick(edges, [KEEP], 0)))
+        logits = [
+            self.wire(f"logit{lane}", logit, edges.cycle)
+            for lane, logit in enumerate(self._pick(edges, phases[-1].gives, edges.cycle))
+        ]
+        edges.needs.append(
+            self.send_scores(edges.take, edges.last, keep, logits, layout.depth_bits["score_fifo"])
+        )
+        self.m.d.comb += [room.eq(Cat(needs).all()) for room, needs in self._rooms]
 
-    def _by_lane(self, edges: Value) -> list[Value]:
-        return chunks(edges, len(edges) // self.layout.lanes)
+    def _needs(self, room: Signal) -> list[Value]:
+        self._rooms.append((room, []))
+        return self._rooms[-1][1]
+
+    def _group(self, timed: Timed, keys: Sequence[Any]) -> Group:
+        return Group(timed, {key: self.layout.bits([key]) for key in keys})
+
+    def _pick(self, rows: Rows, keys: Sequence[Any], cycle: int) -> list[Value]:
+        """Return these fields side by side, for each lane, as they are in `cycle`."""
+
+        def field(key: Any, lane: int) -> Value:
+            if key == ONE:
+                return Const(1, 1)
+            timed, bits = next(group for group in rows.groups if key in group.bits)
+            first = (
+                lane * sum(bits.values())
+                + dict(zip(bits, accumulate(bits.values(), initial=0), strict=False))[key]
+            )
+            return self.at(timed, cycle)[first : first + bits[key]]
+
+        return [Cat(field(key, lane) for key in keys) for lane in range(rows.lanes)]
 
     def _take(self, kind: str, words: int) -> Rows:
-        axi = self.axi(self.field_map.streams[kind == "edge"])
+        stream = self.field_map.streams[kind == "edge"]
+        axi = self.axi(stream)
         intake = self.add(f"{kind}_intake", Intake(words), tvalid=axi.tvalid, tlast=axi.tlast)
         self.m.d.comb += axi.tready.eq(intake.tready)
         c = self.layout
-        count = c.fixed.wiring.width(f"{kind}s")
-        node_rows = c.node_lanes, c.capacity.nodes, 0
-        edge_rows = c.lanes, c.capacity.edges, 1  # `edges_so_far` is 0 before the first edge
+        count = c.fixed.program.width(f"{kind}s")
         links = []
         for lane, record in enumerate(axi.records):
-            for end, index in enumerate(record[count:]):
-                place = Place(len(index), *(node_rows if kind == "edge" else edge_rows))
-                links.append(self.add(f"{kind}_link{lane}_{end}", place, index=index).place)
-            if kind == "edge":
-                links.append(axi.keep[lane])
-        features = self.wire(f"{kind}s", Cat(record[:count] for record in axi.records))
+            link = {}
+            for field, index in zip(stream.fields[count:], record[count:], strict=True):
+                rows = (c.node_lanes, c.capacity.nodes) if field.name in ENDS else (c.lanes, c.capacity.edges)
+                place = Place(
+                    len(index), *rows, first_index=int(kind == "node")
+                )  # a count is 0 before the first edge
+                link[field.name] = self.add(f"{kind}_link{lane}_{len(link)}", place, index=index).place
+            links.append(link | ({KEEP: axi.keep[lane]} if kind == "edge" else {}))
+        linked = self.wire(f"{kind}_links", Cat(value for link in links for value in link.values()))
+        groups = [Group(linked, {key: len(value) for key, value in links[0].items()})]
+        if count:
+            features = self.wire(f"{kind}s", Cat(record[:count] for record in axi.records))
+            groups.append(self._group(features, [Column(f"{kind}s", place) for place in range(count)]))
         flags = Timed(intake.take, 0), Timed(intake.last, 0)
-        return Rows(intake.room, *flags, self.wire(f"{kind}_links", Cat(links)), features)
+        return Rows(self._needs(intake.room), *flags, stream.lanes, tuple(groups))
 
-    def _lanes(self, block: str, rows: list[Any], cycle: int) -> list[Timed]:
-        lane = self.layout.lane_modules[block]
-        return [self.lane(f"{block}_{number}", lane, row, cycle) for number, row in enumerate(rows)]
+    def _compute(self, phase: Phase, rows: Rows) -> Rows:
+        if not phase.operations:
+            return rows
+        lane = self.layout.lane_modules[phase.name]
+        given = self._pick(rows, phase.reads, rows.cycle)
+        results = [
+            self.lane(f"{phase.name}_{number}", lane, row, rows.cycle) for number, row in enumerate(given)
+        ]
+        joined = self.wire(f"{phase.name}_results", Cat(own.signal for own in results), results[0].cycle)
+        return rows.adding(self._group(joined, phase.gives))
 
-    def _joined(self, block: str, results: list[Timed]) -> Timed:
-        return self.wire(block, Cat(result.signal for result in results), results[0].cycle)
-
-    def _encode(self, block: str, rows: Rows) -> Rows:
-        given = chunks(rows.features.signal, self.layout.bits(self.layout.fixed.wiring.steps[block].rows))
-        return rows._replace(features=self._joined(block, self._lanes(block, given, 0)))
-
-    def _buffer(self, name: str, rows: Rows, *others: Value) -> Rows:
-        """Keep rows in a FIFO until the next phase takes them. `others` must be high too for one to start."""
-        end = rows.features.cycle
-        parts = {key: self.at(getattr(rows, key), end) for key in ("last", "links", "features")}
+    def _buffer(self, name: str, rows: Rows, keys: Sequence[Column]) -> Rows:
+        """Keep the links and some columns in a FIFO, until the next phase takes them."""
+        links = rows.groups[0]
+        parts = {
+            "last": self.at(rows.last, rows.cycle),
+            "links": self.at(links.timed, rows.cycle),
+            "features": Cat(self._pick(rows, keys, rows.cycle)),
+        }
         word = Cat(parts.values())
-        inputs = {"reserve": rows.take.signal, "write": self.at(rows.take, end, reset=True), "written": word}
+        inputs = {
+            "reserve": rows.take.signal,
+            "write": self.at(rows.take, rows.cycle, reset=True),
+            "written": word,
+        }
         fifo = self.add(name, Fifo(len(word), self.layout.depth_bits[name]), **inputs)
+        rows.needs.append(fifo.room)
         room = Signal(name=f"{name}_next_room")
         take = self.wire(f"{name}_take", fifo.valid & room)
-        head = [Signal(len(part), name=f"{name}_{key}") for key, part in parts.items()]
-        self.m.d.comb += [
-            rows.room.eq(Cat(fifo.room, others).all()),
-            fifo.ready.eq(take.signal),
-            Cat(head).eq(fifo.head),
+        last, linked, features = head = [
+            Timed(Signal(len(part), name=f"{name}_{key}"), 0) for key, part in parts.items()
         ]
-        return Rows(room, take, *(Timed(part, 0) for part in head))
-
-    def _table(self, name: str, lanes: int, rows: Rows, reader: Rows, places: list[Value]) -> Table:
-        """Fill a table with the features of `rows`, in which the phase of `reader` looks up `places`."""
-        end = rows.features.cycle
-        width = len(rows.features.signal) // lanes
-        return self.add(
-            name,
-            Table(width, lanes, len(places), len(places[0]), self.layout.depth_bits[name]),
-            reserve=rows.take.signal,
-            write=self.at(rows.take, end, reset=True),
-            last=self.at(rows.last, end),
-            written=rows.features.signal,
-            discard=reader.take.signal & reader.last.signal,
-            places=Cat(places),
+        self.m.d.comb += [fifo.ready.eq(take.signal), Cat(own.signal for own in head).eq(fifo.head)]
+        return Rows(
+            self._needs(room),
+            take,
+            last,
+            rows.lanes,
+            (Group(linked, links.bits), self._group(features, keys)),
         )
 
-    def _on_edges(self, number: int, block: str, nodes: Rows, edges: Rows) -> tuple[Table, list[Timed]]:
-        """Run `block` on each edge's receiver, sender and own features."""
-        links = self._by_lane(edges.links.signal)
-        ends = [end for link in links for end in chunks(link[:-1], len(link) // 2)]
-        table = self._table(f"node_table{number}", self.layout.node_lanes, nodes, edges, ends)
-        rows = zip(self._by_lane(table.rows), self._by_lane(self.at(edges.features, 1)), strict=True)
-        return table, self._lanes(block, list(rows), 1)
+    def _table(self, name: str, rows: Rows, keys: Sequence[Any], reader: Rows, links: Sequence[str]) -> Timed:
+        """Fill a table with some fields of `rows`. Return the rows at each of the reader's `links`."""
+        places = Cat(self._pick(reader, links, 0))
+        ports = reader.lanes * len(links)
+        written = Cat(self._pick(rows, keys, rows.cycle))
+        table = self.add(
+            name,
+            Table(
+                len(written) // rows.lanes,
+                rows.lanes,
+                ports,
+                len(places) // ports,
+                self.layout.depth_bits[name],
+            ),
+            reserve=rows.take.signal,
+            write=self.at(rows.take, rows.cycle, reset=True),
+            last=self.at(rows.last, rows.cycle),
+            written=written,
+            discard=reader.take.signal & reader.last.signal,
+            places=places,
+        )
+        rows.needs.append(table.room)
+        reader.needs.append(table.complete)
+        return Timed(table.rows, 1)
+
+    def _on_edges(self, number: int, phase: Phase, nodes: Rows, edges: Rows) -> Rows:
+        found = self._table(f"node_table{number}", nodes, phase.gathers, edges, ENDS)
+        bits = {
+            column._replace(end=end): self.layout.bits([column]) for end in ENDS for column in phase.gathers
+        }
+        edges = self._compute(phase, edges.adding(Group(found, bits)))
+        return edges._replace(cycle=max(edges.cycle, 2))  # what a table gives needs a register
 
     def _pass_messages(self, number: int, own: Round, nodes: Rows, edges: Rows) -> tuple[Rows, Rows]:
-        """Send a message along each edge, and update each node with the sum of those that it receives."""
-        c = self.layout
-        node_table, messages = self._on_edges(number, own.edge_block, nodes, edges)
-        waiting = self._buffer(f"node_fifo{number}", nodes, node_table.room)
-        running = edges._replace(features=self._running_sums(number, own, edges, messages))
-        last_edges = chunks(waiting.links.signal, len(waiting.links.signal) // c.node_lanes)
-        table = self._table(f"sum_table{number}", c.lanes, running, waiting, last_edges)
-        sent = edges._replace(features=self._joined(own.edge_block, messages))
-        edges = self._buffer(f"edge_fifo{number + 1}", sent, node_table.complete, table.room)
-
-        differences = self.add(
-            f"node_sums{number}",
-            Differences(c.node_lanes, own.features, own.sum_bits),
-            running=table.rows,
-            valid=self.at(waiting.take, 2, reset=True),
-            last=self.at(waiting.last, 2),
+        """Send a message along each edge, and update each node with the totals of its edges' messages."""
+        sent = self._on_edges(number, own.edges, nodes, edges)
+        waiting = self._buffer(f"node_fifo{number}", nodes, own.edges.bypass)._replace(cycle=2)
+        for end, totals in own.totals.items():
+            name = f"{'sent_' * (end == 'sender')}sum_table{number}"
+            in_order = sent if end == "receiver" else self._by_sender(number, own, sent)
+            found = self._table(
+                name, self._running(name, in_order, end, totals), totals, waiting, [SO_FAR[end]]
+            )
+            waiting = waiting.adding(self._group(found, totals))
+            if sums := [total for total in totals if not total.is_max]:
+                differences = self.add(
+                    f"{name}_differences",
+                    Differences(waiting.lanes, [self.layout.bits([total]) for total in sums]),
+                    running=Cat(self._pick(waiting, sums, 1)),
+                    valid=self.at(waiting.take, 2, reset=True),
+                    last=self.at(waiting.last, 2),
+                )
+                links, *others = waiting.groups
+                waiting = waiting._replace(
+                    groups=(links, self._group(Timed(differences.sums, 2), sums), *others)
+                )
+        return self._compute(own.nodes, waiting), self._buffer(
+            f"edge_fifo{number + 1}", sent, own.edges.keeps
         )
-        features = chunks(self.at(waiting.features, 2), c.bits(c.node_tensors[number]))
-        rows = zip(features, chunks(differences.sums, table.width), strict=True)
-        updated = self._joined(own.node_block, self._lanes(own.node_block, list(rows), 2))
-        room = Signal(name=f"{own.node_block}_room")
-        self.m.d.comb += waiting.room.eq(table.complete & room)
-        return waiting._replace(room=room, features=updated), edges
 
-    def _running_sums(self, number: int, own: Round, edges: Rows, messages: list[Timed]) -> Timed:
-        valid = self.at(edges.take, own.to_message, reset=True)
-        last = self.at(edges.last, own.to_message)
-        by_feature = zip(*(chunks(message.signal, own.message.bits) for message in messages), strict=True)
-        sums = []
-        for feature, values in enumerate(by_feature):
-            block = RunningSum(self.layout.lanes, own.signed_bits, own.sum_bits)
-            signed = Cat(value if own.message.signed else Cat(value, 0) for value in values)
-            self.add(f"running_sum{number}_{feature}", block, valid=valid, last=last, values=signed)
-            sums.append(chunks(block.sums, own.sum_bits))
-        return self.wire(f"running_sums{number}", Cat(zip(*sums, strict=True)), own.to_sum)
+    def _by_sender(self, number: int, own: Round, sent: Rows) -> Rows:
+        """Go over the messages once more, in the order of their senders, so that each node's are neighbours."""
+        order = self._buffer(f"order_fifo{number}", sent._replace(cycle=0), [ONE])
+        bits: dict[Any, int] = {column: self.layout.bits([column]) for column in own.resent}
+        if any(total.is_max for total in own.totals["sender"]):
+            bits["sender"] = sent.groups[0].bits["sender"]
+        found = self._table(f"message_table{number}", sent, list(bits), order, [BY_SENDER])
+        return order._replace(groups=(Group(found, bits),), cycle=2)
+
+    def _running(self, name: str, edges: Rows, end: End, totals: Sequence[Total]) -> Rows:
+        """Return the edges with the totals so far. Those of one node must be neighbours."""
+        flags = {
+            "valid": self.at(edges.take, edges.cycle, reset=True),
+            "last": self.at(edges.last, edges.cycle),
+        }
+        result = edges
+        for place, total in enumerate(totals):
+            bits = self.layout.bits([total._replace(is_max=True)])
+            messages = self._pick(edges, [total.message], edges.cycle)
+            inputs = flags | {"values": Cat(Cat(own, 0)[:bits] for own in messages)}
+            if total.is_max:
+                nodes = self._pick(edges, [end], edges.cycle)
+                block: Any = RunningMax(edges.lanes, bits, len(nodes[0]))
+                inputs["nodes"] = Cat(nodes)
+            else:
+                block = RunningSum(edges.lanes, bits, self.layout.bits([total]))
+            self.add(f"{name}_running{place}", block, **inputs)
+            result = result.adding(
+                self._group(Timed(block.totals, edges.cycle + block.cycles(edges.lanes)), [total])
+            )
+        return result

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from trackfpga.core.graphs import Capacity
 from trackfpga.hardware.rtl.blocks import address_bits
 from trackfpga.hardware.rtl.streams import Field, FieldMap, Stream, score_stream
-from trackfpga.methods.interaction.rtl.lanes import block_lane
-from trackfpga.methods.interaction.wiring import OUTPUT
+from trackfpga.methods.interaction.program import ENDS, Column, End
+from trackfpga.methods.interaction.rtl.blocks import RunningMax, RunningSum
+from trackfpga.methods.interaction.rtl.lanes import format_of, phase_lane
+from trackfpga.methods.interaction.rtl.phases import FIRST_GATHER, Phase, Total, phases_of
+from trackfpga.methods.interaction.rtl.words import BY_SENDER, SO_FAR
 from trackfpga.nn.formats import Format
 
 if TYPE_CHECKING:
     from trackfpga.methods.interaction.core import GraphCore as Core
 
-EDGES_SO_FAR = "the number of edges whose receiver is this node or an earlier one"
+EDGES_SO_FAR = "the number of edges whose {} is this node or an earlier one"
+IN_SENDERS_ORDER = "in the k-th record: which edge, counted from 0, is the k-th if they are sorted by sender"
 INDEX = "a node, counted from 0 within its graph"
 
 
@@ -26,23 +31,26 @@ def _words(rows: int, lanes: int) -> int:
 class Round(NamedTuple):
     """One round of message passing. Times are cycles from the start of a word to its result."""
 
-    edge_block: str
-    node_block: str
-    message: Format
-    features: int
-    sum_bits: int
+    edges: Phase
+    nodes: Phase
+    totals: dict[End, list[Total]]
+    """At each end that has any."""
     to_message: int
-    to_sum: int
+    to_total: dict[End, int]
+    """For the senders, it counts from the start of a word of the second pass."""
     to_updated: int
 
     @property
-    def signed_bits(self) -> int:
-        return self.message.bits + (not self.message.signed)
+    def resent(self) -> list[Column]:
+        """The messages that are read again in the order of their senders."""
+        return list(dict.fromkeys(total.message for total in self.totals.get("sender", ())))
+
+    def to_totals(self, words: int) -> int:
+        """From the start of a graph's last word of edges, until the nodes can start."""
+        return max(own + (self.to_message + words) * (end == "sender") for end, own in self.to_total.items())
 
 
 class Layout:
-    """Round k, counted from 0, reads `node_tensors[k]` and `edge_tensors[k]`. The scores read the last."""
-
     def __init__(self, core: Core) -> None:
         fixed, hardware = core.fixed, core.hardware
         self.name, self.fixed, self.capacity, self.features = core.name, fixed, core.capacity, core.features
@@ -58,33 +66,38 @@ class Layout:
         self.prefix_levels = (self.lanes - 1).bit_length()
 
         # Enough for every edge to end at one node.
-        growth = max((core.capacity.edges - 1).bit_length(), self.prefix_levels + 1)
+        self.growth = max((core.capacity.edges - 1).bit_length(), self.prefix_levels + 1)
+        self.phases = phases = phases_of(fixed.program)
         self.lane_modules = {
-            name: block_lane(fixed, name, self.lane_name(name), growth, hardware.dsp)
-            for name in fixed.wiring.steps
+            own.name: phase_lane(fixed, own, f"{self.name}_{own.name}_lane", self.growth, hardware.dsp)
+            for own in phases
+            if own.operations
         }
-        cycles = {name: module.cycles for name, module in self.lane_modules.items()}
-        gathers = [step for step in fixed.wiring.steps.values() if step.reads[0][1] == "receiver"]
-        self.node_tensors, self.edge_tensors = (
-            [step.reads[place][0] for step in gathers] for place in (0, -1)
-        )
         # A register follows each lane, and a table takes a cycle before it.
-        self.to_encoded = Capacity(*(cycles.get(f"{kind}_encoder", -1) + 1 for kind in ("node", "edge")))
-        self.to_logit = cycles[OUTPUT] + 2
-        self.rounds = []
-        for edges, nodes in zip(self.edge_tensors[1:], self.node_tensors[1:], strict=True):
-            message = fixed.format_of(edges)
-            sums = fixed.wiring.width(edges), message.bits + (not message.signed) + growth
-            to_message = cycles[edges] + 2
-            to_sum = to_message + self.prefix_levels // 2 + 1
-            self.rounds.append(Round(edges, nodes, message, *sums, to_message, to_sum, cycles[nodes] + 3))
+        self.to_encoded = Capacity(*map(self.cycles, phases[:FIRST_GATHER]))
+        self.to_logit = self.cycles(phases[-1]) + 1
+        self.rounds = list(map(self._round, phases[FIRST_GATHER::2], phases[FIRST_GATHER + 1 :: 2]))
+        self.sorts_by_sender = any("sender" in own.totals for own in self.rounds)
 
-    def bits(self, tensor: str) -> int:
-        """Return the width of a row, all features together."""
-        return self.fixed.format_of(tensor).bits * self.fixed.wiring.width(tensor)
+    def cycles(self, phase: Phase) -> int:
+        """Those of its lane, with the register after it."""
+        return self.lane_modules[phase.name].cycles + 1 if phase.operations else 0
 
-    def lane_name(self, block: str) -> str:
-        return f"{self.name}_{block.replace('_block', '')}_lane"
+    def _round(self, edges: Phase, nodes: Phase) -> Round:
+        totals = {end: own for end in ENDS if (own := [total for total in edges.totals if total.end == end])}
+        to_message = max(self.cycles(edges), 1) + 1
+        to_total = {
+            end: (to_message if end == "receiver" else 2)
+            + max((RunningMax if total.is_max else RunningSum).cycles(self.lanes) for total in own)
+            for end, own in totals.items()
+        }
+        return Round(edges, nodes, totals, to_message, to_total, self.cycles(nodes) + 2)
+
+    def bits(self, fields: Iterable[Column | Total]) -> int:
+        return sum(format_of(self.fixed, field, self.growth).bits for field in fields)
+
+    def lanes_of(self, phase: Phase) -> int:
+        return self.lanes if phase.rows == "edges" else self.node_lanes
 
     def words(self, graph: Capacity) -> Capacity:
         """Return the node words and edge words of a graph of that size."""
@@ -105,9 +118,14 @@ class Layout:
             depths["edge_fifo0"] = max(largest.edges, edges + self.to_first_round + 1)
         for k, own in enumerate(self.rounds):
             depths[f"node_table{k}"] = max(largest.nodes, 2 * nodes + to_nodes + 1)
-            depths[f"node_fifo{k}"] = max(largest.nodes, 3 * nodes + to_nodes + own.to_sum)
-            depths[f"sum_table{k}"] = max(largest.edges, 2 * edges + own.to_sum + 1)
-            depths[f"edge_fifo{k + 1}"] = max(largest.edges, 3 * edges + own.to_sum + own.to_updated)
+            to_totals = own.to_totals(edges)
+            depths[f"node_fifo{k}"] = max(largest.nodes, 3 * nodes + to_nodes + to_totals)
+            depths[f"edge_fifo{k + 1}"] = max(largest.edges, 3 * edges + to_totals + own.to_updated)
+            waits = {"sum_table": to_totals} if "receiver" in own.totals else {}
+            if "sender" in own.totals:
+                waits |= {"message_table": own.to_message, "order_fifo": own.to_message}
+                waits["sent_sum_table"] = to_totals - own.to_message - edges
+            depths |= {f"{name}{k}": max(largest.edges, 2 * edges + wait + 1) for name, wait in waits.items()}
             to_nodes = own.to_updated
         depths[f"node_table{len(self.rounds)}"] = max(largest.nodes, 2 * nodes + to_nodes + 1)
         return {name: address_bits(depth) for name, depth in depths.items()}
@@ -125,12 +143,15 @@ class Layout:
             feature(name, f"({name} - {centre!r}) / {unit!r}", fixed.nodes)
             for name, centre, unit in zip(node_names, scaling.node_centre, scaling.node_unit, strict=True)
         ]
-        node.append(Field("edges_so_far", self.edge_count, EDGES_SO_FAR))
+        node.append(Field(SO_FAR["receiver"], self.edge_count, EDGES_SO_FAR.format("receiver")))
         edge = [
             feature(name, f"{name} / {unit!r}", fixed.edges)
             for name, unit in zip(edge_names, scaling.edge_unit, strict=True)
         ]
         edge += [Field(end, self.node_index, INDEX) for end in ("receiver", "sender")]
+        if self.sorts_by_sender:
+            node.append(Field(SO_FAR["sender"], self.edge_count, EDGES_SO_FAR.format("sender")))
+            edge.append(Field(BY_SENDER, max((self.capacity.edges - 1).bit_length(), 1), IN_SENDERS_ORDER))
         streams = (
             Stream(name="s_nodes", lanes=self.node_lanes, fields=tuple(node)),
             Stream(name="s_edges", lanes=self.lanes, fields=tuple(edge), keep=True),

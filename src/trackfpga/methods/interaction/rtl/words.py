@@ -10,13 +10,22 @@ from trackfpga.hardware.bench import STALL_PERCENT
 from trackfpga.hardware.rtl.bench import Bench, Streamed, damaged, read_vectors
 from trackfpga.hardware.rtl.streams import FieldMap, score_words
 
+SO_FAR = {"receiver": "edges_so_far", "sender": "sent_so_far"}
+BY_SENDER = "by_sender"
+"""With `sent_so_far`, it is a field only of cores that aggregate at the senders."""
+
+
+def _sorts_by_sender(field_map: FieldMap) -> bool:
+    return field_map.streams[1].fields[-1].name == BY_SENDER
+
 
 def read_tables(folder: Path, field_map: FieldMap) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the graphs, nodes and edges that `write_vectors` wrote."""
     node_stream, edge_stream, _ = field_map.streams
+    derived = _sorts_by_sender(field_map)
     graphs = read_vectors(folder / "graphs.csv", 3)
-    nodes = read_vectors(folder / "nodes.csv", len(node_stream.fields) + 1)
-    edges = read_vectors(folder / "edges.csv", len(edge_stream.fields) + 1)
+    nodes = read_vectors(folder / "nodes.csv", len(node_stream.fields) + 1 - derived)
+    edges = read_vectors(folder / "edges.csv", len(edge_stream.fields) + 1 - derived)
     for name, table, counts in (("nodes", nodes, graphs[:, 1]), ("edges", edges, graphs[:, 2])):
         if counts.sum() != len(table) or (counts < 0).any():
             raise damaged(folder / f"{name}.csv")
@@ -30,9 +39,17 @@ def stream_graphs(bench: Bench, *tables: Any, stall_percent: int = STALL_PERCENT
     graphs, nodes, edges = (np.asarray(table, np.int64) for table in tables)
     event_id, node_counts, edge_counts = graphs.T
     node_stream, edge_stream, _ = bench.field_map.streams
+    first_edges = offsets_of(edge_counts)
+    node_fields = [nodes[:, 2:], nodes[:, 1]]
+    edge_fields = [edges[:, 2:-1], edges[:, 1], edges[:, 0]]
+    if _sorts_by_sender(bench.field_map):
+        senders = edges[:, 0] + np.repeat(offsets_of(node_counts)[:-1], edge_counts)
+        sent = np.bincount(senders, minlength=len(nodes)).cumsum()
+        node_fields.append(sent - np.repeat(first_edges[:-1], node_counts))
+        edge_fields.append(np.argsort(senders, kind="stable") - np.repeat(first_edges[:-1], edge_counts))
     inputs = [
-        node_stream.packets(np.column_stack([nodes[:, 2:], nodes[:, 1]]), node_counts),
-        edge_stream.packets(np.column_stack([edges[:, 2:-1], edges[:, 1], edges[:, 0]]), edge_counts),
+        node_stream.packets(np.column_stack(node_fields), node_counts),
+        edge_stream.packets(np.column_stack(edge_fields), edge_counts),
     ]
     # Of a graph beyond the capacity, the core answers the first words, with undefined scores.
     most_nodes, most_edges = (
@@ -40,7 +57,6 @@ def stream_graphs(bench: Bench, *tables: Any, stall_percent: int = STALL_PERCENT
         for name, stream in (("max_nodes", node_stream), ("max_edges", edge_stream))
     )
     oversized = (node_counts > most_nodes) | (edge_counts > most_edges)
-    first_edges = offsets_of(edge_counts)
     answered = np.arange(len(edges)) - np.repeat(first_edges[:-1], edge_counts) < most_edges
     scores = score_words(bench.field_map, edges[answered, -1], np.minimum(edge_counts, most_edges))
 
