@@ -1,7 +1,6 @@
 """The blocks of a graph core."""
 
-from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib.memory import Memory
@@ -200,23 +199,24 @@ class RunningMax(Block):
 
 
 class Differences(Block):
-    """Each node's own sum: the running sum at its last edge, less that of the node before.
+    """Each node's own sum of one feature: the running sum at its last edge, less that of the node before.
 
     `sums` follows `running` by a cycle, and is not yet registered. `valid` and `last` lie beside it.
     """
 
-    def __init__(self, lanes: int, bits: Sequence[int]) -> None:
-        width = lanes * sum(bits)
-        super().__init__({"running": In(width), "valid": In(1), "last": In(1), "sums": Out(width)})
-        self.fields = [slice(*own) for own in pairwise(accumulate([*bits] * lanes, initial=0))]
-        self.row_bits = sum(bits)
+    def __init__(self, lanes: int, bits: int) -> None:
+        super().__init__(
+            {"running": In(lanes * bits), "valid": In(1), "last": In(1), "sums": Out(lanes * bits)}
+        )
+        self.bits = bits
 
     def build(self, m: Module) -> None:
-        up_to = register(m, "up_to", self.running)
-        up_to_last_word = Signal(self.row_bits)
+        up_to = chunks(register(m, "up_to", self.running), self.bits)
+        up_to_last_word = Signal(self.bits)
         with m.If(self.valid):
-            m.d.sync += up_to_last_word.eq(up_to[-self.row_bits :])
+            m.d.sync += up_to_last_word.eq(up_to[-1])
         with m.If(self.valid & self.last):
             m.d.sync += up_to_last_word.eq(0)
-        before = Cat(up_to_last_word, up_to)
-        m.d.comb += [self.sums[field].eq(up_to[field] - before[field]) for field in self.fields]
+        m.d.comb += self.sums.eq(
+            Cat((own - before)[: self.bits] for before, own in pairwise([up_to_last_word, *up_to]))
+        )

@@ -200,22 +200,23 @@ class EdgeScorer(Pipeline):
             found = self._table(
                 name, self._running(name, in_order, end, totals), totals, waiting, [SO_FAR[end]]
             )
-            waiting = waiting.adding(self._group(found, totals))
-            if sums := [total for total in totals if not total.is_max]:
-                differences = self.add(
-                    f"{name}_differences",
-                    Differences(waiting.lanes, [self.layout.bits([total]) for total in sums]),
-                    running=Cat(self._pick(waiting, sums, 1)),
-                    valid=self.at(waiting.take, 2, reset=True),
-                    last=self.at(waiting.last, 2),
-                )
-                links, *others = waiting.groups
-                waiting = waiting._replace(
-                    groups=(links, self._group(Timed(differences.sums, 2), sums), *others)
-                )
+            waiting = self._node_totals(name, waiting, self._group(found, totals))
         return self._compute(own.nodes, waiting), self._buffer(
             f"edge_fifo{number + 1}", sent, own.edges.keeps
         )
+
+    def _node_totals(self, name: str, nodes: Rows, running: Group) -> Rows:
+        """Add each node's totals, from the running ones at its last edge. A maximum is already its own."""
+        flags = {"valid": self.at(nodes.take, 2, reset=True), "last": self.at(nodes.last, 2)}
+        found = nodes.adding(running)
+        for place, (total, bits) in enumerate(running.bits.items()):
+            if not total.is_max:
+                given = Cat(self._pick(found, [total], 1))
+                block = self.add(
+                    f"{name}_differences{place}", Differences(nodes.lanes, bits), running=given, **flags
+                )
+                nodes = nodes.adding(Group(Timed(block.sums, 2), {total: bits}))
+        return nodes.adding(running)  # the first group with a field counts
 
     def _by_sender(self, number: int, own: Round, sent: Rows) -> Rows:
         """Go over the messages once more, in the order of their senders, so that each node's are neighbours."""
