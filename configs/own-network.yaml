@@ -1,4 +1,4 @@
-# Your own interaction network on your own graphs, taken to firmware. docs/own-network.md has the steps.
+# Your own network on your own graphs, taken to firmware. docs/own-network.md has the steps.
 format_version: 1
 name: own-network
 detector: graph-files

@@ -58,6 +58,7 @@ FIGURES = {
         _trained("redvid-checkpoint", AUTHORS, "train"),
         "scripts/compare_quantization.py redvid-encreg {out}/redvid-checkpoint",
     ],
+    "architectures": ["scripts/measure_architectures.py"],
     "elabd": [_trained("own-network", ELABD, "run")],
     **{
         name: _scan(name, "trackml-scans", ON_TRACKML)

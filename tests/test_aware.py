@@ -85,7 +85,9 @@ def test_training_in_integers_saves_luts_at_equal_auc_and_the_verilog_stays_exac
     before, after = (estimate(one)["lut"] for one in (model, pruned))
     assert after < 0.85 * before
     assert mean_auc(pruned, test, "fixed") > mean_auc(model, test, "fixed") - 0.002
-    weights = np.concatenate([np.ravel(layer.weights) for layer in fixed.blocks["edge_block"]])
+    weights = np.concatenate(
+        [np.ravel(layer.weights) for name, layer in fixed.layers.items() if "edge" in name]
+    )
     assert max(map(signed_digits, weights.tolist())) == 2 and (weights == 0).mean() > 0.15
     write_project(pruned, "rtl", tmp_path, hits)
     assert verify(tmp_path)["compared"] > 3000

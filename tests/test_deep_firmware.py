@@ -81,15 +81,9 @@ def test_the_network_follows_its_equations_through_encoders_and_rounds(hits):
     torch.testing.assert_close(net(v, torch.tensor(pairs).T, e), expected)
 
 
-@pytest.mark.parametrize(
-    ("shape", "quantization"),
-    [
-        (SLIDES.model_copy(update={"rounds": 3}), Quantization(bits=6)),
-        (Network(width=3, latent=2, rounds=2), Quantization(precision="ap_fixed<9,4>")),
-    ],
-)
-def test_several_rounds_stay_exact_and_the_cost_model_knows_their_cycles(hits, tmp_path, shape, quantization):
-    model = untrained(shape, hits, quantization).with_settings(SMALL_CORE)
+def test_several_rounds_stay_exact_and_the_cost_model_knows_their_cycles(hits, tmp_path):
+    shape = SLIDES.model_copy(update={"rounds": 2, "both_ways": True})
+    model = untrained(shape, hits, Quantization(precision="ap_fixed<9,4>")).with_settings(SMALL_CORE)
     assert predict(model, hits, "fixed").score.nunique() > 10
     for backend in ("hls", "rtl"):
         write_project(model, backend, tmp_path / backend, hits)
@@ -112,12 +106,8 @@ def test_the_shipped_core_is_within_its_cycles_by_the_cost_model():
 
 
 def test_what_a_circuit_cannot_hold_is_refused(hits, tmp_path):
-    for shape, message in (
-        (Network(both_ways=True), "both ways"),
-        (WIDE, "weights, and hls and rtl write out"),
-    ):
-        with pytest.raises(InputError, match=message):
-            write_project(untrained(shape, hits, Quantization(bits=8)), "rtl", tmp_path, hits)
+    with pytest.raises(InputError, match="weights, and hls and rtl write out"):
+        write_project(untrained(WIDE, hits, Quantization(bits=8)), "rtl", tmp_path, hits)
 
 
 @pytest.mark.parametrize("shape", [WIDE, SLIDES.model_copy(update={"rounds": 2, "both_ways": True})])

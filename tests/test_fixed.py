@@ -36,9 +36,13 @@ def worth(integers, number):
     return [int(integer) / Fraction(2) ** number.fraction for integer in integers]
 
 
+def layers_of(fixed, block):
+    return [layer for name, layer in fixed.layers.items() if name.startswith(block)]
+
+
 def reference_logits(fixed, graphs):
-    def mlp(layers, row):
-        for layer in layers:
+    def mlp(block, row):
+        for layer in layers_of(fixed, block):
             sums = [
                 sum(w * x for w, x in zip(worth(weights, layer.weight_format), row, strict=True)) + bias
                 for weights, bias in zip(layer.weights, worth(layer.biases, layer.bias_format), strict=True)
@@ -49,17 +53,16 @@ def reference_logits(fixed, graphs):
 
     nodes, pairs = [worth(row, fixed.nodes) for row in graphs.nodes], graphs.edge_index.T
     messages = [
-        mlp(fixed.blocks["edge_block"], nodes[r] + nodes[s] + worth(edge, fixed.edges))
+        mlp("edge_block", nodes[r] + nodes[s] + worth(edge, fixed.edges))
         for (s, r), edge in zip(pairs, graphs.edges, strict=True)
     ]
     updated = []
     for place, node in enumerate(nodes):
         arriving = [message for message, (_, r) in zip(messages, pairs, strict=True) if r == place]
-        sums = [exactly(sum(message[f] for message in arriving), fixed.sums) for f in range(2)]
-        updated.append(mlp(fixed.blocks["node_block"], node + worth(sums, fixed.sums)))
+        sums = [exactly(sum(message[f] for message in arriving), fixed.formats["sums"]) for f in range(2)]
+        updated.append(mlp("node_block", node + worth(sums, fixed.formats["sums"])))
     logits = [
-        mlp(fixed.blocks["output_block"], updated[r] + updated[s] + m)
-        for (s, r), m in zip(pairs, messages, strict=True)
+        mlp("output_block", updated[r] + updated[s] + m) for (s, r), m in zip(pairs, messages, strict=True)
     ]
     return [exactly(logit, fixed.logit) for (logit,) in logits]
 
@@ -100,7 +103,9 @@ def test_calibration_keeps_its_tolerance_and_spends_fewer_bits_on_a_looser_one(s
     for tolerance in (0.002, 0.03):
         fixed = quantize_network(segment.network, segment.scaling, graphs, Quantization(tolerance=tolerance))
         assert np.abs(fixed.to_scores(fixed.logits(graphs)) - floating).mean() <= tolerance * 1.001
-        bits.append(sum(layer.weight_format.bits + layer.output.bits for layer in fixed.blocks["edge_block"]))
+        bits.append(
+            sum(layer.weight_format.bits + layer.output.bits for layer in layers_of(fixed, "edge_block"))
+        )
     assert bits[1] < bits[0]
     with pytest.raises(InputError, match="Raise it"):
         quantize_network(segment.network, segment.scaling, graphs.head(5), Quantization(tolerance=1e-12))

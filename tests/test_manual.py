@@ -132,7 +132,7 @@ def test_the_page_runs(page, small_world, tmp_path):
             (tmp_path / "work" / file).parent.mkdir(exist_ok=True)
             (tmp_path / "work" / file).write_text(text)
         elif language == "python":
-            exec(text, {"module": Theirs(), "graph": graph()})
+            exec(text, {"module": Theirs(), "graphs": [graph()]})
         elif language == "sh":
             for line in text.replace("\\\n", "").splitlines():
                 run_line(shlex.split(line, comments=True), tmp_path)

@@ -4,14 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import save_file
 from support import ROOT, cli, trained
 from torch import nn
 from torch_geometric.data import Data
 from torch_geometric.nn import MessagePassing
 
 from trackfpga import InputError, export_checkpoint, load_config, predict, read_hits
+from trackfpga.config import Network
 from trackfpga.detectors import find_detector
 from trackfpga.methods.interaction.importing import load_checkpoint
+from trackfpga.methods.interaction.network import InteractionNetwork
+from trackfpga.methods.interaction.wiring import Wiring
 
 BLOCKS = {"edge_block": "relation", "node_block": "node", "output_block": "readout"}
 
@@ -67,7 +71,7 @@ def graphs_in(path):
 def test_other_forms_of_forward_are_exported(example, tmp_path, kind):
     export_checkpoint(module := kind(), example, tmp_path / "mine.safetensors", BLOCKS)
     ours = load_checkpoint(tmp_path / "mine.safetensors", (3, 2), {})
-    assert module.training and torch.equal(ours.edge_block[0].weight, module.relation[0].weight)
+    assert module.training and torch.equal(next(ours.parameters()), module.relation[0].weight)
     for name, blocks, message in (
         ("mine.pt", BLOCKS, "End it in"),
         ("x.safetensors", {"R1": "a"}, "none of our"),
@@ -92,9 +96,8 @@ def test_a_pyg_module_keeps_its_scores_through_a_run(example, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"activation": nn.Tanh}, "`relation.1` is a Tanh"),
-        ({"aggr": "mean"}, "is a MeanAggregation"),
-        ({"activation": nn.Sigmoid}, "other scores"),
+        ({"activation": nn.GELU}, r"`gelu` in `relation.1` \(GELU\)"),
+        ({"aggr": "std"}, r"\(StdAggregation\) is not supported"),
     ],
 )
 def test_an_unsupported_layer_is_refused_by_name(example, tmp_path, changes, message):
@@ -112,13 +115,44 @@ def test_a_state_dict_is_refused_by_the_layer_or_shape_that_is_wrong(tmp_path):
         load_checkpoint(tmp_path / "plain.pt", (3, 3), BLOCKS)
 
 
+def renamed(names, prefix=""):
+    """An interaction network, and its state dict with other names for each block's four layers."""
+    network = InteractionNetwork(Wiring.of(3, 2, Network(edge_units=(5, 5, 5, 2), node_units=(6, 6, 6, 3))))
+    state = {}
+    for key, value in sorted(network.state_dict().items(), reverse=True):
+        block, depth, kind = key.split(".")
+        state[f"{prefix}{block}.{names[int(depth) // 2]}.{kind}"] = value
+    return network, state
+
+
+@pytest.mark.parametrize(
+    ("names", "prefix"),
+    [
+        (["input", "layer_two", "layer_three", "output"], ""),
+        (["fc8", "fc9", "fc10", "fc11"], "module."),
+        ("0123", "_orig_mod."),
+    ],
+)
+def test_a_bare_state_dict_is_taken_where_its_order_is_certain(tmp_path, names, prefix):
+    network, state = renamed(names, prefix)
+    save_file(state, tmp_path / "weights.safetensors")
+    ours = load_checkpoint(tmp_path / "weights.safetensors", (3, 2), {})
+    assert all(map(torch.equal, ours.parameters(), network.parameters()))
+
+
+def test_a_bare_state_dict_whose_order_is_open_is_refused(tmp_path):
+    torch.save(renamed(["input", "left", "right", "output"])[1], tmp_path / "weights.pt")
+    with pytest.raises(InputError, match=r"`edge_block` one order. Name the network's class"):
+        load_checkpoint(tmp_path / "weights.pt", (3, 2), {})
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"edge_index": np.zeros((2, 30))}, "need integers"),
         ({"edge_index": np.full((2, 30), 9)}, "names a node that is not there"),
         ({"x": np.full((9, 3), np.nan)}, "x is not finite"),
-        ({"edge_attr": None}, "has neither"),
+        ({"x": None}, "it lacks x"),
         ({"y": np.ones(30)}, "do not share a pid"),
         ({"pid": np.full(9, 2.0**59)}, "have lost digits"),
         ({"edge_index": np.ones((2, 2), int), "edge_attr": np.eye(2)}, "is square"),

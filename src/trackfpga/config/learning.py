@@ -1,15 +1,30 @@
 """The config keys of a network's shape, its training, and its quantization."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from trackfpga.config.section import ONE_OR_MORE, Section
 
 Units = Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], ONE_OR_MORE, Field(max_length=8)]
 Span = tuple[int, int]
+
+
+def _typed(value: Any) -> Any:
+    """A config's values are text until their key gives them a type, and a module's arguments have none."""
+    if isinstance(value, dict):
+        return {key: _typed(own) for key, own in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_typed, value))
+    if not isinstance(value, str):
+        return value
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(value)
+    return {"true": True, "false": False}.get(value.lower(), value)
 
 
 class Network(Section):
@@ -43,7 +58,7 @@ class Network(Section):
     """The checkpoint's name for each block, where that is neither ours nor R1, O and R2."""
     module: str | None = None
     """The name of your own torch class in a `--plugin` file, to train in place of the interaction network."""
-    arguments: dict[str, Any] = Field({})
+    arguments: Annotated[dict[str, Any], BeforeValidator(_typed)] = Field({})
     """Those of its constructor. Any called `node_features`, `edge_features` or `width` are filled in."""
 
     @model_validator(mode="after")

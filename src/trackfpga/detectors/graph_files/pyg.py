@@ -100,5 +100,6 @@ def read_pyg(path: Path) -> list[dict[str, np.ndarray]]:
         ValueError,
     ) as error:
         raise InputError(
-            f"{path} holds no plain PyG `Data`. Save a list of them, with tensors alone: `torch.save(graphs, path)`."
+            f"{path} holds no plain PyG `Data`. "
+            "Save a list of them, with tensors alone: `torch.save(graphs, path)`."
         ) from error

@@ -134,7 +134,7 @@ class Circuit:
         )
 
     def if_set(self, test: Wire, bit: int, a: Wire, b: Wire, within: tuple[int, int] | None = None) -> Wire:
-        """Return `a` if a bit of `test` is set, and else `b`. The caller may know a tighter range for that."""
+        """Return `a` if a bit of `test` is set, and else `b`. The caller may know a tighter range."""
         low, high = within or (min(a.low, b.low), max(a.high, b.high))
         result = Wire("", low, high, max(test.time, a.time, b.time) + 1)
         if test.constant:
@@ -152,7 +152,7 @@ class Circuit:
         return self.if_set(test, test.width, a, b, within)
 
     def joined(self, *parts: tuple[Wire, int, int]) -> Wire:
-        """Return the bits `first` to `end - 1` of each wire as one unsigned number, the highest part first."""
+        """Return the bits `first` to `end - 1` of each wire as one unsigned number, the highest first."""
         parts = tuple(part for part in parts if part[1] < part[2])
         wires = [wire for wire, _, _ in parts]
         result = Wire(

@@ -37,7 +37,7 @@ def from_torch(
 
     Args:
         module: `module(x, edge_index, edge_attr)` gives a logit for each edge, or ends in a sigmoid.
-        graphs: PyG `Data`, in a list, a dataset or a loader. The first 400 check the trace and set the ranges.
+        graphs: PyG `Data`, in a list, a dataset or a loader. The first 400 set the ranges.
             With `y` for each edge, or `pid` for each node, they also set the threshold.
         bits: Of every tensor. By default, the fewest from 8 to 18 that keep the scores and the AUC.
         max_auc_loss: What fixed point may cost on `graphs`. If it costs more, there is a warning.

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.methods.interaction.program import (
@@ -43,8 +43,8 @@ class FixedProgram(FixedClassifier, frozen=True):
     formats: dict[str, Format]
     """Of the inputs, and of each result but those of `layers`."""
     layers: dict[str, Dense]
-    curves: dict[str, Curve] = {}
-    ranges: dict[str, tuple[float, float]] = {}
+    curves: dict[str, Curve] = Field({})
+    ranges: dict[str, tuple[float, float]] = Field({})
     """The least and the greatest value of each tensor in floating point, on the calibration graphs."""
 
     __hash__ = FixedClassifier.__hash__

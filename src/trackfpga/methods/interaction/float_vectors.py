@@ -42,7 +42,8 @@ def compare(folder: Path, graphs: Graphs, found: np.ndarray) -> int:
     if len(wrong := np.flatnonzero(~(np.abs(found - expected) <= TOLERANCE))):
         event, hit_a, hit_b = graphs.edge_hits().iloc[wrong[0]]
         raise CheckError(
-            f"{folder}: event {event}, the edge from hit {hit_a} to hit {hit_b} scores {found[wrong[0]]:.6f}, but "
-            f"{expected[wrong[0]]:.6f} is expected ({len(wrong)} of {len(found)} differ by over {TOLERANCE})."
+            f"{folder}: event {event}, the edge from hit {hit_a} to hit {hit_b} scores "
+            f"{found[wrong[0]]:.6f}, but {expected[wrong[0]]:.6f} is expected "
+            f"({len(wrong)} of {len(found)} differ by over {TOLERANCE})."
         )
     return len(found)

@@ -1,4 +1,4 @@
-"""A program with its weights in NumPy floats, open at every tensor so that calibration can look in and round."""
+"""A program in NumPy floats, open at every tensor so that calibration can look in and round."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace

@@ -37,8 +37,8 @@ def warn_of_precision(counts: Counter[str]) -> None:
         )
     if counts["constant"]:
         log.warning(
-            f"The fixed-point scores are constant: {counts['constant']:,} of {counts['scored']:,} edges get one "
-            "and the same. Check the inputs' units, or quantize with more bits."
+            f"The fixed-point scores are constant: {counts['constant']:,} of {counts['scored']:,} edges "
+            "get one and the same. Check the inputs' units, or quantize with more bits."
         )
 
 

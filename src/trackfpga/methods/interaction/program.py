@@ -86,7 +86,7 @@ class Operation(BaseModel, frozen=True):
 
 
 class Program(BaseModel, frozen=True):
-    """It starts from the tensors `nodes` and `edges`. The last operation is a `dense` that gives the logit."""
+    """It starts from the tensors `nodes` and `edges`. The last operation, a `dense`, gives the logit."""
 
     node_features: int = Field(ge=1)
     edge_features: int = Field(ge=0)

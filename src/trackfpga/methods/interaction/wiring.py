@@ -146,7 +146,7 @@ class Wiring(BaseModel, frozen=True):
         )
 
     def matrices(self, weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """Return the matrix of each layer in the state dict of an `InteractionNetwork`. The bias comes last."""
+        """Return the matrix of each layer in the state dict of an `InteractionNetwork`, bias last."""
         return {
             f"{block}.{depth}": np.column_stack(
                 [weights[f"{block}.{2 * depth}.{key}"] for key in ("weight", "bias")]

@@ -29,7 +29,7 @@ class _Tensor:
 
 
 class Term(NamedTuple):
-    """Some of a layer's inputs, a tensor's own rows or its rows at one end of each edge, with their weights."""
+    """A tensor's own rows, or its rows at one end of each edge, with their weights in a layer."""
 
     tensor: int
     end: int | None

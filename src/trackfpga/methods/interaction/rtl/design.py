@@ -18,7 +18,7 @@ KEEP = "keep"
 
 
 class Group(NamedTuple):
-    """A signal with the same fields for each lane. A field's key is a `Column`, a `Total` or a link's name."""
+    """A signal with the same fields for each lane. A key is a `Column`, a `Total` or a link's name."""
 
     timed: Timed
     bits: dict[Any, int]
@@ -219,7 +219,7 @@ class EdgeScorer(Pipeline):
         return nodes.adding(running)  # the first group with a field counts
 
     def _by_sender(self, number: int, own: Round, sent: Rows) -> Rows:
-        """Go over the messages once more, in the order of their senders, so that each node's are neighbours."""
+        """Go over the messages again, in the order of their senders, so that a node's are neighbours."""
         order = self._buffer(f"order_fifo{number}", sent._replace(cycle=0), [ONE])
         bits: dict[Any, int] = {column: self.layout.bits([column]) for column in own.resent}
         if any(total.is_max for total in own.totals["sender"]):

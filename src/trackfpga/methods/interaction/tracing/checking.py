@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import logging
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -24,6 +25,8 @@ LIBRARIES = ("torch", "torch_geometric", "trackfpga", "contextlib")
 TOLERANCE = 1e-3
 """On a score, or on a logit in units of the largest. Folded layers round otherwise than the module's."""
 
+log = logging.getLogger(__name__)
+
 
 class Traced(NamedTuple):
     network: ProgramNetwork
@@ -32,7 +35,7 @@ class Traced(NamedTuple):
 
 
 def trace(module: nn.Module, graphs: Iterable[Any]) -> Traced:
-    """Return what a module computes in `eval` mode. `graphs` have `x`, `edge_index` and perhaps `edge_attr`."""
+    """Return what a module computes in `eval` mode. `graphs` have the attributes of PyG's `Data`."""
     if not isinstance(module, nn.Module):
         raise InputError(f"{module!r:.60} is no torch module. Give an instance of your network's class.")
     module = unwrapped(module)
@@ -46,6 +49,13 @@ def trace(module: nn.Module, graphs: Iterable[Any]) -> Traced:
         traced = _record(module, examples[0])
         for number, (inputs, theirs) in enumerate(zip(examples, outputs, strict=True)):
             _compare(type(module).__name__, number, traced, inputs, theirs)
+    last = traced.network.shape.operations[-1].operands[0]
+    bounded = all(part.tensor.startswith(("sigmoid", "multiply")) for part in last)
+    if bounded and not traced.gives_scores and all(((own >= 0) & (own <= 1)).all() for own in outputs):
+        log.warning(
+            f"The results of {type(module).__name__} lie between 0 and 1, but its last step is no sigmoid, "
+            "so they are taken as logits."
+        )
     return traced
 
 
@@ -81,7 +91,7 @@ def call(module: nn.Module, x: Tensor, edge_index: Tensor, edge_attr: Tensor | N
         elif arguments.keys() <= parameters.keys():
             result = module(**arguments)
         else:
-            result = module(*list(arguments.values())[: 2 if len(parameters) == 2 else 3])
+            result = module(x, edge_index, *[edge_attr] * _takes_edges(list(parameters.values())))
     except (InputError, MemoryError):
         raise
     except Exception as error:  # It is the user's code, so anything can go wrong.
@@ -101,9 +111,20 @@ def call(module: nn.Module, x: Tensor, edge_index: Tensor, edge_attr: Tensor | N
     return result.reshape(-1)
 
 
+def _takes_edges(parameters: list[inspect.Parameter]) -> bool:
+    """An optional third argument is for the edges' features if it is called like `e`, and not `batch`."""
+    if len(parameters) < 3:
+        return any(own.kind == own.VAR_POSITIONAL for own in parameters)
+    third = parameters[2]
+    return third.kind != third.VAR_KEYWORD and (
+        third.default is third.empty or third.name.lower().startswith("e")
+    )
+
+
 def failure(name: str, error: Exception) -> str:
     cause = str(error).partition("\n")[0].rstrip(".")
-    return f"{_place(reversed(list(traceback.walk_tb(error.__traceback__))), name)}: {type(error).__name__}: {cause}."
+    place = _place(reversed(list(traceback.walk_tb(error.__traceback__))), name)
+    return f"{place}: {type(error).__name__}: {cause}."
 
 
 def _place(frames: Iterable[tuple[FrameType, int]], otherwise: str) -> str:
@@ -215,6 +236,6 @@ def _compare(name: str, number: int, traced: Traced, inputs: tuple[Any, ...], th
     difference = float((ours - theirs).abs().max())
     if not difference <= TOLERANCE * max(1, float(theirs.abs().max())):
         raise InputError(
-            f"{name} gives other scores than its trace, by {difference:.2g} on graph {number}. Make sure that "
-            "it does the same for every graph: no step may depend on a graph's size, or leave torch."
+            f"{name} gives other scores than its trace, by {difference:.2g} on graph {number}. "
+            "No step may depend on a graph's size, or leave torch."
         )

@@ -70,9 +70,9 @@ def _same_for_all_rows(recording: Recording, values: Tensor) -> np.ndarray | Non
 def add(recording: Recording, a: Any, b: Any, *, alpha: float = 1) -> Tensor:
     def rule(a: Tensor, b: Tensor) -> Tensor:
         if (offset := _same_for_all_rows(recording, b)) is not None:
-            return recording.scaled(a, 1, alpha * offset)
+            return recording.scaled(a, 1, alpha * offset) if offset.any() else a
         if (offset := _same_for_all_rows(recording, a)) is not None:
-            return recording.scaled(b, alpha, offset)
+            return recording.scaled(b, alpha, offset) if offset.any() or alpha != 1 else b
         b = b if abs(alpha) == 1 else recording.scaled(b, abs(alpha))
         return recording.operate("add" if alpha > 0 else "subtract", a, b)
 
@@ -84,7 +84,7 @@ def multiply(recording: Recording, a: Any, b: Any) -> Tensor:
         if recording.is_tagged(b) and not recording.is_tagged(a):
             a, b = b, a
         if (factor := _same_for_all_rows(recording, b)) is not None:
-            return recording.scaled(a, factor)
+            return recording.scaled(a, factor) if (factor != 1).any() else a
         mean = _as_mean(recording, a, b)
         return recording.operate("multiply", a, b) if mean is None else mean
 

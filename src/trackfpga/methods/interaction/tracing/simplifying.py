@@ -1,4 +1,4 @@
-"""From a recording to a program: linear operations are folded into layers, and what nothing reads is dropped."""
+"""From a recording to a program: linear operations fold into layers, and what nothing reads goes."""
 
 import re
 from collections import Counter, defaultdict

@@ -1,5 +1,8 @@
 """Edge classifiers as their users would write them, and graphs to train them on."""
 
+from itertools import pairwise
+
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -7,9 +10,12 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.nn import MLP, EdgeConv, MessagePassing
 from torch_geometric.utils import scatter
 
+from trackfpga.detectors.graph_files.pyg import graphs_of_pyg
+from trackfpga.methods.method import score_graphs
+
 
 def mlp(*sizes, activation=nn.ReLU):
-    layers = [own for pair in zip(sizes, sizes[1:], strict=False) for own in (nn.Linear(*pair), activation())]
+    layers = [own for pair in pairwise(sizes) for own in (nn.Linear(*pair), activation())]
     return nn.Sequential(*layers[:-1])
 
 
@@ -160,6 +166,16 @@ def outputs(module, graph):
 def scores(module, graph):
     result = outputs(module, graph)
     return result if isinstance(module, InteractionNet | AttentionNet) else result.sigmoid()
+
+
+def in_our_order(values_of, graphs):
+    """Return a number for each edge, sorted by receiver within each graph."""
+    with torch.no_grad():
+        return np.concatenate([values_of(one)[one.edge_index[1].argsort(stable=True)] for one in graphs])
+
+
+def scored(model, graphs, backend):
+    return score_graphs(model, {0: graphs_of_pyg(graphs)}, backend)[0].values
 
 
 def trained(kind, graphs, steps=60, **arguments):
