@@ -29,7 +29,9 @@ def single_graphs(graphs: Any) -> Iterator[Any]:
 
 def arrays_of(graph: Any) -> dict[str, np.ndarray]:
     """Features become a row for each node or edge. A `y` of the nodes or of the whole graph is no label."""
-    given = {key: graph.get(key) if isinstance(graph, Mapping) else getattr(graph, key, None) for key in KEYS}
+    given: dict[str, Any] = {
+        key: graph.get(key) if isinstance(graph, Mapping) else getattr(graph, key, None) for key in KEYS
+    }
     arrays = {key: own.detach().cpu().numpy() for key, own in given.items() if hasattr(own, "detach")}
     arrays |= {
         key: arrays[key][:, None] for key in ("x", "edge_attr") if key in arrays and arrays[key].ndim == 1
@@ -42,7 +44,7 @@ def arrays_of(graph: Any) -> dict[str, np.ndarray]:
 def graphs_of_pyg(given: Sequence[Any]) -> Graphs:
     if not given:
         raise InputError("There are no graphs. Give some PyG `Data`, each with `x` and `edge_index`.")
-    parts = []
+    parts: list[Graphs] = []
     for number, one in enumerate(given):
         graph = parse_graph(arrays_of(one), f"Graph {number}")
         if parts and (graph.nodes.shape[1], graph.edges.shape[1]) != (

@@ -61,7 +61,7 @@ class FixedProgram(FixedClassifier, frozen=True):
             for block, own in stored["blocks"].items()
             for depth, layer in enumerate(own)
         }
-        formats = {name: stored[name] for name in INPUTS}
+        formats: dict[str, Any] = {name: stored[name] for name in INPUTS}
         formats |= {own.name: stored["sums"] for own in program.of_kind("sum")}
         formats |= {own.name: layers[own.operands[1][0].tensor].output for own in program.of_kind("add")}
         return {"program": program, "scaling": stored["scaling"], "formats": formats, "layers": layers}

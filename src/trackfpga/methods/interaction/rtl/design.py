@@ -100,7 +100,7 @@ class EdgeScorer(Pipeline):
         count = c.fixed.program.width(f"{kind}s")
         links = []
         for lane, record in enumerate(axi.records):
-            link = {}
+            link: dict[str, Value] = {}
             for field, index in zip(stream.fields[count:], record[count:], strict=True):
                 rows = (c.node_lanes, c.capacity.nodes) if field.name in ENDS else (c.lanes, c.capacity.edges)
                 place = Place(

@@ -45,7 +45,7 @@ def trace(module: nn.Module, graphs: Iterable[Any]) -> Traced:
     if not examples:
         raise InputError("The example has no edge, so it would check nothing. Give a graph with edges.")
     with evaluating(module), torch.inference_mode(False), torch.no_grad():
-        outputs = [call(module, *(own if own is None else own.clone() for own in one)) for one in examples]
+        outputs = [call(module, *copy.deepcopy(one)) for one in examples]  # it may work in place
         traced = _record(module, examples[0])
         for number, (inputs, theirs) in enumerate(zip(examples, outputs, strict=True)):
             _compare(type(module).__name__, number, traced, inputs, theirs)
