@@ -171,7 +171,7 @@ def test_batch_norm_relu_and_a_difference_cost_no_operation_and_the_module_is_le
         (lambda x, m, s, r, _: x / (1 + x * x), None, "divides by a feature"),
         (lambda x, m, s, r, _: x if x[0, 0].item() else -x, None, "may depend on the data"),
         (lambda x, m, s, r, _: x * (x > 0), None, "`gt` is not"),
-        (lambda x, m, s, r, _: F.dropout(x), None, "`bernoulli` is not"),
+        (lambda x, m, s, r, _: F.dropout(x), None, "such as random ones"),
         (lambda x, m, s, r, _: x + x.flip(0), None, "picked other than by"),
         (lambda x, m, s, r, _: scatter(m, r, 0, len(x), "mul"), None, "no sum, mean or max"),
         (lambda x, m, s, r, _: scatter(softmax(m, r) * m, r, 0, len(x)), None, "`exp` is not"),

@@ -173,6 +173,8 @@ class _Tracer(TorchDispatchMode):
         name = operator.overloadpacket.__name__
         in_place = name.endswith("_") and not name.endswith("__")
         name = name.removesuffix("_")
+        if "empty" in name:  # its memory may hold old tags
+            return operator(*args, **kwargs).zero_()
         if operator.is_view or name in MOVES or not self.recording.is_tagged([args, *kwargs.values()]):
             return operator(*args, **kwargs)
         self.recording.label = self.within[-1].name

@@ -26,7 +26,7 @@ MOVES = {
     ),
     *("index", "index_select", "gather", "embedding", "index_copy", "index_fill", "fill", "zero", "where"),
     *("masked_fill", "nan_to_num", "squeeze", "unsqueeze", "t", "transpose", "isinf", "isneginf", "isnan"),
-    *("empty_like", "zeros_like", "ones_like", "full_like", "new_empty", "new_zeros", "new_ones", "new_full"),
+    *("zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full"),
 }
 """Besides the views, these compute nothing from a feature, so torch can run them on tags."""
 KINDS: dict[str, Kind] = {"sum": "sum", "add": "sum", "mean": "mean", "amax": "max", "amin": "max"}
