@@ -29,9 +29,7 @@ def single_graphs(graphs: Any) -> Iterator[Any]:
 
 def arrays_of(graph: Any) -> dict[str, np.ndarray]:
     """Features become a row for each node or edge. A `y` of the nodes or of the whole graph is no label."""
-    given: dict[str, Any] = {
-        key: graph.get(key) if isinstance(graph, Mapping) else getattr(graph, key, None) for key in KEYS
-    }
+    given: dict[str, Any] = {key: getattr(graph, key, None) for key in KEYS}
     arrays = {key: own.detach().cpu().numpy() for key, own in given.items() if hasattr(own, "detach")}
     arrays |= {
         key: arrays[key][:, None] for key in ("x", "edge_attr") if key in arrays and arrays[key].ndim == 1
@@ -42,18 +40,16 @@ def arrays_of(graph: Any) -> dict[str, np.ndarray]:
 
 
 def graphs_of_pyg(given: Sequence[Any]) -> Graphs:
-    if not given:
-        raise InputError("There are no graphs. Give some PyG `Data`, each with `x` and `edge_index`.")
+    """Graphs with no edge are left out: their empty arrays have all sorts of shapes."""
     parts: list[Graphs] = []
+    widths = set()
     for number, one in enumerate(given):
         graph = parse_graph(arrays_of(one), f"Graph {number}")
-        if parts and (graph.nodes.shape[1], graph.edges.shape[1]) != (
-            parts[0].nodes.shape[1],
-            parts[0].edges.shape[1],
-        ):
-            raise InputError(
-                f"Graph {number} has other numbers of features than graph 0. Give graphs of one kind."
-            )
+        if not graph.pairs.size:
+            continue
+        widths.add((graph.nodes.shape[1], graph.edges.shape[1]))
+        if len(widths) > 1:
+            raise InputError(f"Graph {number} has other numbers of features. Give graphs of one kind.")
         order = np.argsort(graph.pairs[1], kind="stable")
         parts.append(
             Graphs(
@@ -68,6 +64,8 @@ def graphs_of_pyg(given: Sequence[Any]) -> Graphs:
                 edge_truth=None if graph.truth is None else graph.truth[1][order],
             )
         )
+    if not parts:
+        raise InputError("There are no graphs with edges. Give some PyG `Data`, with `x` and `edge_index`.")
     return Graphs.concatenate(parts)
 
 
@@ -91,7 +89,8 @@ def read_pyg(path: Path) -> list[dict[str, np.ndarray]]:
             content = [
                 separate(Data, whole, place, slices, decrement=False) for place in range(count)
             ] or whole
-        return [arrays_of(own) for own in (content if isinstance(content, list | tuple) else [content])]
+        graphs = content if isinstance(content, list | tuple) else [content]
+        return [arrays_of(Data.from_dict(own) if isinstance(own, dict) else own) for own in graphs]
     except (
         OSError,
         pickle.UnpicklingError,

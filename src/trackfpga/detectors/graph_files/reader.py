@@ -48,6 +48,7 @@ def parse_graph(arrays: dict[str, Any], source: object, npz: Path | None = None)
         every_edge = np.arange(ends[0].size)
         require((np.sort(ends[1::2]) == every_edge).all(), "Ri_cols and Ro_cols must name each edge once")
         pairs = np.stack([rows[np.argsort(columns)] for rows, columns in (ends[2:], ends[:2])])
+    pairs = pairs if pairs.size else np.empty((2, 0), int)  # an empty list gives floats
     require(pairs.dtype.kind in "iu" and pairs.ndim == len(pairs) == 2, "edges need integers of shape (2, n)")
     count = pairs.shape[1]
     edges = np.empty((count, 0)) if edges is NO_FEATURES else edges[:, None] if edges.ndim == 1 else edges

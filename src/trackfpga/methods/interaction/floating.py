@@ -90,9 +90,9 @@ class FloatNetwork:
     def rescaled(self, peaks: Tensors) -> Self:
         """Return the same function, with the channels of some inputs and layers divided by their `peaks`.
 
-        One format then suits a whole tensor. A ReLU or an aggregation commutes with a positive factor, which
-        the next layer's weights take out again. A channel that any other operation reads stays as it is, and
-        one whose peak is 0 gets no weights in or out, and so no hardware.
+        One format then suits a whole tensor. A positive factor passes a ReLU, an aggregation or a difference
+        along the edges, and the next layer's weights take it out again. A channel that any other operation
+        reads stays as it is, and one whose peak is 0 gets no weights in or out, and so no hardware.
         """
         program = self.program
         pinned = self._pinned()
@@ -103,7 +103,7 @@ class FloatNetwork:
         def factors_of(operand: Operand) -> np.ndarray:
             return np.array([factors[column.tensor][column.place] for column in columns_of(operand)])
 
-        for own in program.of_kind(*AGGREGATIONS):
+        for own in filter(_keeps_scale, program.operations):
             factors[own.name] = factors_of(own.operands[0])
         units = {name: np.where(own > 0, own, 1) for name, own in factors.items()}
         layers = {
@@ -128,9 +128,7 @@ class FloatNetwork:
         for own in reversed(program.operations):
             for operand in own.operands if own.kind != "dense" else ():
                 for place, column in enumerate(columns_of(operand)):
-                    pinned[column.tensor][column.place] |= (
-                        own.kind not in AGGREGATIONS or pinned[own.name][place]
-                    )
+                    pinned[column.tensor][column.place] |= not _keeps_scale(own) or pinned[own.name][place]
         return pinned
 
     def assemble(
@@ -156,3 +154,9 @@ class FloatNetwork:
             raise InputError(
                 f"The network cannot be quantized: {cause}. Use fewer bits, or features of like sizes."
             ) from error
+
+
+def _keeps_scale(own: Operation) -> bool:
+    """Whether each channel of the result is in the units of one channel that it reads."""
+    channels = {tuple(part._replace(end=None) for part in operand) for operand in own.operands}
+    return own.kind in ("add", "subtract", *AGGREGATIONS) and len(channels) == 1

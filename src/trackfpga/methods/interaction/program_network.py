@@ -89,7 +89,7 @@ class ProgramNetwork(ProgramRunner):
         super().__init__(shape)
         self.layers = nn.ModuleDict(
             {own.identifier: nn.Linear(own.inputs, own.width) for own in shape.of_kind("dense")}
-        )
+        ).float()  # whatever the user's default
 
     @classmethod
     def of(cls, program: Program, matrices: Mapping[str, np.ndarray]) -> Self:

@@ -1,17 +1,19 @@
 """Run a module on tags, name what cannot be traced, and check the program against the module."""
 
-import copy
 import inspect
 import logging
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from copy import deepcopy
 from pathlib import Path
-from types import FrameType, SimpleNamespace
+from types import FrameType
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from trackfpga.core.errors import InputError
@@ -39,13 +41,14 @@ def trace(module: nn.Module, graphs: Iterable[Any]) -> Traced:
     if not isinstance(module, nn.Module):
         raise InputError(f"{module!r:.60} is no torch module. Give an instance of your network's class.")
     module = unwrapped(module)
-    if any(own.dtype != torch.float32 or not own.is_cpu for own in module.parameters()):
-        module = copy.deepcopy(module).cpu().float()
-    examples = [_inputs(graph) for graph in graphs if graph.edge_index.numel()]
+    if any(isinstance(own, torch.jit.ScriptModule) for own in module.modules()):
+        raise InputError("The module is TorchScript, or holds some. Give it as it was before `torch.jit`.")
+    dtype = torch.float64 if any(own.dtype == torch.float64 for own in module.parameters()) else torch.float32
+    examples = [_inputs(graph, dtype) for graph in graphs if graph.edge_index.numel()]
     if not examples:
         raise InputError("The example has no edge, so it would check nothing. Give a graph with edges.")
-    with evaluating(module), torch.inference_mode(False), torch.no_grad():
-        outputs = [call(module, *copy.deepcopy(one)) for one in examples]  # it may work in place
+    with evaluating(module), torch.inference_mode(False), torch.no_grad(), _on_cpu(module, dtype):
+        outputs = [call(module, *deepcopy(one)) for one in examples]  # it may work in place
         traced = _record(module, examples[0])
         for number, (inputs, theirs) in enumerate(zip(examples, outputs, strict=True)):
             _compare(type(module).__name__, number, traced, inputs, theirs)
@@ -77,6 +80,21 @@ def evaluating(module: nn.Module) -> Iterator[None]:
     finally:
         for own, training in modes.items():
             own.training = training
+
+
+@contextmanager
+def _on_cpu(module: nn.Module, dtype: torch.dtype) -> Iterator[None]:
+    """Move a module for a while, as one that keeps a result of its training cannot be copied."""
+    tensors = [own for own in (*module.parameters(), *module.buffers()) if not nn.parameter.is_lazy(own)]
+    halves = (torch.float16, torch.bfloat16)
+    moved = [(own, own.data) for own in tensors if not own.is_cpu or own.dtype in halves]
+    try:
+        for own, data in moved:
+            own.data = data.to("cpu", dtype if data.is_floating_point() else None)
+        yield
+    finally:
+        for own, data in moved:
+            own.data = data
 
 
 def call(module: nn.Module, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None) -> Tensor:
@@ -139,20 +157,30 @@ def _place(frames: Iterable[tuple[FrameType, int]], otherwise: str) -> str:
     return otherwise
 
 
-def _inputs(graph: Any) -> tuple[Tensor, Tensor, Tensor | None]:
+def _inputs(graph: Any, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor | None]:
     edges = getattr(graph, "edge_attr", None)
-    edges = edges.detach().float().cpu() if edges is not None and edges.numel() else None
-    return graph.x.detach().float().cpu(), graph.edge_index.long().cpu(), edges
+    edges = None if edges is None else edges.detach().to("cpu", dtype)
+    return graph.x.detach().to("cpu", dtype), graph.edge_index.long().cpu(), edges
+
+
+class _WholeIsFinite(TorchFunctionMode):
+    """torch would take `isfinite` apart into arithmetic, which has no rule."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function in (torch.isfinite, Tensor.isfinite):
+            return ~(args[0].isinf() | args[0].isnan())
+        return function(*args, **kwargs or {})
 
 
 class _Tracer(TorchDispatchMode):
     """Sees every operator that torch runs, below all modules, functions and methods."""
 
-    def __init__(self, module: nn.Module) -> None:
+    def __init__(self, module: nn.Module, recording: Recording) -> None:
         super().__init__()
         self.module = module
-        self.recording = Recording()
-        self.within: list[SimpleNamespace] = []
+        self.recording = recording
+        self.within: list[str] = []
+        """The names of the submodules that are running."""
 
     @contextmanager
     def following_submodules(self) -> Iterator[None]:
@@ -161,10 +189,8 @@ class _Tracer(TorchDispatchMode):
 
         with ExitStack() as hooks:
             for name, own in self.module.named_modules():
-                place = SimpleNamespace(name=name, kind=type(own).__name__)
-                hooks.enter_context(
-                    own.register_forward_pre_hook(lambda *_, place=place: self.within.append(place))
-                )
+                enter = own.register_forward_pre_hook(lambda *_, name=name: self.within.append(name))
+                hooks.enter_context(enter)
                 hooks.enter_context(own.register_forward_hook(leave))
             yield
 
@@ -177,7 +203,7 @@ class _Tracer(TorchDispatchMode):
             return operator(*args, **kwargs).zero_()
         if operator.is_view or name in MOVES or not self.recording.is_tagged([args, *kwargs.values()]):
             return operator(*args, **kwargs)
-        self.recording.label = self.within[-1].name
+        self.recording.label = self.within[-1]
         target = args[0] if in_place else kwargs.pop("out", None)
         try:
             if name not in RULES:
@@ -189,28 +215,26 @@ class _Tracer(TorchDispatchMode):
 
     def refusal(self, operator: str, error: Unsupported) -> InputError:
         place = _place(traceback.walk_stack(inspect.currentframe()), type(self.module).__name__)
-        inner = self.within[-1]
-        what = f"`{operator.strip('_')}`" + (f" in `{inner.name}` ({inner.kind})" if inner.name else "")
-        cause = f"{error}, which" if str(error) else ""
+        what = f"`{operator.strip('_')}`"
+        if inner := self.within[-1]:
+            what += f" in `{inner}` ({type(self.module.get_submodule(inner)).__name__})"
+        if str(error):
+            what += f" {error}, which"
         return InputError(
-            f"{place}: {' '.join(filter(None, [what, cause]))} is not supported. "
-            "Write it with the operations that docs/own-network.md lists."
+            f"{place}: {what} is not supported. Write it with the operations that docs/own-network.md lists."
         )
 
 
 def _record(module: nn.Module, example: tuple[Tensor, Tensor, Tensor | None]) -> Traced:
-    tracer = _Tracer(module)
-    recording = tracer.recording
-    x, _, edge_attr = example
-    sizes = x[0].numel(), 0 if edge_attr is None else edge_attr[0].numel()
-    nodes = recording.tags("nodes", "nodes", sizes[0]).reshape(-1, *x.shape[1:])
-    edges = (
-        None
-        if edge_attr is None
-        else recording.tags("edges", "edges", sizes[1]).reshape(-1, *edge_attr.shape[1:])
-    )
+    x, _, edges = example
+    recording = Recording(x.dtype)
+    sizes = x[0].numel(), 0 if edges is None else edges[0].numel()
+    nodes = recording.tags("nodes", "nodes", sizes[0]).reshape(ROWS["nodes"], *x.shape[1:])
+    if edges is not None:
+        edges = recording.tags("edges", "edges", sizes[1]).reshape(ROWS["edges"], *edges.shape[1:])
     edge_index = torch.from_numpy(recording.edge_index.copy())
-    with tracer.following_submodules(), tracer:
+    tracer = _Tracer(module, recording)
+    with tracer.following_submodules(), _WholeIsFinite(), tracer:
         output = call(module, nodes, edge_index, edges)
     recording.label = "logit"
     try:
@@ -224,7 +248,7 @@ def _record(module: nn.Module, example: tuple[Tensor, Tensor, Tensor | None]) ->
     if last is not None and gives_scores:
         inner = last.operands[0][column.place]
         column = inner._replace(end=inner.end or column.end)
-    recording.add("dense", "edges", [[column]], matrix=torch.tensor([[1.0, 0.0]]).double().numpy())
+    recording.add("dense", "edges", [[column]], matrix=np.array([[1.0, 0.0]]))
     return Traced(ProgramNetwork.of(*simplified(recording.drafts, sizes)), gives_scores)
 
 
@@ -232,12 +256,12 @@ def _compare(name: str, number: int, traced: Traced, inputs: tuple[Any, ...], th
     if not theirs.isfinite().all():
         raise InputError(f"{name} gives numbers that are not finite on graph {number}. Check its weights.")
     x, edge_index, edge_attr = inputs
-    edges = edge_attr if edge_attr is None else edge_attr.reshape(len(edge_attr), -1)
-    ours = traced.network(x.reshape(len(x), -1), edge_index, edges)
+    edges = edge_attr if edge_attr is None else edge_attr.reshape(len(edge_attr), -1).float()
+    ours = traced.network(x.reshape(len(x), -1).float(), edge_index, edges)
     ours = ours.sigmoid() if traced.gives_scores else ours
     difference = float((ours - theirs).abs().max())
     if not difference <= TOLERANCE * max(1, float(theirs.abs().max())):
         raise InputError(
             f"{name} gives other scores than its trace, by {difference:.2g} on graph {number}. "
-            "No step may depend on a graph's size, or leave torch."
+            "No step may depend on a graph's size, leave torch, or need more digits than float32 has."
         )

@@ -27,6 +27,10 @@ class Unsupported(Exception):
     """Completes the sentence "<the operation> ...", or is empty if the operation has no rule at all."""
 
 
+class Uneven(Unsupported):
+    """An operand differs from row to row, and is no feature."""
+
+
 @dataclass
 class Draft:
     """An operation that may still be merged with others."""
@@ -52,7 +56,8 @@ def probe_edges() -> np.ndarray:
 
 
 class Recording:
-    def __init__(self) -> None:
+    def __init__(self, dtype: torch.dtype) -> None:
+        self.dtype = dtype
         self.edge_index = probe_edges()
         self.degrees = {
             end: np.bincount(own, minlength=ROWS["nodes"])
@@ -66,7 +71,7 @@ class Recording:
         numbers = len(self._columns) + np.arange(width)
         self._columns += [(Column(tensor, place), rows) for place in range(width)]
         bits = FIRST_TAG + numbers * TAGS_A_COLUMN + np.arange(ROWS[rows])[:, None]
-        return torch.from_numpy(bits.astype(np.int32).view(np.float32))
+        return torch.from_numpy(bits.astype(np.int32).view(np.float32)).to(self.dtype)
 
     def is_tagged(self, value: Any) -> bool:
         if isinstance(value, list | tuple):
@@ -93,7 +98,7 @@ class Recording:
         rows = self.rows_of(values)
         pairs = zip(values.detach().double().numpy().T, self._numbers(values).T, strict=True)
         return [
-            self._column(own, tags, rows) if (tags >= 0).any() else self._untagged(own) for own, tags in pairs
+            self._column(own, tags, rows) if (tags >= 0).any() else self._untagged(own, rows) for own, tags in pairs
         ]
 
     def _ways(self, rows: Rows) -> dict[End | None, np.ndarray]:
@@ -120,19 +125,20 @@ class Recording:
                 return column._replace(end=end)
         raise Unsupported("takes rows that are picked other than by the two rows of edge_index")
 
-    def _untagged(self, values: np.ndarray) -> Entry:
+    def _untagged(self, values: np.ndarray, rows: Rows) -> Entry:
+        """It may be a constant, a node's number of edges, or whether it has any."""
         if not np.isfinite(values).all():
             raise Unsupported("takes a number that is not finite")
         if (values == values[0]).all():
             return float(values[0])
-        for at, index in self._ways("nodes" if len(values) == ROWS["nodes"] else "edges").items():
+        for at, index in self._ways(rows).items():
             for end, degrees in self.degrees.items():
-                if np.array_equal(values, degrees[index]):
-                    ones = self.columns(torch.ones(ROWS["edges"], 1))
-                    return self.columns(self.add("sum", "nodes", [ones], end=end))[0]._replace(end=at)
-        raise Unsupported(
-            "takes numbers that differ from row to row and are no features, such as random ones"
-        )
+                counts: dict[Kind, np.ndarray] = {"sum": degrees, "max": degrees > 0}
+                for kind, own in counts.items():
+                    if np.array_equal(values, own[index]):
+                        ones = self.columns(torch.ones(ROWS["edges"], 1))
+                        return self.columns(self.add(kind, "nodes", [ones], end=end))[0]._replace(end=at)
+        raise Uneven("takes numbers that differ from row to row and are no features, such as random ones")
 
     def columns(self, values: Tensor) -> list[Column]:
         """Like `entries`, but a constant becomes the result of a layer."""

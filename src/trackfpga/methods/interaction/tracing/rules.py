@@ -9,27 +9,18 @@ import torch
 from torch import Tensor
 
 from trackfpga.methods.interaction.program import ENDS, Column, End, Kind
-from trackfpga.methods.interaction.tracing.recording import ROWS, Recording, Unsupported
+from trackfpga.methods.interaction.tracing.recording import ROWS, Recording, Uneven, Unsupported
 
 MOVES = {
-    *(
-        "cat",
-        "stack",
-        "clone",
-        "copy",
-        "flip",
-        "roll",
-        "repeat",
-        "constant_pad_nd",
-        "_unsafe_view",
-        "unsafe_split",
-    ),
+    *("cat", "stack", "clone", "copy", "flip", "roll", "repeat", "constant_pad_nd", "_unsafe_view"),
     *("index", "index_select", "gather", "embedding", "index_copy", "index_fill", "fill", "zero", "where"),
     *("masked_fill", "nan_to_num", "squeeze", "unsqueeze", "t", "transpose", "isinf", "isneginf", "isnan"),
-    *("zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full"),
+    *("zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full", "unsafe_split"),
 }
 """Besides the views, these compute nothing from a feature, so torch can run them on tags."""
 KINDS: dict[str, Kind] = {"sum": "sum", "add": "sum", "mean": "mean", "amax": "max", "amin": "max"}
+BELOW_ALL = -1e8
+"""A maximum may start from this or less, in place of -inf."""
 
 
 def _numbers(values: Any) -> np.ndarray:
@@ -46,17 +37,28 @@ def _row_axis(values: Tensor) -> int:
     for axis, size in enumerate(values.shape):
         if size == ROWS["nodes"] or size % ROWS["edges"] == 0:
             return axis
-    raise Unsupported("works on rows that are neither the nodes nor the edges")
+    return 0
 
 
 def by_rows(rule: Callable[..., Tensor], *matrices: Tensor) -> Tensor:
-    """Run a rule on matrices. Edges that were doubled, to go both ways, are taken one copy at a time."""
-    copies = zip(*(own.split(ROWS["edges"]) for own in matrices), strict=True)
-    return torch.cat([rule(*own) for own in copies])
+    """Run a rule on matrices, which may hold the nodes or the edges several times over.
+
+    The copies follow each other if edges were doubled, and alternate if an axis of heads was flattened.
+    """
+    rows = len(matrices[0])
+    count = next((own for own in (ROWS["edges"], ROWS["nodes"]) if rows % own == 0), rows)
+    copies = rows // count
+    try:
+        return torch.cat(list(map(rule, *(own.split(count) for own in matrices))))
+    except Unsupported:
+        if copies == 1:
+            raise
+    results = [rule(*(own[copy::copies] for own in matrices)) for copy in range(copies)]
+    return torch.stack(results, 1).flatten(0, 1)
 
 
 def elementwise(rule: Callable[..., Tensor], *operands: Any) -> Tensor:
-    tensors = torch.broadcast_tensors(*map(torch.as_tensor, operands))
+    tensors = torch.atleast_1d(torch.broadcast_tensors(*map(torch.as_tensor, operands)))
     axis = _row_axis(tensors[0])
     moved = [own.movedim(axis, 0) for own in tensors]
     result = by_rows(rule, *(own.reshape(len(own), -1) for own in moved))
@@ -113,10 +115,14 @@ def _as_mean(recording: Recording, sums: Tensor, factors: Tensor) -> Tensor | No
 def divide(recording: Recording, a: Any, b: Any, *, rounding_mode: str | None = None) -> Tensor:
     if rounding_mode or recording.is_tagged(b):
         raise Unsupported("rounds, or divides by a feature")
-    return multiply(recording, a, 1 / torch.as_tensor(b).double())
+    try:
+        return multiply(recording, a, 1 / torch.as_tensor(b).double())
+    except Uneven:
+        raise Unsupported("divides by a number for each row, but is no mean at one end") from None
 
 
 def relu(recording: Recording, values: Tensor) -> Tensor:
+    values = values.masked_fill(values <= BELOW_ALL, 0)
     return elementwise(lambda own: recording.scaled(own, 1, relu=True), values)
 
 
@@ -154,6 +160,10 @@ def linear(
     return add(recording, products, bias, alpha=beta)
 
 
+def batched_product(recording: Recording, a: Tensor, b: Tensor) -> Tensor:
+    return over_features(False, recording, multiply(recording, a[..., None], b[:, None]), [2])
+
+
 def over_features(
     mean: bool, recording: Recording, values: Tensor, dims: Any = None, keepdim: bool = False, **_: Any
 ) -> Tensor:
@@ -176,9 +186,10 @@ def _affine(recording: Recording, values: Tensor, weight: Any, bias: Any) -> Ten
 
 
 def layer_norm(recording: Recording, values: Tensor, shape: Any, weight: Any, bias: Any, eps: float) -> Any:
-    if _row_axis(values) >= values.ndim - len(shape) or values.numel() != len(values) * np.prod(shape):
+    if _row_axis(values) >= values.ndim - len(shape):
         raise Unsupported("runs over other numbers than the features of one node or edge")
-    normalized = elementwise(partial(recording.operate, "normalize", epsilon=eps), values)
+    rows = values.reshape(-1, np.prod(shape))
+    normalized = by_rows(partial(recording.operate, "normalize", epsilon=eps), rows).reshape(values.shape)
     return _affine(recording, normalized, weight, bias), torch.empty(0), torch.empty(0)
 
 
@@ -216,11 +227,8 @@ def scatter(
     result = moved.reshape(len(moved), -1)
     messages = source.movedim(dim, 0).reshape(source.shape[dim], -1)
     index = index if index.ndim == 1 else index.movedim(dim, 0)
-    if (
-        len(result) != ROWS["nodes"]
-        or messages.shape[1] != result.shape[1]
-        or index[0].numel() not in (1 if index.ndim == 1 else messages.shape[1],)
-    ):
+    width = messages.shape[1]
+    if result.shape != (ROWS["nodes"], width) or (index.ndim > 1 and index[0].numel() != width):
         raise Unsupported("does not collect whole rows at the nodes")
     copies = zip(
         index.reshape(len(index), -1).split(ROWS["edges"]), messages.split(ROWS["edges"]), strict=True
@@ -249,7 +257,7 @@ def _aggregate(
     result = recording.operate(KINDS[reduce], messages, end=end)
     if include_self and KINDS[reduce] == "sum":
         return add(recording, result, base) if base.any() else result
-    if include_self and not base.isneginf().all():
+    if include_self and not (base <= BELOW_ALL).all():
         if base.any():
             raise Unsupported("starts a maximum from other values than 0 or -inf")
         return relu(recording, result)
@@ -280,11 +288,11 @@ def convert(_: Recording, values: Tensor, *, dtype: torch.dtype | None = None, *
     return values.to(dtype or values.dtype, copy=True)
 
 
-def equals(_: Recording, values: Tensor, other: Any) -> Tensor:
-    """No feature is infinite, so this finds only the nodes with no edge."""
-    if isinstance(other, Tensor) or np.isfinite(other):
+def compare(name: str, _: Recording, values: Tensor, other: Any) -> Tensor:
+    """No feature is that far out, so this finds only the nodes that a maximum left at its start."""
+    if isinstance(other, Tensor) or BELOW_ALL < other < np.inf:
         raise Unsupported
-    return values == other
+    return getattr(torch, name)(values, other)
 
 
 def read_out(*_: Any) -> Any:
@@ -309,6 +317,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "addmm": linear,
     "mm": lambda recording, a, b: linear(recording, 0, a, b),
     "mv": lambda recording, a, b: linear(recording, 0, a, b[:, None])[:, 0],
+    "bmm": batched_product,
     "sum": partial(over_features, False),
     "mean": partial(over_features, True),
     "native_layer_norm": layer_norm,
@@ -320,7 +329,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "index_add": index_add,
     "index_put": index_put,
     "_to_copy": convert,
-    "eq": equals,
+    **{name: partial(compare, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     "_local_scalar_dense": read_out,
 }
 """By the operator's name, without the underscore of one that works in place."""

@@ -14,10 +14,10 @@ Drafts = dict[str, Draft]
 
 def simplified(drafts: Drafts, sizes: tuple[int, int]) -> tuple[Program, dict[str, np.ndarray]]:
     """The last draft gives the logit. Return the program, and the matrix of each `dense`."""
-    drafts = _needed(drafts)
     count = 0
     while count != len(drafts):
         count = len(drafts)
+        drafts = _needed(drafts)  # a fold drops what has only weights of 0
         for name in list(drafts):
             _fold(drafts, name)
     names = _names(drafts)
