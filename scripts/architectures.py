@@ -153,7 +153,7 @@ def toy_graphs(count, seed=0, tracks=5, layers=4):
         near = (layer[None] - layer[:, None] == 1) & ((measured[0, None] - measured[0, :, None]).abs() < 0.3)
         edge_index = near.nonzero().T
         sender, receiver = edge_index
-        labels = (pid[sender] == pid[receiver]).float()
+        labels = (pid[sender] == pid[receiver]).to(x.dtype)
         graphs.append(Data(x=x, edge_index=edge_index, edge_attr=(x[receiver] - x[sender])[:, :2], y=labels))
     return graphs
 

@@ -71,7 +71,9 @@ def graphs_in(path):
 def test_other_forms_of_forward_are_exported(example, tmp_path, kind):
     export_checkpoint(module := kind(), example, tmp_path / "mine.safetensors", BLOCKS)
     ours = load_checkpoint(tmp_path / "mine.safetensors", (3, 2), {})
-    assert module.training and torch.equal(next(ours.parameters()), module.relation[0].weight)
+    assert module.training
+    graph = example.x, example.edge_index, example.edge_attr
+    torch.testing.assert_close(ours(*graph).sigmoid(), Theirs.forward(module.eval(), *graph).ravel())
     for name, blocks, message in (
         ("mine.pt", BLOCKS, "End it in"),
         ("x.safetensors", {"R1": "a"}, "none of our"),

@@ -26,7 +26,7 @@ SMALL_CORE = {"hardware.max_nodes": 24, "hardware.max_edges": 70, "hardware.test
 @pytest.mark.parametrize("kind", SIX, ids=lambda kind: kind.__name__)
 def test_an_architecture_keeps_its_auc_in_fixed_point(kind):
     """`scripts/measure_architectures.py` takes them through hls and rtl too."""
-    module = trained(kind, CALIBRATION, width=3)
+    module = trained(kind, CALIBRATION, width=4)
     model = from_torch(module, CALIBRATION)
     theirs = in_our_order(lambda graph: scores(module, graph), UNSEEN)
     np.testing.assert_allclose(scored(model, UNSEEN, "torch"), theirs, atol=1e-4)
@@ -134,7 +134,11 @@ def test_a_random_modules_firmware_is_exact_and_the_cost_model_knows_its_cycles(
     core = cores_of(model)[0]
     timed = core.timing(build(tmp_path / "rtl", core.field_map, "cxxrtl"), tmp_path / "rtl/bench/segment0")
     assert all(timed[key] == estimate(model)[key] for key in ("latency_cycles", "interval_cycles"))
-    if seed == 0:
-        blocks = tmp_path / "rtl/src/segment0_blocks.v"
-        blocks.write_text(re.sub(r"(\$signed\([^)]*\)) > ", r"\1 < ", blocks.read_text()))
-        assert "gives the logit" in cli("verify", tmp_path / "rtl", status=1).stderr
+
+
+def test_a_maximum_that_keeps_the_least_is_caught(tmp_path):
+    model = from_torch(Random(["max"], 0, edge_features=False), CALIBRATION, bits=5)
+    write_project(model.with_settings(SMALL_CORE), "rtl", tmp_path)
+    blocks = tmp_path / "src/segment0_blocks.v"
+    blocks.write_text(re.sub(r"(\$signed\([^)]*\)) > ", r"\1 < ", blocks.read_text()))
+    assert "gives the logit" in cli("verify", tmp_path, status=1).stderr

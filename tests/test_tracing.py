@@ -63,9 +63,13 @@ def by_hand_mean(x, m, s, r, _):
     return torch.zeros(len(x), 3).index_add_(0, r, m) / count.clamp(min=1).unsqueeze(1)
 
 
-def max_from_infinity(x, m, s, r, _):
-    most = torch.full_like(x, -torch.inf).scatter_reduce(0, wide(r), m, "amax")
-    return torch.where(most.isinf(), 0, most)
+def max_from(start, mended):
+    return lambda x, m, s, r, _: mended(torch.full_like(x, start).scatter_reduce(0, wide(r), m, "amax"))
+
+
+def two_heads(x, m, s, r, _):
+    heads = F.layer_norm(torch.stack([x, x.tanh()], 1) @ torch.ones(3, 3).tril(), [3])
+    return scatter(heads[s], r, 0, len(x), "mean").sum(1)
 
 
 def in_place(x, m, s, r, _):
@@ -106,7 +110,15 @@ IDIOMS = {
     ),
     "degree as a feature": lambda x, m, s, r, _: torch.cat([x[:, :2], degree(r, len(x))[:, None]], 1),
     "mean by hand": by_hand_mean,
-    "max from infinity": max_from_infinity,
+    "max from infinity": max_from(-torch.inf, lambda most: torch.where(most.isfinite(), most, 0)),
+    "max from far below": max_from(-1e9, lambda most: most.masked_fill(most == -1e9, 0)),
+    "max into a ReLU": max_from(-torch.inf, torch.relu),
+    "nodes with no edge masked": lambda x, m, s, r, _: x * (degree(r, len(x)) > 0)[:, None],
+    "two heads": two_heads,
+    "both ends at once": lambda x, m, s, r, _: scatter(
+        F.layer_norm(x[torch.stack([s, r])], [3]).sum(0), r, 0, len(x)
+    ),
+    "einsum": lambda x, m, s, r, _: scatter(torch.einsum("ef,ef->e", x[s], m)[:, None] * m / 9, r, 0, len(x)),
     "in place": in_place,
     "chunk and index_put_": halves,
     "both ways at once": lambda x, m, s, r, _: scatter(
@@ -128,6 +140,7 @@ PARTS = {
     "GraphConv": lambda: pyg.GraphConv(3, 3, aggr="max", flow="target_to_source"),
     "GINConv": lambda: pyg.GINConv(pyg.MLP([3, 4, 3], norm="batch_norm", act="tanh"), train_eps=True),
     "ResGatedGraphConv": lambda: pyg.ResGatedGraphConv(3, 3),
+    "GatedGraphConv": lambda: pyg.GatedGraphConv(3, 2),
     "several aggregations": lambda: pyg.SAGEConv(-1, 3, aggr=["sum", "max"]),
 }
 
@@ -170,6 +183,7 @@ def test_batch_norm_relu_and_a_difference_cost_no_operation_and_the_module_is_le
         (lambda x, m, s, r, _: x - x.mean(0), None, "runs over all nodes"),
         (lambda x, m, s, r, _: x / (1 + x * x), None, "divides by a feature"),
         (lambda x, m, s, r, _: x if x[0, 0].item() else -x, None, "may depend on the data"),
+        (lambda x, m, s, r, _: x / (1 + degree(r, len(x)))[:, None], None, "no mean at one end"),
         (lambda x, m, s, r, _: x * (x > 0), None, "`gt` is not"),
         (lambda x, m, s, r, _: F.dropout(x), None, "such as random ones"),
         (lambda x, m, s, r, _: x + x.flip(0), None, "picked other than by"),
@@ -215,6 +229,7 @@ def test_what_the_trace_cannot_see_fails_the_check():
         (nn.Linear(3, 1), GRAPHS, "It must run on"),
         (pyg.SAGEConv(3, 1), GRAPHS, "one logit or probability for each edge"),
         (MeanNet, GRAPHS, "is no torch module"),
+        (torch.jit.script(nn.ReLU()), GRAPHS, "is TorchScript"),
         (MeanNet(), [], "There are no graphs"),
         (MeanNet(), ["g.npz"], "Graph 0: it lacks x, edge_index"),
     ],
@@ -228,7 +243,41 @@ def test_wrappers_and_loaders_make_no_difference():
     module = Around(by_hand_mean)
     plain = from_torch(module, GRAPHS).segments[0].integers
     assert from_torch(nn.DataParallel(module), DataLoader(GRAPHS, batch_size=4)).segments[0].integers == plain
-    assert from_torch(module.double(), iter(GRAPHS)).segments[0].integers == plain
+    edgeless = Data(x=GRAPHS[0].x, edge_index=torch.tensor([[], []]), edge_attr=torch.tensor([]))
+    assert from_torch(module, iter([edgeless, *GRAPHS])).segments[0].integers == plain
+
+
+def test_a_module_in_float64_is_traced_as_it_is():
+    torch.set_default_dtype(torch.float64)
+    try:
+        module = trained(InteractionNet, graphs := toy_graphs(6), steps=1)  # it keeps its last messages
+        model = from_torch(module, graphs)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    theirs = in_our_order(lambda graph: scores(module, graph), graphs)
+    np.testing.assert_allclose(scored(model, graphs, "torch"), theirs, atol=1e-5)
+
+
+def test_a_module_in_half_precision_is_left_so():
+    from_torch(module := Around(by_hand_mean).half(), GRAPHS)
+    assert module.head.weight.dtype == torch.float16
+
+
+def test_the_units_of_the_features_cost_no_bits():
+    class Differences(nn.Linear):
+        def forward(self, x, edge_index, edge_attr):
+            s, r = edge_index
+            return super().forward(torch.cat([x[r] - x[s], edge_attr], 1)).relu().sum(1)
+
+    torch.manual_seed(0)
+    errors = []
+    module = Differences(3, 8)
+    for units in (torch.ones(3), torch.tensor([1e-3, 1, 1e3])):
+        module.weight.data /= units
+        graphs = [Data(one.x * units, one.edge_index, one.edge_attr[:, :0]) for one in GRAPHS]
+        model = from_torch(module, graphs, bits=10)
+        errors.append(np.abs(scored(model, graphs, "fixed") - scored(model, graphs, "torch")).mean())
+    assert errors[1] < 2 * errors[0] < 0.01
 
 
 def npz_files(folder, graphs, factor=1):
@@ -253,9 +302,9 @@ def test_a_saved_model_reads_graphs_without_edge_features_and_says_what_precisio
     assert nodes["highest_seen"] == pytest.approx(1) and nodes["lowest"] == -2
     x = torch.cat([graph.x for graph in GRAPHS])
     beyond = (30 * x.abs() > 2 * x.abs().amax(0)).sum()
-    assert (
-        f"{beyond} of {x.numel()} input features saturate" in cli(*command, "--backend", "fixed", far).stderr
-    )
+    warning = f"{beyond} of {x.numel()} input features saturate"
+    assert warning in cli(*command, "--backend", "fixed", far).stderr
+    assert warning in cli("evaluate", "--model", model, far, "--out", tmp_path / "evaluated").stderr
 
 
 def test_too_few_bits_get_a_warning(monkeypatch):

@@ -7,7 +7,9 @@ import pandas as pd
 
 from trackfpga.core.graphs import Graphs
 from trackfpga.methods.interaction.components import components
+from trackfpga.methods.interaction.fixed import FixedProgram
 from trackfpga.methods.interaction.method import Interaction
+from trackfpga.methods.interaction.precision import precision_counts, warn_of_precision
 from trackfpga.methods.majority import majority_figures
 from trackfpga.methods.method import Output, backends_of, score_graphs
 from trackfpga.methods.tables import for_every_hit
@@ -52,6 +54,8 @@ class Edges(Interaction):
                 "beyond_capacity": lost,
             }
         if "fixed" in scores:
+            if isinstance(fixed := model.segments[0].integers, FixedProgram):
+                warn_of_precision(precision_counts(fixed, graphs[0], scores["fixed"]))
             figures["quantization"] = quantization_figures(labels, scores["torch"], scores["fixed"])
         return figures
 

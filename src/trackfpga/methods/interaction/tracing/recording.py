@@ -98,7 +98,8 @@ class Recording:
         rows = self.rows_of(values)
         pairs = zip(values.detach().double().numpy().T, self._numbers(values).T, strict=True)
         return [
-            self._column(own, tags, rows) if (tags >= 0).any() else self._untagged(own, rows) for own, tags in pairs
+            self._column(own, tags, rows) if (tags >= 0).any() else self._untagged(own, rows)
+            for own, tags in pairs
         ]
 
     def _ways(self, rows: Rows) -> dict[End | None, np.ndarray]:
