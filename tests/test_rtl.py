@@ -130,12 +130,13 @@ def test_a_project_of_release_0_1_is_still_verified(tmp_path):
     assert "row 26 gives" in cli("verify", project, status=1).stderr
 
 
-def test_the_ports_are_those_of_release_0_1_and_the_field_map_names_their_bits(tmp_path):
+def test_the_ports_of_release_0_1_keep_their_places_and_the_field_map_names_their_bits(tmp_path):
     write_project(load_model(TINY), "rtl", tmp_path)
     old, new = ((project / "src/triplets_core.v").read_text() for project in (RELEASED, tmp_path))
     ports = re.findall(r"(input|output) +wire (\[\d+:0\] )?(\w+)", old)
     assert re.findall(r"\w+", re.search(r"triplets_core\((.*?)\)", new, re.S)[1]) == [
-        name for *_, name in ports
+        *(name for *_, name in ports),
+        *("s_triplets_tid", "m_scores_tid", "m_scores_overflow"),
     ]
     assert all(f"{way} {bits.replace('[0:0] ', '')}{name};" in new for way, bits, name in ports)
     triplets, _ = json.loads((tmp_path / "fields.json").read_text())["triplets"]["streams"]

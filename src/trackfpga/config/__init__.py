@@ -1,6 +1,7 @@
 """The typed YAML config."""
 
 from trackfpga.config.hardware import Hardware, Hls, Kernel, OpenCl, Sycl
+from trackfpga.config.interface import Frozen, Interface
 from trackfpga.config.learning import Aware, Network, Quantization, Training
 from trackfpga.config.loading import load_config, override, parse_overrides
 from trackfpga.config.panda import Conditions, Filters, GraphRules, Simulation
@@ -25,9 +26,11 @@ __all__ = [
     "Filters",
     "Following",
     "Frames",
+    "Frozen",
     "GraphRules",
     "Hardware",
     "Hls",
+    "Interface",
     "Kernel",
     "Layered",
     "Network",

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
+from trackfpga.config.interface import Interface
 from trackfpga.config.section import ONE_OR_MORE, Section
 from trackfpga.core import limits
 
@@ -172,6 +173,7 @@ class Hardware(Section):
     """What runs the Verilog. CXXRTL comes with the package and needs only g++."""
     test_graphs: int = Field(200, ge=1)
     """Events in each core's test vectors. Empty, full and extreme ones are added to them."""
+    interface: Interface = Interface()
     hls: Hls = Hls()
     opencl: OpenCl = OpenCl()
     sycl: Sycl = Sycl()

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from trackfpga.config.interface import Frozen
 from trackfpga.config.section import ONE_OR_MORE, Section
 
 Units = Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], ONE_OR_MORE, Field(max_length=8)]
@@ -140,6 +141,9 @@ class Quantization(Section):
     model, a transformer takes 8, and triplets 7."""
     max_auc_loss: float = Field(0.003, ge=0)
     """AUC that the fixed-point model may lose on the validation events, before there is a warning."""
+    frozen: tuple[Frozen, ...] = ()
+    """Each segment's input scaling and formats, so that a retrained model has the same ports. Copy it from
+    `frozen.yaml` in the bundle of the model that it is to replace."""
     aware: Aware = Aware()
 
     @model_validator(mode="after")

@@ -184,5 +184,9 @@ class Config(Design):
             raise ValueError("quantization.aware needs a fixed-point model, so give quantization.bits")
         if network.checkpoint and network.scaling == "fitted":
             raise ValueError("a checkpoint needs the network.scaling of its training: thesis or identity")
+        if quantization.frozen and not (self.hardware.max_nodes and self.hardware.max_edges):
+            raise ValueError(
+                "`quantization.frozen` needs `hardware.max_nodes` and `max_edges`, which size ports"
+            )
         self.spec.check(self)
         return self

@@ -56,7 +56,7 @@ RTL = Backend(
     write=lambda model, folder, hits: core_kind(model.design).write_rtl(model, folder, hits),
     check=_check_rtl,
     checked_by="rtl-simulation",
-    hardware_keys=(*RTL_SHAPE, "part", "clock_ns", "simulator", "vendor.implement"),
+    hardware_keys=(*RTL_SHAPE, "interface", "part", "clock_ns", "simulator", "vendor.implement"),
 )
 HLS = Backend(
     write=lambda model, folder, hits: core_kind(model.design).write_hls(model, folder, hits),

@@ -38,7 +38,7 @@ def estimated(core: Core, latency: int, interval: float | None, blocks: Mapping[
     """Return the entry of a core in `synth.json`. `blocks` has the LUTs of each of its parts."""
     return dict.fromkeys(FIGURES) | {
         "part": core.hardware.part,
-        "top": f"{core.name}_core",
+        "top": f"{core.hardware.interface.prefix}{core.name}_core",
         "sources": [],
         "latency_cycles": latency,
         "interval_cycles": interval,

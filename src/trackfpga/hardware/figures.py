@@ -8,7 +8,7 @@ from trackfpga.config.parts import PARTS
 from trackfpga.core.tools import parallel_map
 from trackfpga.hardware.core import Core, core_kind, cores_of, measured_backend
 from trackfpga.hardware.projects import verify
-from trackfpga.hardware.rtl.project import sources, vectors_folder
+from trackfpga.hardware.rtl.project import read_field_map, sources, top_module, vectors_folder
 from trackfpga.hardware.rtl.simulation import build
 from trackfpga.hardware.yosys import map_core
 from trackfpga.nn.model import Model
@@ -66,13 +66,13 @@ def rtl_figures(
     """Time the cores by simulation. `mapped` gives the area and delay for a core's name."""
 
     def timing(core: Core) -> dict[str, Any]:
-        bench = build(project, core.field_map, core.hardware.simulator)
+        bench = build(project, read_field_map(project, core.name), core.hardware.simulator)
         return core.timing(bench, vectors_folder(project, core.name))
 
     def figures(core: Core) -> dict[str, Any]:
         return {
             "part": core.hardware.part,
-            "top": f"{core.name}_core",
+            "top": top_module(project, core.name),
             "sources": [f"{project.name}/{source}" for source in sources(project, core.name)],
             **(core.simulated(project) or timing(core)),
             **mapped(core.name),

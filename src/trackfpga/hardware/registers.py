@@ -24,7 +24,7 @@ class Register:
     meaning: str
     count: int = 1
     signed: bool = False
-    kind: Literal["setting", "counter"] = "setting"
+    kind: Literal["setting", "counter", "constant"] = "setting"
 
     @property
     def low(self) -> int:
@@ -36,7 +36,7 @@ class Register:
 
     @property
     def access(self) -> str:
-        return "r" if self.kind == "counter" else "rw" if self.count == 1 else "w"
+        return "r" if self.kind != "setting" else "rw" if self.count == 1 else "w"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from trackfpga.config import Config, Design
+from trackfpga.config import Config, Design, Frozen
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.core.lazy import resolved
@@ -78,6 +78,10 @@ class Method(ModelRules):
 
     def quantize(self, config: Config, segment: Segment, train: Graphs) -> FixedModel:
         """Return the fixed-point model of a trained segment, calibrated on `train`."""
+        raise NotImplementedError
+
+    def quantize_frozen(self, config: Config, segment: Segment, train: Graphs, frozen: Frozen) -> FixedModel:
+        """Likewise with a given scaling and formats, if its spec lists `quantization.frozen`."""
         raise NotImplementedError
 
     def review(self, config: Config, segment: Segment, validation: Graphs) -> None:

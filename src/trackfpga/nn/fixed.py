@@ -3,6 +3,7 @@
 Every back end is generated from one, and must equal it in every bit.
 """
 
+import zlib
 from bisect import bisect_left
 from typing import ClassVar
 
@@ -27,6 +28,11 @@ class FixedModel(BaseModel, frozen=True):
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
+
+    @property
+    def checksum(self) -> int:
+        """32 bits that tell it from another model."""
+        return zlib.crc32(self.model_dump_json().encode())
 
     @property
     def types(self) -> dict[str, str]:

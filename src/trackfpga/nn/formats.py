@@ -1,5 +1,6 @@
 """Fixed-point number formats, with the rules of `ap_fixed`."""
 
+import re
 from typing import Self
 
 import numpy as np
@@ -41,6 +42,17 @@ class Format(BaseModel, frozen=True):
         """Return the finest format of `bits` bits whose range holds `share` of the real `values`."""
         integer_bits = int(np.frexp(np.quantile(np.abs(values), share))[1])
         return cls(bits=bits, fraction=bits - signed - integer_bits, signed=signed)
+
+    @classmethod
+    def of_ap_type(cls, name: str) -> Self:
+        """The inverse of `ap_type`.
+
+        >>> Format.of_ap_type("ap_ufixed<8,-1>").ap_type
+        'ap_ufixed<8,-1,AP_TRN,AP_WRAP>'
+        """
+        bits, integer_bits = map(int, re.findall(r"-?\d+", name))
+        rules = {"signed": "ufixed" not in name, "rounds": "AP_RND" in name, "saturates": "AP_SAT" in name}
+        return cls(bits=bits, fraction=bits - integer_bits, **rules)
 
     @property
     def low(self) -> int:

@@ -83,8 +83,17 @@ def quantize_networks(config: Config, graphs_stage: Path, train_stage: Path, out
     train, validation = (load_graphs(graphs_stage, share) for share in ("train", "validation"))
     fixed = {}
     aware = config.quantization.aware
+    frozen = {own.segment: own for own in config.quantization.frozen}
+    if frozen and sorted(own.segment for own in config.quantization.frozen) != sorted(train):
+        raise InputError(
+            f"`quantization.frozen` must have one entry for each of the segments {sorted(train)}. "
+            "Copy it from the bundle of a model with these segments."
+        )
     for number, own in progress(_segments(config, train_stage).items(), "quantizing", unit="segment"):
-        integers: Any = method_of(config).quantize(config, own, train[number])
+        if frozen:
+            integers: Any = method_of(config).quantize_frozen(config, own, train[number], frozen[number])
+        else:
+            integers = method_of(config).quantize(config, own, train[number])
         if aware.epochs:
             chosen = _first(config, train[number])
             watch = Watch(state=resume_folder(out) / f"segment{number}")

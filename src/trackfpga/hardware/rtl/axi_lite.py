@@ -53,20 +53,20 @@ class AxiLite(Block):
             m.d.sync += self.rdata.eq(self.found)
 
 
-def add_slave(m: Module, core: Any, registers: RegisterMap, counters: Mapping[str, Value]) -> AxiLite:
-    """Join a slave to the ports `s_axi_*` of `core`. Settings are read back from a copy here."""
+def add_slave(m: Module, core: Any, registers: RegisterMap, values: Mapping[str, Value]) -> AxiLite:
+    """Join a slave to the ports `s_axi_*` of `core`. A setting that is not among `values` gets a copy."""
     ports = axi_ports(registers.address_bits)
     inputs = {name: getattr(core, PREFIX + name) for name, port in ports.items() if port.flow == In}
     slave = blocks.add(m, "bus", AxiLite(registers.address_bits), **inputs)
     m.d.comb += [
         getattr(core, PREFIX + name).eq(getattr(slave, name)) for name in ports if name not in inputs
     ]
-    readable = dict(counters)
+    readable = dict(values)
     for register in (own for own in registers.registers if own.access == "rw"):
-        copy = Signal(range(register.low, register.high + 1), name=register.name, reset_less=True)
+        shape = range(register.low, register.high + 1)
+        held = readable.setdefault(register.name, Signal(shape, name=register.name, reset_less=True))
         with m.If(slave.write & (slave.address == registers.addresses[register.name])):
-            m.d.sync += copy.eq(slave.written)
-        readable[register.name] = copy
+            m.d.sync += held.eq(slave.written)
     with m.Switch(slave.wanted):
         for name, value in readable.items():
             with m.Case(registers.addresses[name]):

@@ -12,7 +12,7 @@ import pandas as pd
 from trackfpga.core.errors import CheckError, InputError
 from trackfpga.core.tools import run_tool
 from trackfpga.hardware.bench import REMEDY, STALL_PERCENT
-from trackfpga.hardware.rtl.streams import FieldMap, Stream, Words
+from trackfpga.hardware.rtl.streams import PORT_OF, FieldMap, Stream, Words
 
 
 class Streamed(NamedTuple):
@@ -50,17 +50,17 @@ class Bench:
         """Send `inputs`, with random bits in their padding. Any difference from `expected` is a `CheckError`.
 
         `name_of` says what a word and lane of the output stand for. Of the words that `undefined` marks,
-        only `tlast` is compared.
+        the records and `tuser` are not compared.
         """
         *_, stream = streams = self.field_map.streams
         label = f"rtl, {self.field_map.core}"
-        if not (expected.keep.any() if stream.keep else len(expected.last)):
+        checked = np.ones((len(expected.last), 1), bool) if undefined is None else ~undefined[:, None]
+        if not ((expected.keep & checked).any() if stream.keep else checked.any()):
             raise CheckError(f"{label}: the vectors hold no result, so nothing was checked.")
+        inputs, expected = tagged(self.field_map, inputs, expected)
         wanted = stream.pack(expected)
-        given, passed, broken = self._simulate([*map(_with_noise, streams, inputs), wanted], stall_percent)
-        checked = np.ones((len(wanted), 1), bool) if undefined is None else ~undefined[:, None]
-        defined = _defined(stream, expected) & checked
-        defined[:, stream.payload["tdata"]] = True  # tlast
+        given, passed, broken = self._simulate([*map(with_noise, streams, inputs), wanted], stall_percent)
+        defined = defined_bits(stream, expected, undefined)
         for word, bit in np.argwhere((given != wanted[: len(given)]) & defined[: len(given)])[:1]:
             lane, cause = _difference(stream, given[word], wanted[word], bit)
             raise CheckError(f"{label}: {name_of(word, lane)} {cause}.\n{REMEDY}")
@@ -86,26 +86,39 @@ class Bench:
         return given.reshape(-1, packed[-1].shape[1]), cycles, broken
 
 
-def _with_noise(stream: Stream, words: Words) -> np.ndarray:
+def tagged(field_map: FieldMap, inputs: Sequence[Words], expected: Words) -> tuple[list[Words], Words]:
+    """Give each packet a random id, which only its first word carries. Expect that, and the overflow flag."""
+    first, *others = inputs
+    ids = np.random.default_rng(0).integers(1 << 64, size=len(first.last), dtype=np.uint64)
+    flags = [own.overflows(words) for own, words in zip(field_map.streams, [*inputs, expected], strict=True)]
+    overflow = np.any(flags, axis=0)[expected.packet] & expected.last
+    answer = expected._replace(id=ids[first.starts][expected.packet], overflow=overflow)
+    return [first._replace(id=ids), *others], answer
+
+
+def with_noise(stream: Stream, words: Words) -> np.ndarray:
     bits = stream.pack(words)
     noise = np.random.default_rng(0).integers(2, size=bits.shape, dtype=np.uint8)
-    return np.where(_defined(stream, words), bits, noise)
+    return np.where(defined_bits(stream, words), bits, noise)
 
 
-def _defined(stream: Stream, words: Words) -> np.ndarray:
-    """Return which bits of the packed words carry something: all but the padding in `tdata`."""
+def defined_bits(stream: Stream, words: Words, undefined: np.ndarray | None = None) -> np.ndarray:
+    """Return which bits of the packed words carry something: all but the padding among the records."""
     counted = words.keep if stream.keep or stream.is_input else np.ones_like(words.keep)
     fields = np.broadcast_to(-counted[..., None].astype(np.int64), words.records.shape)
     defined = stream.pack(words._replace(records=fields)) > 0
-    defined[:, stream.payload["tdata"] :] = True
+    defined[:, stream.parts["records"] :] = True
+    if undefined is not None:
+        for part in {"records", "user"} & stream.parts.keys():
+            defined[undefined, stream.spans[part]] = False
     return defined
 
 
 def _difference(stream: Stream, given: np.ndarray, expected: np.ndarray, bit: int) -> tuple[int, str]:
     """Return the lane in which two packed words differ at `bit`, and how."""
-    if bit >= stream.payload["tdata"]:
-        ports = np.repeat(list(stream.payload), list(stream.payload.values()))
-        return 0, f"is in a word with a wrong {ports[bit]}"
+    if bit >= stream.parts["records"]:
+        part = np.repeat(list(stream.parts), list(stream.parts.values()))[bit]
+        return 0, f"is in a word with a wrong {PORT_OF.get(part, 'tdata')}"
     lane, place = divmod(bit, stream.record_bits)
     field = np.searchsorted(stream.first_bits, place, "right") - 1
     ours, theirs = stream.unpack(np.stack([given, expected])).records[:, lane, field]

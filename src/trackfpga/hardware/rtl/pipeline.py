@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from amaranth.hdl import Cat, ClockDomain, ClockSignal, Instance, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, ClockDomain, ClockSignal, Instance, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 
 from trackfpga.hardware.rtl import blocks
@@ -33,6 +33,10 @@ class Pipeline(wiring.Component):
     """
 
     _MustUse__silence = True  # the cost model builds designs that it never elaborates
+
+    packets_in_flight = 1
+    """The most that it must hold at once to keep its rate. The `Shell` keeps a tag for each."""
+    cut: Signal | None = None
 
     def __init__(self, field_map: FieldMap) -> None:
         ports = field_map.ports.items()
@@ -97,6 +101,11 @@ class Pipeline(wiring.Component):
         end = cycle + lane.cycles
         return self.register(name, Mux(self.at(valid, end), computed, 0) if valid else computed, end)
 
+    def logit_cut(self, logit_bits: int) -> Signal:
+        """Return the least logit that passes. The `Shell` drives it with a constant, or from a register."""
+        self.cut = Signal(signed(logit_bits + 1), name="logit_cut")
+        return self.cut
+
     def send_scores(
         self, take: Timed, last: Timed, keep: Timed, logits: list[Timed], depth_bits: int
     ) -> Signal:
@@ -108,7 +117,7 @@ class Pipeline(wiring.Component):
         axi = self.axi(stream)
         end = logits[0].cycle
         kept = self.at(keep, end)
-        cut = self.field_map.constants["logit_cut"]
+        cut = self.logit_cut(len(logits[0].signal))
         passes = Cat(own & (logit.signal.as_signed() >= cut) for own, logit in zip(kept, logits, strict=True))
         word = Cat(self.at(last, end), passes, kept, *(logit.signal for logit in logits))
         inputs = {"reserve": take.signal, "write": self.at(take, end, reset=True), "ready": axi.tready}

@@ -1,8 +1,10 @@
 """The files of a Verilog project: sources, field maps, the clock and Vivado's scripts."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
 
@@ -12,32 +14,92 @@ from trackfpga.core.templating import render
 from trackfpga.hardware.rtl.streams import FieldMap
 
 if TYPE_CHECKING:
+    from trackfpga.hardware.registers import RegisterMap
     from trackfpga.hardware.rtl.pipeline import Pipeline
 
 FIELD_MAPS = TypeAdapter(dict[str, FieldMap])
+VALUES = TypeAdapter(dict[str, dict[str, int]])
+OF_THE_MODEL = ("logit_cut", "model_id")
+"""The constants that go into `values.json`, so that `fields.json` can stay as it is for a new model."""
 PARTS_OF_A_CORE = ("blocks", "lanes", "core")
+TOP = "trackfpga_top"
+TOP_SOURCE = f"src/{TOP}.v"
+MODULE_NAME = re.compile(r"^module \\?([\w.$]+)", re.MULTILINE)
 
 
 def write_cores(
-    folder: Path, cores: Sequence["Pipeline"], hardware: Hardware, more: Mapping[str, str]
+    folder: Path,
+    cores: Sequence["Pipeline"],
+    hardware: Hardware,
+    more: Mapping[str, str],
+    *,
+    with_top: bool = False,
 ) -> None:
     """Write a project of `cores`. `more` has the text of its other files, such as `README.md`."""
-    from trackfpga.hardware.rtl.verilog import to_verilog  # Amaranth is slow to import
+    from trackfpga.hardware.rtl.shell import Shell  # Amaranth is slow to import
+    from trackfpga.hardware.rtl.top import AllCores
+    from trackfpga.hardware.rtl.verilog import to_verilog
 
-    field_maps = {core.field_map.core: core.field_map for core in cores}
-    files = {"fields.json": FIELD_MAPS.dump_json(field_maps, indent=2).decode()}
-    for name, core in zip(field_maps, cores, strict=True):
-        top, blocks = to_verilog(core, f"{name}_core", name)
-        lanes = "\n".join(lane.verilog for lane in core.lanes)
-        files |= dict(zip(_own_files(name), (blocks, lanes, top), strict=True)) | vivado_files(name, hardware)
-    write_files(folder, files | dict(more))
+    prefix = hardware.interface.prefix
+    shells = {core.field_map.core: Shell(core, hardware.interface) for core in cores}
+    files = field_files([shell.field_map for shell in shells.values()])
+    verilog: dict[str, str] = {}
+    for name, shell in shells.items():
+        top, blocks = to_verilog(shell, f"{name}_core", name)
+        lanes = "\n".join(lane.verilog for lane in shell.core.lanes)
+        verilog |= zip(_own_files(name), (blocks, lanes, top), strict=True)
+        files |= vivado_files(name, f"{prefix}{name}_core", _own_files(name), hardware)
+        if shell.registers:
+            files |= driver_files(shell.registers, {"registers": shell.values})
+    if with_top:
+        verilog[TOP_SOURCE] = to_verilog(AllCores(shells), TOP, TOP)[0]
+        files |= vivado_files("top", prefix + TOP, list(verilog), hardware)
+    write_files(folder, files | prefixed(verilog, prefix) | dict(more))
 
 
-def vivado_files(core: str, hardware: Hardware) -> dict[str, str]:
-    """Return the text of a core's script and of the clock's constraint, by their paths in the project."""
+def field_files(field_maps: Sequence[FieldMap]) -> dict[str, str]:
+    """Return the text of `fields.json` and of `values.json`."""
+    fields = {own.core: own.model_dump(mode="json") for own in field_maps}
+    values = {
+        core: {name: own["constants"].pop(name) for name in OF_THE_MODEL if name in own["constants"]}
+        for core, own in fields.items()
+    }
+    return {"fields.json": json.dumps(fields, indent=2), "values.json": json.dumps(values, indent=2)}
+
+
+def driver_files(registers: "RegisterMap", values: Mapping[str, Any]) -> dict[str, str]:
+    files = registers.files() | {f"{registers.core}_registers.json": json.dumps(values)}
+    return {f"driver/{name}": text for name, text in files.items()}
+
+
+def prefixed(verilog: Mapping[str, str], prefix: str) -> dict[str, str]:
+    """Put `prefix` before the name of every module that these files define."""
+    if not prefix:
+        return dict(verilog)
+    modules = {name for text in verilog.values() for name in MODULE_NAME.findall(text)}
+    # A module's name follows `module`, or starts the line of an instance.
+    named = re.compile(r"^((?:module | +)\\?)([\w.$]+)", re.MULTILINE)
+    return {
+        path: named.sub(lambda found: found[1] + prefix * (found[2] in modules) + found[2], text)
+        for path, text in verilog.items()
+    }
+
+
+def module_in(path: Path, name: str) -> str:
+    """Return what a file calls the module `name`, which may have a prefix there."""
+    found = MODULE_NAME.findall(path.read_text(encoding="utf-8", errors="replace")) if path.exists() else []
+    return next((module for module in found if module.endswith(name)), name)
+
+
+def top_module(folder: Path, core: str) -> str:
+    return module_in(folder / _own_files(core)[-1], f"{core}_core")
+
+
+def vivado_files(name: str, top: str, verilog: Sequence[str], hardware: Hardware) -> dict[str, str]:
+    """Return the text of the script that builds `top` and of the clock's constraint, by their paths."""
     template = Path(__file__).with_name("vivado.tcl.j2")
     return {
-        script(core).as_posix(): render(template, name=core, hardware=hardware, sources=_own_files(core)),
+        script(name).as_posix(): render(template, name=name, top=top, hardware=hardware, sources=verilog),
         "vivado/clock.xdc": f"create_clock -name aclk -period {hardware.clock_ns} [get_ports aclk]\n",
     }
 
@@ -62,16 +124,19 @@ def sources(folder: Path, core: str) -> list[str]:
     if not has_own_bench(folder):
         return _own_files(core)
     library = sorted(f"src/{path.name}" for path in folder.glob("src/trackfpga_*.v"))
-    return [name for name in library if name != "src/trackfpga_top.v"] + _own_files(core)[1:]
+    return [name for name in library if name != TOP_SOURCE] + _own_files(core)[1:]
 
 
 def read_field_map(folder: Path, core: str) -> FieldMap:
+    """Return the ports as they were written, with the constants of the model."""
     try:
-        return FIELD_MAPS.validate_json((folder / "fields.json").read_bytes())[core]
+        field_map = FIELD_MAPS.validate_json((path := folder / "fields.json").read_bytes())[core]
+        if "logit_cut" in field_map.constants:  # an older project
+            return field_map
+        values = VALUES.validate_json((path := folder / "values.json").read_bytes())[core]
     except (OSError, ValueError, KeyError) as error:
-        raise InputError(
-            f"{folder / 'fields.json'} is missing or damaged. Run `trackfpga convert` again."
-        ) from error
+        raise InputError(f"{path} is missing or damaged. Run `trackfpga convert` again.") from error
+    return field_map.model_copy(update={"constants": field_map.constants | values})
 
 
 def script(core: str) -> Path:

@@ -7,14 +7,16 @@ from pathlib import Path
 from trackfpga.core.tools import find_tool, run_tool, run_yosys, yosys_folder
 from trackfpga.hardware.building import cached_program, compile_cpp
 from trackfpga.hardware.rtl.bench import Bench
-from trackfpga.hardware.rtl.project import sources, vectors_folder
+from trackfpga.hardware.rtl.project import sources, top_module, vectors_folder
 from trackfpga.hardware.rtl.streams import FieldMap
 
 
 def build(folder: Path, field_map: FieldMap, simulator: str) -> Bench:
     """Return the stream bench round a core, built from the Verilog in `folder` as it is now."""
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as work:
-        (header := Path(work, "device.h")).write_text(_device_header(field_map))
+        (header := Path(work, "device.h")).write_text(
+            _device_header(field_map, top_module(folder, field_map.core))
+        )
         files = {"bench.cpp": Path(__file__).with_name("bench.cpp"), "device.h": header}
         return Bench(_compiled(folder, field_map.core, simulator, files), field_map)
 
@@ -25,7 +27,7 @@ def build_own_bench(folder: Path, core: str, simulator: str) -> Path:
     return _compiled(folder, core, simulator, {path.name: path for path in files})
 
 
-def _device_header(field_map: FieldMap) -> str:
+def _device_header(field_map: FieldMap, top: str) -> str:
     def port(name: str) -> str:
         is_input, bits = field_map.ports[name]
         return f"PORT({name}, p_{name.replace('_', '__')}, {bits}, {int(is_input)})"
@@ -34,7 +36,6 @@ def _device_header(field_map: FieldMap) -> str:
     for stream in field_map.streams:
         ports = ", ".join(port(f"{stream.name}_{name}") for name in ("tvalid", "tready", *stream.payload))
         streams.append(f'Stream("{stream.name}", {{{ports}}})')
-    top = f"{field_map.core}_core"
     return (
         f'#define VERILATED V{top}\n#define VERILATED_HEADER "V{top}.h"\n'
         f"#define CXXRTL_MODULE p_{top.replace('_', '__')}\n#define STREAMS {', '.join(streams)}\n"
@@ -45,7 +46,7 @@ def _compiled(folder: Path, core: str, simulator: str, bench: Mapping[str, Path]
     verilog = sources(folder, core)
     files = {name: folder / name for name in verilog} | dict(bench)
     builder = {"cxxrtl": _with_cxxrtl, "verilator": _with_verilator}[simulator]
-    return cached_program(simulator, files, lambda work: builder(work, f"{core}_core", verilog))
+    return cached_program(simulator, files, lambda work: builder(work, top_module(folder, core), verilog))
 
 
 def _with_cxxrtl(work: Path, top: str, verilog: list[str]) -> Path:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from amaranth.back import rtlil
-from amaranth.hdl import ClockDomain, ClockSignal, Fragment, Instance, Module, ResetSignal, Value
+from amaranth.hdl import ClockDomain, ClockSignal, Fragment, Instance, Module, ResetSignal, Signal, Value
 from amaranth.lib import wiring
 
 from trackfpga.core.tools import run_yosys
@@ -17,9 +17,9 @@ from trackfpga.core.tools import run_yosys
 TIDY = (
     "proc -noopt -norom; delete *_ram_*/t:$meminit_v2; memory_collect; techmap -max_iter 1 -map widths.v; "
     "opt_clean; opt_dff; opt_clean -purge; attrmap -modattr -remove top -remove generator; "
-    "attrmap -remove src -remove module_not_derived -remove force_downto"
+    "attrmap -remove src -remove power_up -remove module_not_derived -remove force_downto"
 )
-ZERO_AT_POWER_UP = re.compile(r"attribute \\init \d+'0+\n")
+ZERO_AT_POWER_UP = re.compile(r"(?<!power_up 1\n  )attribute \\init \d+'0+\n")
 MODULE = re.compile(r"^module (\S+?) ?\(.*?^endmodule\n", re.MULTILINE | re.DOTALL)
 
 
@@ -75,6 +75,11 @@ class Library:
             self.comments[name] = f"{type(block).__name__}({arguments})\n{inspect.getdoc(block)}"
         connections = [(way, port, value) for port, (way, value) in ports.items()]
         return Instance(name, ("i", "clk", ClockSignal()), ("i", "rst", ResetSignal()), *connections)
+
+
+def at_power_up(name: str, shape: Any, value: int) -> Signal:
+    """Return a register that has `value` when the chip is configured, and that no reset changes."""
+    return Signal(shape, name=name, init=value, reset_less=True, attrs={"power_up": 1})
 
 
 def ports_of(component: wiring.Component) -> dict[str, tuple[str, Value]]:

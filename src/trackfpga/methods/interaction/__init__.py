@@ -25,7 +25,7 @@ TRACKLETS = MethodSpec(
     graph_keys=("conditions", "filters", "graphs"),
     network_keys=("network",),
     quantization_keys=tuple(
-        f"quantization.{key}" for key in ("bits", "aware", "tolerance", "precision", "max_auc_loss")
+        f"quantization.{key}" for key in ("bits", "aware", "tolerance", "precision", "max_auc_loss", "frozen")
     ),
     hardware_keys=tuple(f"hardware.{key}" for key in CORE_KEYS),
     adjustable=("conditions", "filters", "tracking"),

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trackfpga.config import Quantization
+from trackfpga.config import Frozen, Quantization
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.core.logistic import expit
 from trackfpga.methods.interaction.fixed import FixedProgram, read
 from trackfpga.methods.interaction.floating import FloatNetwork
+from trackfpga.methods.interaction.freezing import frozen_network
 from trackfpga.methods.interaction.program import AGGREGATIONS, INPUTS, columns_of
 from trackfpga.methods.interaction.ranges import BitsSearch, beyond_tolerance, by_ranges
 from trackfpga.nn.dense import Dense
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def quantize_network(
-    network: "Learner", scaling: Scaling, graphs: Graphs, settings: Quantization
+    network: "Learner", scaling: Scaling, graphs: Graphs, settings: Quantization, frozen: Frozen | None = None
 ) -> FixedProgram:
     """Return the fixed-point model of an interaction network, or of a traced one.
 
@@ -40,6 +41,7 @@ def quantize_network(
         scaling: That of its training.
         graphs: The first few hundred calibrate the formats. Labels play no part.
         settings: One width in bits, one type, or the mean score difference that the widths may cause.
+        frozen: The input scaling and the formats to keep, from an earlier model.
 
     Example:
         >>> segment = model.segments[1]
@@ -47,16 +49,21 @@ def quantize_network(
         True
     """
     floating = FloatNetwork.of(network, scaling)
+    if frozen:
+        floating = frozen_network(floating, frozen)
     if settings.bits:
         return by_ranges(floating, floating.trace(sample_of(graphs), {}), settings.bits)
     if settings.uniform_bits:
         return _uniform(floating, sample_of(graphs), settings)
-    return width_search(network, scaling, graphs).cheapest(settings.tolerance)
+    return _search(floating, graphs).cheapest(settings.tolerance)
 
 
 def width_search(network: "Learner", scaling: Scaling, graphs: Graphs) -> "WidthSearch | BitsSearch":
+    return _search(FloatNetwork.of(network, scaling), graphs)
+
+
+def _search(floating: FloatNetwork, graphs: Graphs) -> "WidthSearch | BitsSearch":
     """A width for each tensor rests on rescaling every channel, which only some operations allow."""
-    floating = FloatNetwork.of(network, scaling)
     scales = all(own.kind in ("dense", *AGGREGATIONS) for own in floating.program.operations)
     return (WidthSearch if scales else BitsSearch)(floating, sample_of(graphs))
 
@@ -147,6 +154,8 @@ class WidthSearch:
         return self.network.assemble(lambda name: self._format(name, fraction(name)), dense, self.tensors)
 
     def _format(self, name: str, fraction: int) -> Format:
+        if name in self.network.frozen:
+            return self.network.frozen[name]
         if self.network.is_unsigned(name):
             return Format(bits=fraction, fraction=fraction, signed=False)
         integer_bits = LOGIT_INTEGER_BITS if name == self.program.logit else 1

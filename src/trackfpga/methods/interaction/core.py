@@ -20,7 +20,7 @@ from trackfpga.hardware.cost_model import estimated
 from trackfpga.hardware.cycles import STREAMED_ITEMS, initiation_interval, timeline
 from trackfpga.hardware.figures import joined
 from trackfpga.hardware.rtl.bench import Bench, Streamed
-from trackfpga.hardware.rtl.project import vectors_folder
+from trackfpga.hardware.rtl.project import TOP, TOP_SOURCE, module_in, read_field_map, vectors_folder
 from trackfpga.hardware.rtl.simulation import build
 from trackfpga.hardware.rtl.streams import FieldMap
 from trackfpga.methods.interaction.fixed import FixedProgram
@@ -28,7 +28,7 @@ from trackfpga.methods.interaction.hls import project as hls_project
 from trackfpga.methods.interaction.rtl import project as rtl_project
 from trackfpga.methods.interaction.rtl.cost_model import memory_and_control_luts
 from trackfpga.methods.interaction.rtl.layout import Layout
-from trackfpga.methods.interaction.rtl.words import read_tables, stream_graphs
+from trackfpga.methods.interaction.rtl.words import read_tables, stream_graphs, with_overflows
 from trackfpga.methods.interaction.vectors import (
     corner_graphs,
     encoded,
@@ -100,7 +100,7 @@ class GraphCore(Core):
 
     @classmethod
     def stream_vectors(cls, bench: Bench, vectors: Path) -> Streamed:
-        return stream_graphs(bench, *read_tables(vectors, bench.field_map))
+        return stream_graphs(bench, *with_overflows(bench.field_map, *read_tables(vectors, bench.field_map)))
 
     def timing(self, bench: Bench, vectors: Path) -> dict[str, Any]:
         timed = self._cycles(bench, self.timed_graph)
@@ -137,8 +137,8 @@ class GraphCore(Core):
     @classmethod
     def top_level(cls, cores: Sequence[dict[str, Any]], project: Path) -> dict[str, Any]:
         return {
-            "top": rtl_project.TOP,
-            "sources": [*joined(cores)["sources"], f"{project.name}/src/{rtl_project.TOP}.v"],
+            "top": module_in(project / TOP_SOURCE, TOP),
+            "sources": [*joined(cores)["sources"], f"{project.name}/{TOP_SOURCE}"],
             "timed_graph": {key: cores[0]["timed_graph"][key] for key in ("nodes", "edges")},
         }
 
@@ -169,7 +169,7 @@ def simulated_logits(model: Model, graphs: Mapping[int, Graphs], backend: str) -
                 return np.empty(0, np.int64)
             own = encoded(core.fixed, own)
             if backend == "rtl":
-                bench = build(Path(folder), core.field_map, core.hardware.simulator)
+                bench = build(Path(folder), read_field_map(Path(folder), core.name), core.hardware.simulator)
                 return stream_graphs(bench, *vector_tables(core.fixed, own).values()).logits
             program = hls.build(Path(folder), core.name, core.hardware.simulator)
             return run_graphs(program, core.fixed, own, f"{backend}, {core.name}").logits

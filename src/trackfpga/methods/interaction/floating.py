@@ -1,7 +1,7 @@
 """A program in NumPy floats, open at every tensor so that calibration can look in and round."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -46,6 +46,8 @@ class FloatNetwork:
     scaling: Scaling
     layers: dict[str, np.ndarray]
     """The matrix of each `dense`, shape (outputs, inputs + 1): the bias is the last column."""
+    frozen: Mapping[str, Format] = field(default_factory=dict)
+    """The formats that are settled already. With any, the scaling is settled too."""
 
     @classmethod
     def of(cls, network: "Learner", scaling: Scaling) -> Self:
@@ -61,7 +63,8 @@ class FloatNetwork:
         return tensor not in INPUTS and self.program.named[tensor].is_unsigned
 
     def trace(self, graphs: Graphs, formats: Mapping[str, Format]) -> dict[str, np.ndarray]:
-        """Return every tensor. Those in `formats` are rounded."""
+        """Return every tensor. Those that are frozen or in `formats` are rounded."""
+        formats = {**formats, **self.frozen}
         tensors: dict[str, np.ndarray] = {}
 
         def keep(name: str, values: np.ndarray) -> None:
@@ -122,9 +125,8 @@ class FloatNetwork:
     def _pinned(self) -> dict[str, np.ndarray]:
         """Return the channels whose scale matters."""
         program = self.program
-        pinned = {
-            name: np.full(program.width(name), name == program.logit) for name in (*INPUTS, *program.named)
-        }
+        settled = (program.logit, *(INPUTS if self.frozen else ()))
+        pinned = {name: np.full(program.width(name), name in settled) for name in (*INPUTS, *program.named)}
         for own in reversed(program.operations):
             for operand in own.operands if own.kind != "dense" else ():
                 for place, column in enumerate(columns_of(operand)):
@@ -135,7 +137,8 @@ class FloatNetwork:
         self, number: Callable[[str], Format], dense: Callable[[str], Dense], tensors: Tensors
     ) -> FixedProgram:
         """Return the fixed-point model with each tensor's format, and each layer, from these functions."""
-        formats = {name: number(name) for name in (*INPUTS, *self.program.named) if name not in self.layers}
+        others = (name for name in (*INPUTS, *self.program.named) if name not in self.layers)
+        formats = {name: self.frozen.get(name) or number(name) for name in others}
         curves = {
             own.name: Curve.through(FUNCTIONS[own.kind], CURVE_INTEGER_BITS[own.kind], formats[own.name])
             for own in self.program.of_kind(*CURVES)
@@ -145,7 +148,7 @@ class FloatNetwork:
                 program=self.program,
                 scaling=self.scaling,
                 formats=formats,
-                layers={name: dense(name) for name in self.layers},
+                layers={name: self._with_frozen_output(name, dense(name)) for name in self.layers},
                 curves=curves,
                 ranges={name: (own.min(), own.max()) for name, own in tensors.items() if own.size},
             )
@@ -154,6 +157,9 @@ class FloatNetwork:
             raise InputError(
                 f"The network cannot be quantized: {cause}. Use fewer bits, or features of like sizes."
             ) from error
+
+    def _with_frozen_output(self, name: str, layer: Dense) -> Dense:
+        return layer.model_copy(update={"output": self.frozen.get(name, layer.output)})
 
 
 def _keeps_scale(own: Operation) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from trackfpga.config import Config, Network, Training
+from trackfpga.config import Config, Frozen, Network, Training
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.core.graphs.sizing import truncate
 from trackfpga.methods.interaction import host
@@ -111,6 +111,9 @@ class Interaction(Method):
 
     def quantize(self, config: Config, segment: Segment, train: Graphs) -> FixedModel:
         return quantize_network(segment.network, segment.scaling, train, config.quantization)
+
+    def quantize_frozen(self, config: Config, segment: Segment, train: Graphs, frozen: Frozen) -> FixedModel:
+        return quantize_network(segment.network, segment.scaling, train, config.quantization, frozen)
 
     def review(self, config: Config, segment: Segment, validation: Graphs) -> None:
         if isinstance(segment.integers, FixedProgram):

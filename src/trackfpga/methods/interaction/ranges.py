@@ -28,6 +28,8 @@ def by_ranges(network: FloatNetwork, tensors: Tensors, bits: int) -> FixedProgra
 
 def _reaching(network: FloatNetwork, tensors: Tensors, reach: dict[str, float], bits: int) -> FixedProgram:
     def number(name: str) -> Format:
+        if name in network.frozen:
+            return network.frozen[name]
         most = np.array(max(reach[name], LEAST_RANGE) if reach[name] else 0)
         return Format.spanning(most, bits, signed=not network.is_unsigned(name))
 

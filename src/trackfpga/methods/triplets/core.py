@@ -14,7 +14,7 @@ from trackfpga.hardware.core import Core, require_circuit_size
 from trackfpga.hardware.cost_model import estimated, memory_luts
 from trackfpga.hardware.cycles import STREAMED_ITEMS, initiation_interval, timeline
 from trackfpga.hardware.rtl.bench import Bench, Streamed, read_vectors
-from trackfpga.hardware.rtl.project import vectors_folder, write_cores
+from trackfpga.hardware.rtl.project import read_field_map, vectors_folder, write_cores
 from trackfpga.hardware.rtl.simulation import build
 from trackfpga.hardware.rtl.streams import FieldMap
 from trackfpga.methods.triplets.fixed import FixedTrackNN
@@ -88,7 +88,7 @@ def simulated_network(model: Model, backend: str) -> Callable[[np.ndarray], np.n
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as folder:
         if backend == "rtl":
             core.write_rtl(model, Path(folder), None)
-            bench = build(Path(folder), core.field_map, core.hardware.simulator)
+            bench = build(Path(folder), read_field_map(Path(folder), NAME), core.hardware.simulator)
         else:
             core.write_hls(model, Path(folder), None)
             program = hls.build(Path(folder), NAME, core.hardware.simulator)

@@ -50,6 +50,7 @@ class EdgeScorer(Pipeline):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout.field_map)
         self.layout = layout
+        self.packets_in_flight = layout.graphs_in_flight
         self._rooms: list[tuple[Signal, list[Value]]] = []
         phases = layout.phases
         nodes = self._compute(phases[NODE_ENCODER], self._take("node", layout.capacity_words.nodes))

@@ -130,22 +130,25 @@ class Layout:
         depths[f"node_table{len(self.rounds)}"] = max(largest.nodes, 2 * nodes + to_nodes + 1)
         return {name: address_bits(depth) for name, depth in depths.items()}
 
+    @property
+    def graphs_in_flight(self) -> int:
+        """A bound for timed graphs: all that the FIFOs on the edges' way can hold."""
+        words = sum(1 << bits for name, bits in self.depth_bits.items() if name.startswith(("edge", "score")))
+        return words // max(self.words(self.timed_graph)) + self.to_first_round
+
     @cached_property
     def field_map(self) -> FieldMap:
         fixed = self.fixed
         scaling = fixed.scaling
         node_names, edge_names = self.features
 
-        def feature(name: str, value: str, number: Format) -> Field:
-            return Field(name, number.bits, f"{value} * 2^{number.fraction}", number.signed)
-
         node = [
-            feature(name, f"({name} - {centre!r}) / {unit!r}", fixed.nodes)
+            Field.scaled(name, fixed.nodes, centre, unit)
             for name, centre, unit in zip(node_names, scaling.node_centre, scaling.node_unit, strict=True)
         ]
         node.append(Field(SO_FAR["receiver"], self.edge_count, EDGES_SO_FAR.format("receiver")))
         edge = [
-            feature(name, f"{name} / {unit!r}", fixed.edges)
+            Field.scaled(name, fixed.edges, 0, unit)
             for name, unit in zip(edge_names, scaling.edge_unit, strict=True)
         ]
         edge += [Field(end, self.node_index, INDEX) for end in ("receiver", "sender")]
@@ -153,12 +156,15 @@ class Layout:
             node.append(Field(SO_FAR["sender"], self.edge_count, EDGES_SO_FAR.format("sender")))
             edge.append(Field(BY_SENDER, max((self.capacity.edges - 1).bit_length(), 1), IN_SENDERS_ORDER))
         streams = (
-            Stream(name="s_nodes", lanes=self.node_lanes, fields=tuple(node)),
-            Stream(name="s_edges", lanes=self.lanes, fields=tuple(edge), keep=True),
+            Stream(name="s_nodes", lanes=self.node_lanes, fields=tuple(node), capacity=self.capacity.nodes),
+            Stream(
+                name="s_edges", lanes=self.lanes, fields=tuple(edge), keep=True, capacity=self.capacity.edges
+            ),
             score_stream(self.lanes, fixed.logit),
         )
         constants = {
             "logit_cut": self.logit_cut,
+            "model_id": fixed.checksum,
             "max_nodes": self.capacity.nodes,
             "max_edges": self.capacity.edges,
         }

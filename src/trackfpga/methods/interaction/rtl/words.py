@@ -7,12 +7,11 @@ import numpy as np
 
 from trackfpga.core.graphs.columns import offsets_of
 from trackfpga.hardware.bench import STALL_PERCENT
+from trackfpga.hardware.bundle.packer import BY_SENDER, SO_FAR
 from trackfpga.hardware.rtl.bench import Bench, Streamed, damaged, read_vectors
 from trackfpga.hardware.rtl.streams import FieldMap, score_words
 
-SO_FAR = {"receiver": "edges_so_far", "sender": "sent_so_far"}
-BY_SENDER = "by_sender"
-"""With `sent_so_far`, it is a field only of cores that aggregate at the senders."""
+__all__ = ["BY_SENDER", "SO_FAR", "read_tables", "stream_graphs", "with_overflows"]
 
 
 def _sorts_by_sender(field_map: FieldMap) -> bool:
@@ -32,6 +31,21 @@ def read_tables(folder: Path, field_map: FieldMap) -> tuple[np.ndarray, np.ndarr
     if ((edges[:, :2] < 0) | (edges[:, :2] >= np.repeat(graphs[:, 1], graphs[:, 2])[:, None])).any():
         raise damaged(folder / "edges.csv")
     return graphs, nodes, edges
+
+
+def with_overflows(field_map: FieldMap, *tables: np.ndarray) -> list[np.ndarray]:
+    """Put a graph with too many nodes, and one with too many edges, before those of `read_tables`."""
+    nodes, edges = (
+        field_map.constants[name] + 2 * stream.lanes
+        for name, stream in zip(("max_nodes", "max_edges"), field_map.streams, strict=False)
+    )
+    graphs = np.array([[0, nodes, 0], [0, 1, edges]])
+    graphs[:, 0] = tables[0][:, 0].min(initial=0) - np.array([1, 2])
+    blanks = (
+        np.zeros((rows, own.shape[1]), np.int64)
+        for rows, own in zip((nodes + 1, edges), tables[1:], strict=True)
+    )
+    return [np.vstack(pair) for pair in zip((graphs, *blanks), tables, strict=True)]
 
 
 def stream_graphs(bench: Bench, *tables: Any, stall_percent: int = STALL_PERCENT) -> Streamed:

@@ -57,7 +57,10 @@ def write(model: Model, folder: Path) -> None:
         cycles=tracker().cycles,
     )
     drivers = {f"driver/{name}": text for name, text in REGISTERS.files().items()}
-    write_files(folder, {"README.md": readme} | drivers | vivado_files(NAME, hardware))
+    write_files(
+        folder,
+        {"README.md": readme} | drivers | vivado_files(NAME, f"{NAME}_core", sources(folder, NAME), hardware),
+    )
     words = {name: np.ravel(own).astype(np.int64).tolist() for name, own in values.items()}
     write_json(folder / "driver/registers.json", {"conditions": record_of(conditions), "registers": words})
     write_json(folder / "fields.json", {NAME: {"streams": [HITS.model_dump(), TRACKS.model_dump()]}})

@@ -85,6 +85,7 @@ class Trigger(Pipeline):
         cycle, labels = self._label(cycle, links)
         # Of a full event, whose words take their time both to come in and to go out.
         self.latency = 2 * (self.frames.slots - 1) + self.decoding + 1 + cycle + FIFO_CYCLES
+        self.packets_in_flight = self.latency
         self._send(cycle, links, labels)
 
     @property
@@ -219,13 +220,14 @@ class Trigger(Pipeline):
         """Score the edges upstream and choose among them. Return when the links are known, and the links."""
         scored = cycle + self._cycles("output")
         linked = scored + MATCHING_CYCLES
-        cut = self.field_map.constants["logit_cut"]
+        cut = self.logit_cut(self.fixed.logit.bits)
         links = {}
         for layer in self.frames.layers[1:]:
             edges = self.edges[layer, UPSTREAM]
             matcher = self.add(
                 f"matcher{layer}",
-                Matcher(self.frames.slots, len(edges), self.fixed.logit.bits, cut),
+                Matcher(self.frames.slots, len(edges), self.fixed.logit.bits),
+                cut=cut,
                 logits=Cat(logit.signal for logit in self._on_edges("output", layer, "output", cycle)),
                 valid=Cat(self.at(edge.valid, scored) for edge in edges),
                 senders=Cat(self.at(edge.other, scored) for edge in edges),

@@ -24,12 +24,11 @@ class Matcher(Block):
     sender's address with a bit above it that says there is one, and `taken` marks the senders by slot.
     """
 
-    def __init__(self, slots: int, lanes: int, bits: int, cut: int) -> None:
+    def __init__(self, slots: int, lanes: int, bits: int) -> None:
         edges = {"valid": In(lanes), "senders": In(lanes * ADDRESS_BITS), "logits": In(lanes * bits)}
-        frame = {"base": In(ADDRESS_BITS), "starting": In(1)}
+        frame = {"base": In(ADDRESS_BITS), "starting": In(1), "cut": In(bits + 1)}
         super().__init__(edges | frame | {"link": Out(LINK_BITS), "logit": Out(bits), "taken": Out(slots)})
         self.lanes = lanes
-        self.lowest_rank = cut + (1 << bits - 1)
         self.luts = lanes * (48 + 4 * lanes) + 5 * slots
 
     def build(self, m: Module) -> None:
@@ -53,7 +52,8 @@ class Matcher(Block):
         logits = stages("logit", chunks(self.logits, len(self.logit)), 0)
         rank = [offset_binary(logit) for logit in logits[0]]
         b_wins = stages("second_wins", [rank[b] > rank[a] for a, b in pairs], 0)
-        passes = stages("passes", [self.valid[k] & (rank[k] >= self.lowest_rank) for k in lanes], 0, 2)
+        reaches = [logit.as_signed() >= self.cut.as_signed() for logit in logits[0]]
+        passes = stages("passes", [self.valid[k] & reaches[k] for k in lanes], 0, 2)
         eligible = []
         for k in lanes:
             # Addresses differ from frame to frame, so no hit gives way to one of the next event.

@@ -11,13 +11,13 @@ from trackfpga.core.templating import render
 from trackfpga.detectors.panda.geometry import LAYER, VERTICAL_LAYERS
 from trackfpga.hardware.bench import STALL_PERCENT
 from trackfpga.hardware.rtl.bench import Bench, Streamed, damaged
-from trackfpga.hardware.rtl.project import vectors_folder, write_cores
+from trackfpga.hardware.rtl.project import read_field_map, vectors_folder, write_cores
 from trackfpga.hardware.rtl.simulation import build
 from trackfpga.hardware.rtl.streams import FieldMap, Words
 from trackfpga.methods.trigger.fixed import FixedTrigger
 from trackfpga.methods.trigger.graphs import ISO_BITS, TUBE_BITS, WORD_BITS, read_out
 from trackfpga.methods.trigger.rtl.design import Trigger
-from trackfpga.methods.trigger.rtl.words import NAME, field_map, hit_words, label_words
+from trackfpga.methods.trigger.rtl.words import NAME, hit_words, label_words
 from trackfpga.nn.model import Model
 
 HERE = Path(__file__).parent
@@ -64,10 +64,9 @@ def _vectors(
 
 def simulator(model: Model) -> Bench:
     """Return the compiled bench of a model's Verilog."""
-    fields = field_map(model.fixed(FixedTrigger), model.threshold(0))
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as folder:
         write(model, Path(folder))
-        return build(Path(folder), fields, model.design.hardware.simulator)
+        return build(Path(folder), read_field_map(Path(folder), NAME), model.design.hardware.simulator)
 
 
 def run_events(
@@ -82,7 +81,7 @@ def run_vectors(bench: Bench, folder: Path, stall_percent: int = STALL_PERCENT) 
     vectors = []
     try:
         for name, stream in zip(VECTOR_FILES, bench.field_map.streams, strict=True):
-            vectors.append(stream.from_hex((path := folder / name).read_text()))
+            vectors.append(stream.inside.from_hex((path := folder / name).read_text()))
         events = np.array((path := folder / "events.txt").read_text().split(), np.int64)
     except (OSError, ValueError) as error:
         raise damaged(path) from error

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.config import Frames
-from trackfpga.hardware.rtl.streams import Field, FieldMap, Stream, Words
+from trackfpga.hardware.rtl.streams import Field, FieldMap, Scale, Stream, Words
 from trackfpga.methods.trigger.fixed import FixedTrigger
 from trackfpga.methods.trigger.graphs import ISO_BITS, TUBE_BITS, WORD_BITS, graphs_of_readout, with_slots
 from trackfpga.methods.trigger.tracklets import link_tracklets
@@ -22,7 +22,7 @@ def field_map(fixed: FixedTrigger, threshold: float) -> FieldMap:
         Field("unused", 1, "ignored"),
         Field("valid", 1, "without it, the other bits are ignored"),
     )
-    unit = f"2^-{fixed.logit.fraction}"
+    logit = f"of the link upstream, signed, in units of 2^-{fixed.logit.fraction}; 0 without one"
     labels = (
         Field("word", WORD_BITS, "the input word that this hit came in"),
         Field("unused", 1, "0"),
@@ -30,13 +30,17 @@ def field_map(fixed: FixedTrigger, threshold: float) -> FieldMap:
         Field("overflow", 1, "this layer had hits cut"),
         Field("label", 8, "the hit's tracklet, or 0 for none"),
         Field("next_label", 8, "in a layer that two segments share, its tracklet in the second"),
-        Field("logit", 8, f"of the link upstream, signed, in units of {unit}; 0 without one", signed=True),
+        Field("logit", 8, logit, signed=True, scale=Scale(fixed.logit.fraction)),
     )
     streams = (
-        Stream(name="s_hits", lanes=len(layers), fields=hits),
-        Stream(name="m_labels", lanes=len(layers), fields=labels, user_bits=1),
+        Stream(name="s_hits", lanes=len(layers), fields=hits, first_layer=layers[0]),
+        Stream(name="m_labels", lanes=len(layers), fields=labels, user_bits=1, user="overflow"),
     )
-    constants = {"logit_cut": fixed.logit_cut(threshold), "first_layer": layers[0]}
+    constants = {
+        "logit_cut": fixed.logit_cut(threshold),
+        "model_id": fixed.checksum,
+        "first_layer": layers[0],
+    }
     return FieldMap(core=NAME, streams=streams, constants=constants)
 
 

@@ -21,12 +21,13 @@ NAME = "triplets"
 def field_map(fixed: FixedTrackNN, lanes: int, threshold: float) -> FieldMap:
     limit = 1 << FEATURE_BITS - 1
     meaning = f"from {-limit} to {limit - 1}"
-    fields = tuple(Field(name, 8, meaning, signed=True) for name in FEATURES)
+    fields = tuple(Field(name, 8, meaning, signed=True, value_bits=FEATURE_BITS) for name in FEATURES)
     streams = (
         Stream(name="s_triplets", lanes=lanes, fields=fields, keep=True),
         score_stream(lanes, fixed.logit),
     )
-    return FieldMap(core=NAME, streams=streams, constants={"logit_cut": fixed.logit_cut(threshold)})
+    constants = {"logit_cut": fixed.logit_cut(threshold), "model_id": fixed.checksum}
+    return FieldMap(core=NAME, streams=streams, constants=constants)
 
 
 @lru_cache(maxsize=8)
@@ -56,6 +57,7 @@ class TripletScorer(Pipeline):
         ]
         self.latency = logits[0].cycle + FIFO_CYCLES
         self.depth_bits = address_bits(self.latency)
+        self.packets_in_flight = self.latency
         take = self.wire("take", triplets.tvalid & triplets.tready)
         last = self.wire("last", triplets.tlast)
         keep = self.wire("keep", triplets.keep)

@@ -1,0 +1,46 @@
+"""The config keys that decide what a core looks like from outside."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from trackfpga.config.section import Section
+
+ApType = Annotated[
+    str,
+    Field(pattern=r"^ap_u?fixed< ?([1-9]|[12]\d|3[0-2]), ?-?\d{1,2}(, ?AP_(TRN|RND), ?AP_(WRAP|SAT))? ?>$"),
+]
+
+
+class Interface(Section):
+    """The ports and names of a core. None of them changes a score."""
+
+    prefix: str = Field("", pattern=r"^([a-z]([a-z0-9]|_[a-z0-9])*_?)?$", max_length=32)
+    """Put before the name of every module, as in `fts_`, so that two designs can share a chip."""
+    id_bits: int = Field(32, ge=0, le=64)
+    """Bits of the id or time stamp that comes in with an event and goes out with its results."""
+    dma: bool = False
+    """Make each stream a power of two wide and move its side band into `tdata`, as a DMA needs."""
+    registers: bool = False
+    """Add AXI4-Lite registers: the model's id, the threshold, and counters."""
+
+
+class Frozen(Section):
+    """The scaling and the formats of one segment, as `frozen.yaml` in its bundle has them."""
+
+    segment: int = Field(0, ge=0)
+    node_centre: tuple[float, ...]
+    node_unit: tuple[PositiveFloat, ...]
+    edge_unit: tuple[PositiveFloat, ...]
+    formats: dict[str, ApType]
+    """By tensor: `nodes`, `edges`, `logit`, and any other."""
+
+    @model_validator(mode="after")
+    def _ports_are_settled(self) -> Self:
+        if len(self.node_centre) != len(self.node_unit):
+            raise ValueError("node_centre and node_unit must be equally long")
+        if missing := [name for name in ("nodes", "edges", "logit") if name not in self.formats]:
+            raise ValueError(f"`formats` lacks `{missing[0]}`")
+        if self.formats["logit"].startswith("ap_ufixed"):
+            raise ValueError("a logit must be signed")
+        return self
