@@ -212,7 +212,7 @@ def test_the_walk_reaches_the_head_of_a_chain_of_nine_layers(hits, tmp_path, pro
     (tmp_path / "long.yaml").write_text(LONG)
     cli("train", tmp_path / "long.yaml", "--out", tmp_path / "run")
     write_project(load_model(tmp_path / "run"), "rtl", project := tmp_path / "rtl", hits)
-    stream = read_field_map(project, "trigger").streams[-1]
+    stream = read_field_map(project, "trigger").streams[-1].inside
     labels = stream.column(stream.from_hex((project / "bench/trigger/labels.hex").read_text()), "label")[
         :, -1
     ]

@@ -20,6 +20,11 @@ TIDY = (
     "attrmap -remove src -remove power_up -remove module_not_derived -remove force_downto"
 )
 ZERO_AT_POWER_UP = re.compile(r"(?<!power_up 1\n  )attribute \\init \d+'0+\n")
+ONE_HOT_CASE = re.compile(r" +\(\* parallel_case \*\)\n.*?endcase\n", re.DOTALL)
+WAIVED = (
+    "    // Only one bit of `s` is ever set.\n"
+    "    /* verilator lint_off CASEOVERLAP */\n\\g<0>    /* verilator lint_on CASEOVERLAP */\n"
+)
 MODULE = re.compile(r"^module (\S+?) ?\(.*?^endmodule\n", re.MULTILINE | re.DOTALL)
 
 
@@ -111,7 +116,7 @@ def to_verilog(top: wiring.Component, name: str, prefix: str) -> tuple[str, str]
         (work / "design.il").write_text("\n".join([*library.modules.values(), design]))
         (work / "widths.v").write_bytes(Path(__file__).with_name("widths.v").read_bytes())
         run_yosys(f"read_rtlil design.il; {TIDY}; write_verilog design.v", work)
-        written = (work / "design.v").read_text()
+        written = ONE_HOT_CASE.sub(WAIVED, (work / "design.v").read_text())
     modules = {found[1]: found[0] for found in MODULE.finditer(written)}
     others = [*library.modules, *(key for key in modules if key not in (name, *library.modules))]
     blocks = (_commented(modules[key], library.comments.get(key, "")) for key in others)

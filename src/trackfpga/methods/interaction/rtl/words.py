@@ -34,18 +34,22 @@ def read_tables(folder: Path, field_map: FieldMap) -> tuple[np.ndarray, np.ndarr
 
 
 def with_overflows(field_map: FieldMap, *tables: np.ndarray) -> list[np.ndarray]:
-    """Put a graph with too many nodes, and one with too many edges, before those of `read_tables`."""
+    """Put a graph with too many nodes, and one with too many edges, before the last of `read_tables`."""
+    graphs = tables[0]
     nodes, edges = (
         field_map.constants[name] + 2 * stream.lanes
         for name, stream in zip(("max_nodes", "max_edges"), field_map.streams, strict=False)
     )
-    graphs = np.array([[0, nodes, 0], [0, 1, edges]])
-    graphs[:, 0] = tables[0][:, 0].min(initial=0) - np.array([1, 2])
-    blanks = (
-        np.zeros((rows, own.shape[1]), np.int64)
-        for rows, own in zip((nodes + 1, edges), tables[1:], strict=True)
-    )
-    return [np.vstack(pair) for pair in zip((graphs, *blanks), tables, strict=True)]
+    lowest = graphs[:, 0].min(initial=0)
+    added = [np.array([[lowest - 1, nodes, 0], [lowest - 2, 1, edges]])]
+    added += [
+        np.zeros((nodes + 1, tables[1].shape[1]), np.int64),
+        np.zeros((edges, tables[2].shape[1]), np.int64),
+    ]
+    places = len(graphs[:-1]), *graphs[:-1, 1:].sum(axis=0)
+    return [
+        np.insert(own, place, rows, axis=0) for own, place, rows in zip(tables, places, added, strict=True)
+    ]
 
 
 def stream_graphs(bench: Bench, *tables: Any, stall_percent: int = STALL_PERCENT) -> Streamed:
