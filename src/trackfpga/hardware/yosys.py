@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trackfpga.core.errors import CheckError
 from trackfpga.core.tools import parallel_map, run_tool, run_yosys, yosys_folder
-from trackfpga.hardware.rtl.project import sources
+from trackfpga.hardware.rtl.project import sources, top_module
 
 if TYPE_CHECKING:  # It runs as a program. Named here, it counts among the source of a cached result.
     from trackfpga.hardware import timing_arcs  # noqa: F401
@@ -50,7 +50,7 @@ def map_core(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, A
     Each distinct lane is mapped once, and counted by instance. That hides no path: a lane starts with a
     register and ends at one.
     """
-    top = f"{core}_core"
+    top = top_module(project, core)
     elaborate = f"read_verilog -defer -sv {' '.join(sources(project, core))}; hierarchy -check -top {top}"
     jobs = {top: f"{elaborate}; blackbox *_lane"}
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as name:
@@ -79,7 +79,7 @@ def map_core(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, A
 
 def map_by_module(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, Any]:
     """Like `map_core`, for a dataflow graph, whose lanes have any ports."""
-    top, own_file = f"{core}_core", f"src/{core}_lanes.v"
+    top, own_file = top_module(project, core), f"src/{core}_lanes.v"
     others = " ".join(name for name in sources(project, core) if name != own_file)
     jobs = {
         top: f"read_verilog -sv -lib {own_file}; read_verilog -sv {others}",
@@ -98,7 +98,7 @@ def map_by_module(project: Path, core: str, family: str, *, dsp: bool) -> dict[s
     for cell, copies in between.cells[top].items():
         if cell in modules:
             own = {inner: count * copies for inner, count in lanes.cells[cell].items()}
-            blocks[re.sub(r"_\d+_lane", "", cell.removeprefix(f"{core}_"))].update(area(own))
+            blocks[re.sub(r"_\d+_lane", "", cell.removeprefix(top.removesuffix("core")))].update(area(own))
         else:
             blocks["between_lanes"].update(area({cell: copies}))
     totals = {resource: sum(block[resource] for block in blocks.values()) for resource in CELLS}
@@ -108,7 +108,7 @@ def map_by_module(project: Path, core: str, family: str, *, dsp: bool) -> dict[s
 
 def map_flat(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, Any]:
     """Return the totals of `map_core` from one mapping of the whole core, which takes far longer."""
-    top = f"{core}_core"
+    top = top_module(project, core)
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as name:
         shutil.copytree(project / "src", Path(name, "src"))
         read = f"read_verilog -defer -sv {' '.join(sources(project, core))}"
@@ -127,9 +127,10 @@ def _write_lane_groups(core: str, used: Mapping[str, int], work: Path) -> dict[s
     Return each such group's kind and that number.
     """
     text = (work / f"src/{core}_lanes.v").read_text(encoding="utf-8")
+    prefix = top_module(work, core).removesuffix("core")
     members = defaultdict(list)
     for lane, *tops in re.findall(r"module (\w+) \(.*?\[(\d+):0\] in,.*?\[(\d+):0\] out", text, re.DOTALL):
-        kind = re.sub(r"_\d+_", "_", lane.removeprefix(f"{core}_"))  # the trigger's lanes carry their layer
+        kind = re.sub(r"_\d+_", "_", lane.removeprefix(prefix))  # the trigger's lanes carry their layer
         members[kind, used.get(lane, 0)].append((lane, int(tops[0]) + 1, int(tops[1]) + 1))
     groups = {f"{kind}s_by_{copies}": (kind, copies) for kind, copies in members}
     lines: list[str] = []

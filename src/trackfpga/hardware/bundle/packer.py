@@ -108,7 +108,7 @@ def from_bits(stream: Stream, bits: np.ndarray) -> Words:
         keep=keep[:, :: keep.shape[1] // lanes] > 0,
         user=parts["user"] > 0,
         id=event_id,
-        overflow=parts["overflow"].any(axis=1),
+        overflow=parts["overflow"].sum(axis=1) > 0,
     )
 
 
