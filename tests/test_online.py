@@ -21,6 +21,7 @@ from trackfpga.methods.fitted.matching import match_tracks
 from trackfpga.methods.fitted.metrics import figures_of
 from trackfpga.methods.online import tracking
 from trackfpga.methods.online.fixed import FixedChooser
+from trackfpga.methods.online.loading import tube_places
 from trackfpga.methods.online.running import LOSSES, run_model, values_of
 from trackfpga.methods.online.stages.tracker import tracker
 
@@ -97,7 +98,7 @@ def test_every_condition_reaches_the_registers(model, tmp_path):
     drift = Drift.usual()
     written = {
         "drift": {"radius": drift.radius, "time": 1.7 * drift.time},
-        "time_offsets": {"tube_id": np.arange(1, 12225), "offset": rng.normal(300, 10, 12224)},
+        "time_offsets": {"tube_id": np.arange(1, 12225), "offset": rng.normal(300, 35, 12224)},
         "alignment": {"layer_id": np.arange(1, 49)}
         | {d: rng.uniform(-0.2, 0.2, 48) for d in ("dx", "dy", "dz")},
     }
@@ -124,7 +125,7 @@ def test_hits_of_dead_tubes_are_masked_and_counted(model, stream, tmp_path):
 
 def test_tracks_depend_on_neither_ids_nor_the_clock_nor_the_pieces(model, stream, tables, monkeypatch):
     monkeypatch.setattr(tracking, "HITS_AT_ONCE", len(stream) * 2 // 5)
-    later = 2.0**40 - 4000  # the time wraps under way
+    later = 2.0**40 - 4000
     moved = stream[SEEN].assign(hit_id=10**6 - stream.hit_id, time=stream.time + later)
     on_tracks, fits = trackfpga.fit_tracks(model, moved.sample(frac=1, random_state=0))
 
@@ -132,9 +133,9 @@ def test_tracks_depend_on_neither_ids_nor_the_clock_nor_the_pieces(model, stream
         members = on_tracks.groupby("track_id").hit_id.agg(frozenset)
         return sorted(zip(fits.t0, fits.q_over_p, fits.x, members[fits.track_id], strict=True)), members[-1]
 
-    assert tracks(
-        on_tracks.assign(hit_id=10**6 - on_tracks.hit_id), fits.assign(t0=fits.t0 - later)
-    ) == tracks(*tables)
+    back = on_tracks.assign(hit_id=10**6 - on_tracks.hit_id), fits.assign(t0=fits.t0 - later)
+    same = tracks(*back) == tracks(*tables)
+    assert same
 
 
 def test_a_long_pause_and_a_lone_hit_do_no_harm(model, stream, tables):
@@ -161,11 +162,12 @@ def test_the_graph_scores_as_the_fixed_point_network_does(model, stream):
 
 def test_a_flood_is_dropped_and_flagged_and_then_forgotten(model, stream):
     rng = np.random.default_rng(0)
-    flood = pd.DataFrame({"tube_id": rng.integers(1, 12225, 9000), "time": rng.uniform(-2000, -1600, 9000)})
+    flash = pd.DataFrame({"tube_id": rng.integers(1, 12225, 9000), "time": rng.uniform(-2000, -1600, 9000)})
+    sweep = pd.DataFrame({"tube_id": np.arange(1, 12225), "time": 4.0 * tube_places()[1] - 4000})
     setup = setup_of(model.design.conditions)
     clean, flooded = (
         tracking.tracked(hits.sort_values("time", kind="stable"), model, setup, run_model)
-        for hits in (stream, pd.concat([flood, stream]))
+        for hits in (stream, pd.concat([sweep, flash, stream]))
     )
     assert all(flooded.answer.counters[name] > clean.answer.counters[name] for name in LOSSES[:3])
     assert np.bitwise_or.reduce(flooded.answer.tracks[:, -1]) == 0b0111

@@ -61,7 +61,7 @@ class Simulation(Section):
     triggerless stream in place of framed events."""
     rates: Annotated[tuple[Annotated[float, Field(ge=0, le=1000)], ...], ONE_OR_MORE] = ()
     """For training: equal shares of the events become streams at these rates. 0 leaves a share framed,
-    and tracks are evaluated on those."""
+    and `method: kalman` is evaluated on those."""
     noise_rate: float = Field(1.0, ge=0, le=10_000)
     """Of each tube in a stream, kHz."""
     particles: int = Field(6, ge=0, le=1000)
@@ -89,8 +89,8 @@ class Simulation(Section):
     def _ranges_ascend(self) -> Self:
         if (self.fewest_particles or 0) > self.particles:
             raise ValueError("fewest_particles must not exceed particles")
-        if self.rates and (self.rate or min(self.rates) > 0):
-            raise ValueError("rates must hold a 0, for framed events to evaluate on, and rules out rate")
+        if self.rates and self.rate:
+            raise ValueError("give rate or rates, and not both")
         if not 0 < self.momentum[0] <= self.momentum[1]:
             raise ValueError("momentum must be [low, high], both above 0")
         if not 0 <= self.polar_angle[0] <= self.polar_angle[1] < 90:

@@ -1,8 +1,17 @@
 """PANDA's whole tracks: seeds, a Kalman filter that follows them through the dipole, and arbitration."""
 
+from typing import Any
+
 from trackfpga.config.methods import MethodSpec
 from trackfpga.core.lazy import forwarding
 from trackfpga.methods.interaction import OPENCL, refuse_thesis_scaling
+
+
+def _check(config: Any) -> None:
+    refuse_thesis_scaling(config)
+    if min(config.simulation.rates, default=0) > 0:
+        raise ValueError("`simulation.rates` must hold a 0, for framed events to evaluate on")
+
 
 KALMAN = MethodSpec(
     name="kalman",
@@ -16,7 +25,7 @@ KALMAN = MethodSpec(
     hardware_keys=("hardware.opencl",),
     adjustable=("conditions", "tracks"),
     fixed_point="with bits",
-    check=refuse_thesis_scaling,
+    check=_check,
 )
 
 __getattr__ = forwarding(__name__, {"tracks_of": "methods.kalman.tracking"})

@@ -18,7 +18,7 @@ from trackfpga.methods.online.registers import REGISTERS
 from trackfpga.methods.online.running import values_of
 from trackfpga.methods.online.stages.choice import FEATURE_BITS
 from trackfpga.methods.online.stages.tracker import tracker
-from trackfpga.methods.online.traffic import Traffic, without_idling
+from trackfpga.methods.online.traffic import Traffic, as_played
 from trackfpga.methods.online.unpacking import hit_rows, unwrapped
 from trackfpga.nn.metrics import GHOST_BELOW_PURITY
 
@@ -62,7 +62,7 @@ def streams_of(hits: pd.DataFrame, design: Design) -> Iterator[tuple[pd.DataFram
 def survey(stream: pd.DataFrame, setup: Setup, design: Design) -> Surveyed:
     """No weight is needed for this."""
     chip = tracker()
-    stream = stream.assign(time=without_idling(stream.time.to_numpy()))
+    stream = stream.assign(time=as_played(stream.time.to_numpy()))
     writes = REGISTERS.writes(condition_values(setup) | cut_values(design.online.cuts))
     traffic = Traffic.of(stream.tube_id.to_numpy(), stream.time.to_numpy(), writes)
     words = {name: [word for part in own.parts for word in part.words] for name, own in chip.steps.items()}

@@ -14,7 +14,7 @@ from trackfpga.methods.online.loading import condition_values, cut_values
 from trackfpga.methods.online.registers import REGISTERS
 from trackfpga.methods.online.running import LOSSES, Answer
 from trackfpga.methods.online.stages.choice import COUNT_BITS
-from trackfpga.methods.online.traffic import Traffic, without_idling
+from trackfpga.methods.online.traffic import START_NS, Traffic, as_played
 from trackfpga.methods.online.unpacking import UNITS, hit_rows, parameters, unwrapped
 from trackfpga.nn.model import Model
 
@@ -54,16 +54,16 @@ def register_values(model: Model, setup: Setup) -> dict[str, Any]:
     return condition_values(setup) | cut_values(online.cuts) | choice | fixed.registers
 
 
-def traffic_of(stream: pd.DataFrame, model: Model, setup: Setup) -> Traffic:
+def traffic_of(stream: pd.DataFrame, model: Model, setup: Setup, start: float = START_NS) -> Traffic:
     writes = REGISTERS.writes(register_values(model, setup))
-    return Traffic.of(stream.tube_id.to_numpy(), without_idling(stream.time.to_numpy()), writes)
+    return Traffic.of(stream.tube_id.to_numpy(), as_played(stream.time.to_numpy(), start), writes)
 
 
 def tracked(stream: pd.DataFrame, model: Model, setup: Setup, run: Runner) -> Tracked:
     """Load a fresh core, and play it the stream."""
     traffic = traffic_of(stream, model, setup)
     answer = run(traffic)
-    played = stream.assign(time=without_idling(stream.time.to_numpy()))
+    played = stream.assign(time=as_played(stream.time.to_numpy()))
     t0 = unwrapped(answer.tracks[:, 0], answer.cycles + traffic.epoch)
     rows = hit_rows(answer.tracks[:, 1 + len(UNITS) : -1], t0, played, setup)
     fits = parameters(answer.tracks, t0)

@@ -15,6 +15,8 @@ FLUSH_CYCLES = 256
 """After a reset, nothing is passed on or counted for so long."""
 DRAIN_CYCLES = 1024
 """By so long after its last hit, a core that is not stalled has put out all that it will."""
+START_NS = 2048.0
+"""A fresh core takes every tube to have fired at the time 0, so a stream is best begun after that."""
 
 
 class Offers(NamedTuple):
@@ -70,10 +72,10 @@ class Traffic:
         )
 
 
-def without_idling(time: np.ndarray) -> np.ndarray:
-    """Cut whole cycles out of each pause that lets the core run empty, which spares simulating them."""
+def as_played(time: np.ndarray, start: float = START_NS) -> np.ndarray:
+    """Move a stream by whole cycles to `start`, and cut short each pause that lets the core run empty."""
     idle = np.diff(time, prepend=time[:1]) // CYCLE_NS - DRAIN_CYCLES
-    return time - CYCLE_NS * np.cumsum(idle.clip(0))
+    return time - CYCLE_NS * (np.cumsum(idle.clip(0)) + time[:1] // CYCLE_NS - start // CYCLE_NS)
 
 
 def ticks_of(time: np.ndarray) -> np.ndarray:

@@ -20,6 +20,8 @@ from trackfpga.methods.online.traffic import FLUSH_CYCLES
 class OnlineTracker(wiring.Component):
     """The hits of PANDA's forward tracker in, as they come, and fitted tracks out. See README.md."""
 
+    _MustUse__silence = True  # the README asks only for its ports
+
     def __init__(self, tracker: Tracker) -> None:
         self.tracker = tracker
         ports = {"aclk": In(1), "aresetn": In(1), "beam_time": In(TIME_BITS - TICK_BITS)}

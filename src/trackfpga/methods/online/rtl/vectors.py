@@ -15,7 +15,8 @@ from trackfpga.detectors.panda.readout import Drift
 from trackfpga.detectors.panda.simulator.stream import simulate_stream
 from trackfpga.hardware.rtl.bench import damaged, read_vectors
 from trackfpga.hardware.rtl.project import vectors_folder
-from trackfpga.methods.online.layout import TICK_NS, TIME_BITS
+from trackfpga.methods.online.layout import CYCLE_NS, TICK_NS, TIME_BITS
+from trackfpga.methods.online.loading import tube_places
 from trackfpga.methods.online.registers import NAME, REGISTERS
 from trackfpga.methods.online.rtl.bench import build, require_equal, run_verilog
 from trackfpga.methods.online.rtl.words import TRACKS
@@ -55,15 +56,16 @@ def other_conditions(setup: Setup, rng: np.random.Generator) -> Setup:
 def stressed(stream: pd.DataFrame, model: Model, setup: Setup, seed: int = 0) -> Traffic:
     """Return a stream's traffic with resets, stalls, a wrap of the time, and new conditions under way.
 
-    Near its end every tube fires within 100 ns, so the counters have some of everything.
+    Near its end every tube fires twice, so the counters have some of everything: first all within 100 ns,
+    which the links cannot carry, and then one after the other, which makes more pairs than there is room for.
     """
     rng = np.random.default_rng(seed)
     first, last = stream.time.iloc[[0, -1]]
-    flash = geometry.tubes()[["tube_id"]]
-    flash = flash.assign(time=first + 0.8 * (last - first) + rng.uniform(0, 100, len(flash)))
-    hits = pd.concat([stream[list(flash)], flash]).sort_values("time", kind="stable")
-    to_wrap = np.floor(2**TIME_BITS * TICK_NS - (first + 0.15 * (last - first)))
-    traffic = traffic_of(hits.assign(time=hits.time + to_wrap), model, setup)
+    tubes = geometry.tubes()[["tube_id"]]
+    flash = tubes.assign(time=first + 0.8 * (last - first) + rng.uniform(0, 100, len(tubes)))
+    sweep = tubes.assign(time=flash.time.min() + 2000 + CYCLE_NS * tube_places()[1])
+    hits = pd.concat([stream[list(flash)], flash, sweep]).sort_values("time", kind="stable")
+    traffic = traffic_of(hits, model, setup, start=2**TIME_BITS * TICK_NS - 0.15 * (last - first))
 
     start, end = traffic.offers.cycle[0], traffic.cycles - DRAIN_CYCLES
     changed = model.with_settings({"online.chooser": "cuts", "online.cuts.lateness": 20})
@@ -72,7 +74,8 @@ def stressed(stream: pd.DataFrame, model: Model, setup: Setup, seed: int = 0) ->
     change = change[change[:, 0] < end]
     resets = np.unique(rng.integers(start, change[0, 0] - 8, 2 + (end - start) // 100_000))
     # Most stalls are short, and some fill the FIFO.
-    lengths = np.where(rng.random(end - start) < 0.002, 600, rng.integers(1, 8, end - start))
+    lengths = rng.integers(1, 8, end - start)
+    lengths[201::600] = 800
     borders = start + np.cumsum(lengths)
     borders = borders[borders < end]
     stalls = borders[: len(borders) // 2 * 2].reshape(-1, 2)
