@@ -18,11 +18,16 @@ from trackfpga.methods.fitted.matching import match_tracks
 from trackfpga.methods.fitted.metrics import figures_of
 from trackfpga.methods.online.candidates import survey
 from trackfpga.methods.online.method import runner
-from trackfpga.methods.online.metrics import CHOOSERS, kept_by_stage
+from trackfpga.methods.online.metrics import kept_by_stage
 from trackfpga.methods.online.report import FIGURES, STAGES
 from trackfpga.methods.online.tracking import Tracked, tracked
 from trackfpga.nn.model import Model
 
+CHOOSERS = {
+    "network": {},
+    "cuts": {"online.chooser": "cuts"},
+    "looser cuts": {"online.chooser": "cuts", "online.least_count": -2},
+}
 RATES = 2, 10, 20, 30, 40
 SAFE_AFTER_NS, WATCHED_NS, REPLAYS = 1000, 4000, 20
 
@@ -43,9 +48,9 @@ def quality(model: Model, path: Path) -> str:
     columns, stages = {}, {}
     for rate in (20, 2):
         stream = read_stream(path, model.design.conditions, rate)
-        for chooser in CHOOSERS:
+        for chooser, settings in CHOOSERS.items():
             backend = "rtl" if chooser == "network" else "fixed"
-            found = run(model.with_settings({"online.chooser": chooser}), stream, backend)
+            found = run(model.with_settings(settings), stream, backend)
             matches = match_tracks(stream, *found.tables(stream))
             figures = figures_of(matches)
             values = [format(figures[key], spec) for _, key, spec, _ in FIGURES]

@@ -73,7 +73,7 @@ FIGURES = {
         f"scripts/compare_simulator.py {GEANT4[-1]} --events 20000 -o {{out}}/collisions.png"
     ],
     "collisions": [f"scripts/measure_collisions.py {' '.join(GEANT4)}"],
-    "streams": [f"scripts/measure_streams.py {GEANT4[-1]}"],
+    "streams": [f"scripts/measure_streams.py {' '.join(reversed(GEANT4))}"],
     "flat-mapping": ["scripts/check_flat_mapping.py"],
     "dipole": [f"scripts/fit_dipole.py {PANDA}"],
     "trigger-check": ["scripts/check_trigger.py"],

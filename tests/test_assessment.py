@@ -44,7 +44,7 @@ def test_the_covariance_describes_the_errors_of_all_five_parameters():
     truth = [first.true_x, first.true_y, first.px / first.pz, first.py / first.pz, first.charge / momentum]
     errors = tracks[list(PARAMETERS)].to_numpy() - np.column_stack(truth)
     covariance = np.empty((len(tracks), 5, 5))
-    for name, (row, column) in COVARIANCE.items():
+    for name, row, column in zip(COVARIANCE, *np.triu_indices(5), strict=True):
         covariance[:, row, column] = covariance[:, column, row] = tracks[name]
     whitened = np.linalg.solve(np.linalg.cholesky(covariance), errors[:, :, None])[:, :, 0]
     assert np.abs(np.cov(whitened.T) - np.eye(5)).max() < 0.3

@@ -31,7 +31,7 @@ def collisions():
 def beam_of(pdg, charge, mass, momentum, count=20_000):
     ids, zeros = np.arange(count), np.zeros(count)
     kind = [np.full(count, value) for value in (pdg, charge, mass, 0)]
-    return Particles(ids, ids, *kind, zeros, zeros, zeros, zeros, zeros + momentum)
+    return Particles(ids, ids, *kind, zeros, zeros, zeros, zeros, zeros + momentum, zeros)
 
 
 def after(particles, thickness, path):

@@ -174,6 +174,16 @@ def test_a_flood_is_dropped_and_flagged_and_then_forgotten(model, stream):
     assert flooded.fits.query("t0 > -500").reset_index(drop=True).equals(clean.fits)
 
 
+def test_a_hot_tube_is_named_and_the_report_draws_the_stream(stream, tmp_path):
+    hot = stream[stream.particle_id < 0].sample(300, replace=True, random_state=0)
+    hot = hot.assign(hit_id=10**6 + np.arange(300), tube_id=70, time=10.0 * np.arange(300))
+    pd.concat([stream[stream.time < 2300], hot]).to_parquet(path := tmp_path / "stream.parquet")
+    shipped = "--model", "panda-online", "--set", "conditions.beam_momentum=15", path
+    assert "tube_id 70 fired" in cli("track", *shipped, "-o", tmp_path / "tracks.csv").stderr
+    assert "latency in cycles" in cli("report", *shipped, "--out", tmp_path / "out").stdout
+    assert {"stream", "rates"} <= {path.stem for path in tmp_path.glob("out/report/figures/*.png")}
+
+
 def test_what_it_cannot_take_is_refused(model, stream, tmp_path):
     with pytest.raises(InputError, match="these are framed events"):
         trackfpga.track(model, simulated(model, 1))

@@ -85,10 +85,33 @@ def test_streams_as_people_save_them_read_alike(bare, tmp_path, small_batches):
 def test_files_go_on_from_each_other_but_two_runs_are_refused(bare, tmp_path, caplog):
     bare[:6000].to_csv(tmp_path / "part1.csv")
     bare[6000:].assign(hit_id=bare.hit_id - 6000).to_csv(tmp_path / "part2.csv")
-    assert read_hits(tmp_path).hit_id.is_unique and "begin anew" in caplog.text
+    assert read_hits(tmp_path).hit_id.is_unique and "repeats hit ids" in caplog.text
+    falling = bare.assign(hit_id=10**6 - bare.hit_id)
+    falling[:6000].to_csv(tmp_path / "part1.csv")
+    falling[6000:].to_csv(tmp_path / "part2.csv")
+    assert read_hits(tmp_path).hit_id.equals(falling.hit_id)
     bare.to_csv(tmp_path / "part3.csv")
     with pytest.raises(InputError, match=r"part3.csv, row 2, column time: .* before the end of .*part2.csv"):
         read_hits(tmp_path)
+
+
+def test_a_counter_that_wraps_and_times_without_their_digits_are_refused(bare, tmp_path, small_batches):
+    for table, options, message in (
+        (bare.assign(hit_id=bare.hit_id % 8192), {}, "column hit_id: 0 repeats"),
+        (bare.assign(time=bare.time + HOURS), {"float_format": "%.5E"}, "with all their digits"),
+        (bare.assign(event_id=0), {}, "call it collision_id"),
+    ):
+        table.to_csv(tmp_path / "stream.csv", **options)
+        with pytest.raises(InputError, match=message):
+            read_hits(tmp_path / "stream.csv")
+
+
+def test_noise_may_leave_its_truth_empty(stream, tmp_path):
+    empty = {
+        name: stream[name].where(stream.particle_id >= 0) for name in ("collision_id", "t0", "pz", "pdg")
+    }
+    stream.assign(**empty).to_csv(tmp_path / "stream.csv")
+    pd.testing.assert_frame_equal(read_hits(tmp_path / "stream.csv"), stream, check_dtype=False)
 
 
 def test_a_time_based_file_of_pandaroot_is_a_stream(bare, tmp_path):

@@ -99,6 +99,17 @@ def test_another_drift_and_time_offsets_need_no_training_but_must_be_declared(mo
     assert figures(model, stream)["efficiency"] < 0.3 and "`conditions.drift`" in caplog.text
 
 
+def test_times_that_give_few_tracks_are_warned_of(model, stream, caplog):
+    offsets = np.random.default_rng(0).normal(0, 60, 24)[(geometry.tubes().layer_id - 1) // 2]
+    fit_tracks(model, stream[MEASURED[:3]].assign(time=stream.time + offsets[stream.tube_id - 1]))
+    assert "of the hits are on tracks" in caplog.text
+
+
+def test_a_tot_of_other_electronics_is_left_out(model, stream, caplog):
+    assert figures(model, stream.assign(tot=stream.tot / 2))["efficiency"] > 0.96
+    assert "`tot` is not used" in caplog.text
+
+
 def test_no_track_is_lost_or_doubled_at_the_borders_of_slices(model, stream, monkeypatch):
     def particles(margins, hits_per_job, guard=tracking.GUARD):
         monkeypatch.setattr(slices, "MARGINS_PER_SLICE", margins)
@@ -156,4 +167,4 @@ def test_a_stream_with_truth_is_evaluated_and_drawn(stream, tmp_path):
     ).stdout
     metrics = json.loads((tmp_path / "out/evaluate/metrics.json").read_text())
     assert "t0 error" in printed and metrics["network"]["t0_error_ns"] < 0.5 < metrics["edges"]["auc"]
-    assert (tmp_path / "out/report/figures/stream.png").exists()
+    assert {"stream", "rates"} < {path.stem for path in tmp_path.glob("out/report/figures/*.png")}

@@ -182,4 +182,4 @@ def test_what_has_no_meaning_for_a_model_is_refused(hits, tmp_path):
         assert message in cli(*arguments, status=2).stderr
         assert not (tmp_path / "out.csv").exists()
     with pytest.raises(InputError, match="rules out hls and rtl"):
-        load_config(CONFIG, ["method=tracklets", "tracks={}"])
+        load_config(CONFIG, ["method=tracklets", "tracks={}", "quantization.skip=true"])

@@ -19,6 +19,10 @@ class Lag(NamedTuple):
     time: float
     row: int
     """The position of a hit that has it."""
+    paired: np.ndarray
+    """The positions of hits that have a partner."""
+    share: float
+    """Of all hits, those that have one by more than chance."""
 
 
 def hot_tubes(tube_id: np.ndarray) -> np.ndarray:
@@ -66,4 +70,5 @@ def usual_lag(hits: pd.DataFrame) -> Lag | None:
     if excess[peak] < SIGMAS * np.sqrt(counted[peak] + expected[peak]):
         return None
     median = order[np.argmax(excess >= excess[peak] / 2)]
-    return Lag(float(touching[median]), int(rows[first[median]]))
+    paired = rows[first[order[: peak + 1]]]
+    return Lag(float(touching[median]), int(rows[first[median]]), paired, 2 * excess[peak] / len(rows))

@@ -24,7 +24,8 @@ LATEST = 2.0**50
 """ns, or 13 days. Up to here a double holds a quarter of a ns."""
 USUAL_TOTS, USUAL_LAGS = (5, 2000), (4.5, 250)
 """ns. Outside these, the median `tot` and the lag between touching tubes are in another unit."""
-TUBES_FOR_A_MEDIAN = 20
+TUBES_FOR_A_MEDIAN, MOST_AT_ONE_TIME = 20, 100
+REPEATS = "repeats. Give each hit its own, or drop the column."
 FILE_OVERLAP = 1000.0
 """ns by which a file may begin before the end of the last."""
 
@@ -45,11 +46,21 @@ class _File:
 
     source: str
     columns: set
-    first_id: int | None
+    known_ids: np.ndarray
+    """Those of its first batch. A counter that wraps, or a file that counts anew, repeats some of them."""
+    last_ids: np.ndarray
     shift: int = 0
     """Of its hit ids."""
     next_id: int = 0
     latest: float = -np.inf
+
+    def has(self, ids: pd.Series) -> pd.Series:
+        """To keep every id would take ever more memory."""
+        return ids.isin(self.known_ids) | ids.isin(self.last_ids)
+
+    def raised(self, ids: pd.Series) -> np.ndarray:
+        self.last_ids = ids.to_numpy()
+        return self.last_ids + self.shift
 
 
 def is_stream(hits: pd.DataFrame) -> bool:
@@ -95,8 +106,11 @@ def _joined(batches: Iterable[Batch]) -> Iterator[tuple[Batch, pd.DataFrame]]:
         file = None
         for batch in own:
             hits = _checked(batch)
-            file = file or _begin(source, hits, batch.require, last)
-            ids = hits.pop("hit_id") + file.shift if "hit_id" in hits else file.next_id + np.arange(len(hits))
+            if file is None:
+                file = _begin(source, hits, batch.require, last)
+            elif "hit_id" in hits:
+                batch.require(~file.has(hits.hit_id), "hit_id", REPEATS)
+            ids = file.raised(hits.pop("hit_id")) if "hit_id" in hits else file.next_id + np.arange(len(hits))
             hits.insert(0, "hit_id", ids)
             file.latest = max(file.latest, hits.time.max())
             file.next_id = max(file.next_id, ids.max() + 1)
@@ -107,7 +121,8 @@ def _joined(batches: Iterable[Batch]) -> Iterator[tuple[Batch, pd.DataFrame]]:
 def _begin(source: str, hits: pd.DataFrame, require: Require, last: _File | None) -> _File:
     """Check a file's first batch."""
     _require_nanoseconds(hits, require)
-    file = _File(source, set(hits), hits.hit_id.min() if "hit_id" in hits else None)
+    ids = np.asarray(hits.get("hit_id", []))
+    file = _File(source, set(hits), ids, ids)
     if last is None:
         return file
     if odd := sorted(last.columns ^ file.columns):
@@ -115,9 +130,9 @@ def _begin(source: str, hits: pd.DataFrame, require: Require, last: _File | None
     remedy = "Give files in the order of time, and separate runs one at a time."
     require(hits.time > last.latest - FILE_OVERLAP, "time", f"is before the end of {last.source}. {remedy}")
     file.next_id, file.shift = last.next_id, last.shift
-    if file.first_id is not None and last.first_id is not None and file.first_id <= last.first_id:
-        file.shift = last.next_id - file.first_id
-        log.warning(f"The hit ids of {source} begin anew, so they are raised by {file.shift:,}.")
+    if len(ids) and last.has(hits.hit_id).any():
+        file.shift = last.next_id - min(ids.min(), 0)
+        log.warning(f"{source} repeats hit ids of {last.source}, so its own are raised by {file.shift:,}.")
     return file
 
 
@@ -125,7 +140,13 @@ def _checked(batch: Batch) -> pd.DataFrame:
     require = batch.require
     truth = [name for name in (*TRUTH, *MORE_TRUTH) if name in batch.rows] * (set(TRUTH) <= set(batch.rows))
     columns = [name for name in ("hit_id", *MEASURED, "tot") if name in batch.rows]
-    hits = typed(batch.rows[[*columns, *truth]], IDS, require)
+    rows = batch.rows[[*columns, *truth]]
+    if truth:  # noise may leave its truth empty
+        of_noise = pd.DataFrame(
+            dict.fromkeys(truth, 0) | {"collision_id": -1}, rows.index[rows.particle_id < 0]
+        )
+        rows = rows.fillna(of_noise)
+    hits = typed(rows, IDS, require)
     geometry.require_tubes(hits.tube_id, require)
     remedy = "Give times in ns from the start of the run."
     require(hits.time.abs() < LATEST, "time", f"is too large to hold fractions of a ns. {remedy}")
@@ -135,11 +156,14 @@ def _checked(batch: Batch) -> pd.DataFrame:
     if "tot" in hits:
         require(hits.tot >= 0, "tot", "is negative. Give the pulse's length in ns, or drop the column.")
     if "hit_id" in hits:
-        require(~hits.hit_id.duplicated(), "hit_id", "repeats. Remove the repeat, or drop the column.")
+        require(~hits.hit_id.duplicated(), "hit_id", REPEATS)
     return hits
 
 
 def _require_nanoseconds(hits: pd.DataFrame, require: Require) -> None:
+    if (sharing := hits.time.value_counts()).median() > MOST_AT_ONE_TIME:
+        complaint = f"is the time of {sharing.iloc[0]:,} hits. Save times in ns, with all their digits."
+        require(hits.time != sharing.index[0], "time", complaint)
     if (lag := usual_lag(hits)) and not USUAL_LAGS[0] <= lag.time <= USUAL_LAGS[1]:
         complaint = (
             f"lies {lag.time:.3g} from the hit of a touching tube, as is usual here. "

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from trackfpga.core.errors import InputError
 from trackfpga.core.files import has_ending
 from trackfpga.core.table_reading import column_names, iter_numbers
 from trackfpga.detectors.checks import table_requirer
@@ -16,6 +17,10 @@ def holds_stream(path: Path) -> bool:
 
         return root_files.is_time_based(path)
     names = column_names(path, (*MEASURED, "event_id", "x", "z"))
+    if {*MEASURED, "event_id"} <= names and "x" not in names:
+        raise InputError(
+            f"{path} has the columns of a stream, and event_id. Drop that, or call it collision_id."
+        )
     # With some of its columns and no x, a table is a stream whose other column is missing.
     incomplete = bool(names & {*MEASURED, "tot"}) and "x" not in names
     return "event_id" not in names and (set(MEASURED) <= names or incomplete)

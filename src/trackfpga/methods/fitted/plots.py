@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from trackfpga.detectors.panda import geometry
 from trackfpga.report.plots.canvas import COLOURS, FAINT, legend_above, panels
 
-SHOWN_TRACKS, LONGEST_STRETCH, LAST_HIT = 10, 3000.0, 170.0
+SHOWN_TRACKS, LONGEST_STRETCH, LAST_HIT = len(COLOURS) - 1, 3000.0, 170.0
 """A display spans the t0 of so many tracks, within so many ns, and their hits up to so many ns later."""
 
 
@@ -27,9 +27,8 @@ def stream_display(stream: pd.DataFrame, on_tracks: pd.DataFrame, tracks: pd.Dat
     views = (by_time, "time", "layer_id"), (top, "z", "x")
     for axes, across, up in views:
         axes.plot(hits[across], hits[up], ".", color=FAINT, markersize=3, label="other hits")
-    for place, track in enumerate(tracks.itertuples()):
+    for colour, track in zip(COLOURS, tracks.itertuples(), strict=False):
         own = hits[hits.hit_id.isin(on_tracks.hit_id[on_tracks.track_id == track.track_id])]
-        colour = COLOURS[place % (len(COLOURS) - 1)]
         by_time.axvline(track.t0 - start, color=colour, linewidth=0.8)
         for axes, across, up in views:
             axes.plot(own[across], own[up], ".", color=colour, markersize=5)

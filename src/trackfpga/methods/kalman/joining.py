@@ -27,7 +27,6 @@ class Finding(NamedTuple):
     """For each of their hits: its `row`, the place of its `track`, and more columns for the hits' table."""
     until: float
     """No later job has a track before this t0."""
-    hot: np.ndarray
 
 
 def joined_tables(findings: Iterable[Finding]) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:

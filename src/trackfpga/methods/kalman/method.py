@@ -1,8 +1,8 @@
 """PANDA's whole tracks, on the host: seeds from a network or from single hits, and a Kalman filter."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,7 +11,9 @@ from trackfpga.config import Config, Design
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.graphs.figures import pair_efficiency
 from trackfpga.core.workers import Workers
+from trackfpga.detectors.panda.conditions import setup_of
 from trackfpga.detectors.panda.geometry import LAYERS
+from trackfpga.methods.fitted.plausibility import watched
 from trackfpga.methods.interaction.method import Interaction
 from trackfpga.methods.kalman.finder import COVARIANCE, Found
 from trackfpga.methods.kalman.metrics import matches_of, track_figures
@@ -23,9 +25,6 @@ from trackfpga.nn.metrics import edge_figures
 from trackfpga.nn.model import Model
 
 FINDERS = ("network", "classical")
-MOST_NAMED = 20
-
-log = logging.getLogger(__name__)
 
 
 class Kalman(Interaction):
@@ -50,17 +49,9 @@ class Kalman(Interaction):
     def track_stream(
         self, model: Model, chunks: Iterator[pd.DataFrame], backend: str, workers: Workers
     ) -> Iterator[Output]:
-        for (on_tracks, tracks), hot in tracks_in_stream(model, chunks, backend, workers):
-            yield Output([on_tracks, _as_asked(model, tracks)], hot)
-
-    def log_caveats(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
-        if lost:
-            named = ", ".join(tube for tube, _ in lost.most_common(MOST_NAMED))
-            more = f" and {len(lost) - MOST_NAMED} more" * (len(lost) > MOST_NAMED)
-            log.warning(
-                f"The tube_id {named}{more} fired far more often than any particles explain, and "
-                "such hits are left on no track. Put them in `conditions.dead_tubes`."
-            )
+        track = partial(tracks_in_stream, model, backend=backend, workers=workers)
+        for (on_tracks, tracks), lost in watched(track, chunks, setup_of(model.design.conditions)):
+            yield Output([on_tracks, _as_asked(model, tracks)], lost)
 
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
         return self.assess(model, hits)[0]
@@ -101,4 +92,6 @@ def _as_asked(model: Model, tracks: pd.DataFrame) -> pd.DataFrame:
 
 def evaluated_part(hits: pd.DataFrame) -> pd.DataFrame:
     """Of a training mix from `simulation.rates`, only the framed events. Its bursts make up no one stream."""
-    return hits[hits.iso.notna()].reset_index(drop=True) if {"iso", "time"} <= set(hits) else hits
+    if not {"iso", "time"} <= set(hits):
+        return hits
+    return hits[hits.iso.notna()].reset_index(drop=True).astype({"layer_id": int})

@@ -2,28 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from trackfpga.detectors.panda.conditions import SIMULATED_SETTING, setups_of
-from trackfpga.detectors.panda.simulator.stream import overlaid
 from trackfpga.detectors.panda.stream import is_stream
 from trackfpga.methods.fitted.metrics import well_measured
-from trackfpga.methods.fitted.plots import rate_plot, stream_display
+from trackfpga.methods.fitted.report import IN_BURSTS, stream_plots
 from trackfpga.methods.interaction.report import edge_displays
 from trackfpga.methods.kalman import plots
-from trackfpga.methods.kalman.finder import Found
 from trackfpga.methods.kalman.method import evaluated_part
-from trackfpga.methods.kalman.metrics import matches_of, track_figures
+from trackfpga.methods.kalman.metrics import matches_of
 from trackfpga.methods.kalman.straws import placed
 from trackfpga.methods.kalman.tracking import tracks_of
 from trackfpga.methods.sections import score_plots
 from trackfpga.report.material import Material, Plot, Results, Row, listed, verdict_on
 from trackfpga.report.section import ReportSection
-
-RATES, SHOWN_RATE, HITS_FOR_RATES = (2, 10, 20, 40), 20, 30_000
-"""MHz. The first events, with about so many hits, are made into a stream at each."""
 
 
 class KalmanSection(ReportSection):
@@ -72,11 +67,9 @@ class KalmanSection(ReportSection):
     def plots(self, material: Material) -> Iterator[Plot]:
         whole, material = material, replace(material, hits=evaluated_part(material.hits))
         found = tracks_of(material.model, material.hits)
-        if is_stream(material.hits):
-            yield _stream_display(material.hits, found, "")
-        else:
+        if not is_stream(material.hits):
             yield from _event_displays(material)
-            yield from _as_streams(material)
+        yield from _stream_plots(material)
         caption = (
             "A particle is found if one track holds 80% of its hits and is 80% pure. Bars span one sigma."
         )
@@ -101,6 +94,10 @@ class KalmanSection(ReportSection):
         )
         yield from score_plots(whole)
 
+    def selection(self, results: Results) -> str:
+        in_stream = "t0_error_ns" in results.metrics["network"]
+        return IN_BURSTS if in_stream else super().selection(results)
+
     def note(self, results: Results) -> str:
         return (
             "The thesis finds no whole tracks. The baseline follows single hits from the target, "
@@ -117,29 +114,17 @@ def _event_displays(material: Material) -> Iterator[Plot]:
     yield from edge_displays(material)
 
 
-def _stream_display(stream: pd.DataFrame, found: Found, origin: str) -> Plot:
-    caption = f"{origin}Each colour is one fitted track. Its hits come up to a drift time after its t0."
-    figure = stream_display(stream, stream[["hit_id"]].assign(track_id=found.track_id), found.tracks)
-    return Plot("Events", "stream", "A stretch of the stream", caption, figure)
-
-
-def _as_streams(material: Material) -> Iterator[Plot]:
-    """Lay the framed events of one magnet setting over each other."""
+def _stream_plots(material: Material) -> Iterator[Plot]:
+    """Of the hits of one magnet setting."""
     model, hits = material.model, material.hits
     rows, setup = max(setups_of(hits, model.design.conditions), key=lambda own: own[1].beam_momentum)
-    hits = hits.iloc[rows]
-    hits = hits[hits.event_id.isin(hits.event_id.head(HITS_FOR_RATES))]
     if SIMULATED_SETTING in hits:
         model = model.with_settings({"conditions.beam_momentum": setup.beam_momentum})
-    config = material.results.config
-    curves: dict[str, dict[float, dict]] = {label: {} for label in plots.FINDERS.values()}
-    origin = f"{hits.event_id.nunique():,} of the events, given times by the simulator's readout"
-    for rate in RATES:
-        stream = overlaid(hits, rate, config.simulation.noise_rate, setup, np.random.default_rng(config.seed))
-        for finder, label in plots.FINDERS.items():
-            found = tracks_of(model.with_settings({"tracks.finder": finder}), stream)
-            curves[label][rate] = track_figures(stream, found)
-            if (rate, finder) == (SHOWN_RATE, model.design.tracks.finder):
-                yield _stream_display(stream, found, f"From {origin} at {rate} MHz. ")
-    caption = f"From {origin}. Events with no hit do not count towards the rate. Bars span one sigma."
-    yield Plot("Tracks", "rates", "In a stream, against the rate", caption, rate_plot(curves))
+
+    def find(finder: str, stream: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        found = tracks_of(model.with_settings({"tracks.finder": finder}), stream)
+        return stream[["hit_id"]].assign(track_id=found.track_id), found.tracks
+
+    chosen_first = sorted(plots.FINDERS, key=lambda finder: finder != model.design.tracks.finder)
+    finders = {plots.FINDERS[finder]: partial(find, finder) for finder in chosen_first}
+    return stream_plots(hits.iloc[rows], finders, setup, material.results.config)

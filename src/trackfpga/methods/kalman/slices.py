@@ -56,7 +56,7 @@ class Job(NamedTuple):
     """Of its hits, in the whole stream."""
     hits: pd.DataFrame
 
-    def sliced(self) -> tuple[pd.DataFrame, np.ndarray]:
+    def sliced(self) -> pd.DataFrame:
         """Return each slice's hits as an event, with times from its start, and the hot tubes left out.
 
         A hit's id is its row in the whole stream.
@@ -71,7 +71,7 @@ class Job(NamedTuple):
         measured = self.hits.filter(["tube_id", "tot"]).take(rows).reset_index(drop=True)
         return measured.assign(
             event_id=number, hit_id=self.first_row + rows, time=time[rows] - self.grid.start(number)
-        ), hot
+        )
 
 
 def jobs_of(chunks: Iterable[pd.DataFrame], setup: Setup) -> Iterator[Job]:

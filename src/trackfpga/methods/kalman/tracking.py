@@ -1,6 +1,5 @@
 """From hits to whole tracks: those of framed events at once, and those of a stream slice by slice."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -9,9 +8,9 @@ import pandas as pd
 
 from trackfpga.core.errors import InputError
 from trackfpga.core.workers import Workers
-from trackfpga.detectors.panda.coincidences import usual_lag
 from trackfpga.detectors.panda.conditions import SIMULATED_SETTING, Setup, setup_of, setups_of
 from trackfpga.detectors.panda.stream import is_stream
+from trackfpga.methods.fitted.plausibility import without_strange_tot
 from trackfpga.methods.kalman.finder import Found, find_tracks
 from trackfpga.methods.kalman.joining import Finding, joined_tables
 from trackfpga.methods.kalman.seeds import classical_seeds, network_seeds
@@ -22,12 +21,6 @@ from trackfpga.methods.method import Output, joined, score_graphs
 from trackfpga.nn.model import Model
 
 RESIDUALS = ["residual", "residual_error"]
-USUAL_LAGS, HITS_FOR_A_LAG = (0.4, 1.1), 5000
-"""Between touching tubes, as shares of the lag of a particle that crosses them squarely at `USUAL_RADII`; and
-the hits that it takes to tell."""
-USUAL_RADII = np.array([0.125, 0.375])
-
-log = logging.getLogger(__name__)
 
 
 def tracks_of(model: Model, hits: pd.DataFrame, backend: str = "torch") -> Found:
@@ -87,28 +80,15 @@ def _tracks_in(model: Model, hits: pd.DataFrame, setup: Setup, backend: str, res
 def tracks_in_stream(
     model: Model, chunks: Iterable[pd.DataFrame], backend: str, workers: Workers, *, residuals: bool = False
 ) -> Iterator[Output]:
-    """Yield the two tables in pieces. `lost` counts the jobs in which each hot tube was left out."""
+    """Yield the two tables in pieces."""
     setup = setup_of(model.design.conditions)
-    hot: Counter[str] = Counter()
-
-    def calls() -> Iterator[tuple]:
-        for job in jobs_of(chunks, setup):
-            if not job.slices.start:
-                _warn_of_another_drift(job.hits, setup)
-            yield model, job, backend, residuals
-
-    def findings() -> Iterator[Finding]:
-        for finding in workers.map(_find_in_job, calls()):
-            hot.update(map(str, finding.hot))
-            yield finding
-
-    for tables in joined_tables(findings()):
-        yield Output(list(tables), hot.copy())
-        hot.clear()
+    jobs = jobs_of(without_strange_tot(iter(chunks), setup), setup)
+    findings = workers.map(_find_in_job, ((model, job, backend, residuals) for job in jobs))
+    return (Output(list(tables), Counter()) for tables in joined_tables(findings))
 
 
 def _find_in_job(model: Model, job: Job, backend: str, residuals: bool) -> Finding:
-    hits, hot = job.sliced()
+    hits = job.sliced()
     found = tracks_in_events(model, hits, backend, residuals=residuals)
     tracks = found.tracks.reindex(columns=found.tracks.columns.union(["t0", "t0_error"], sort=False))
     firsts = np.searchsorted(tracks.event_id, hits.event_id)
@@ -122,16 +102,4 @@ def _find_in_job(model: Model, job: Job, backend: str, residuals: bool) -> Findi
     members = members[track >= 0].sort_values("track", kind="stable")
     tracks = tracks.assign(t0=tracks.t0 + job.grid.start(tracks.event_id.to_numpy())).drop(columns="event_id")
     until = float(job.grid.start(job.slices.stop)) - GUARD
-    return Finding(job.first_row, job.hits.hit_id.to_numpy(), tracks, members, until, hot)
-
-
-def _warn_of_another_drift(hits: pd.DataFrame, setup: Setup) -> None:
-    hits = hits.assign(time=hits.time - setup.time_offsets[hits.tube_id - 1])
-    lag = usual_lag(hits) if len(hits) >= HITS_FOR_A_LAG else None
-    low, high = np.ptp(setup.drift.time_at(USUAL_RADII)) * np.array(USUAL_LAGS)
-    if lag and not low < lag.time < high:
-        log.warning(
-            f"Touching tubes fire a median of {lag.time:.0f} ns apart, "
-            f"where the drift curve gives {low:.0f} to {high:.0f}. "
-            "Check that times are in ns, and give `conditions.drift` and `conditions.time_offsets`."
-        )
+    return Finding(job.first_row, job.hits.hit_id.to_numpy(), tracks, members, until)

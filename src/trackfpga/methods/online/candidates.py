@@ -11,6 +11,7 @@ from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.graphs.columns import offsets_of
 from trackfpga.detectors.panda.conditions import Setup, setups_of
+from trackfpga.detectors.panda.stream import with_run_wide_particles
 from trackfpga.methods.fitted.metrics import MEASURED_WITHIN
 from trackfpga.methods.online.loading import condition_values, cut_values
 from trackfpga.methods.online.optics import Q_OVER_P_UNIT
@@ -71,7 +72,7 @@ def survey(stream: pd.DataFrame, setup: Setup, design: Design) -> Surveyed:
     run, found = values_of(traffic, wanted)
     values = dict(zip(wanted, found, strict=True))
 
-    particle = stream.groupby(["collision_id", "particle_id"]).ngroup().where(stream.particle_id >= 0, -1)
+    particle = with_run_wide_particles(stream).particle_id
     stages = {}
     for name, own in chip.steps.items():
         passing = values[own.valid] > 0

@@ -32,6 +32,8 @@ LATE_NS = 10.0
 """A hit may come so long after the longest drift time."""
 LONGEST_DRIFT_NS = 256 - EARLY_NS - LATE_NS
 SPARE_CYCLES = 1
+HARMLESS_SPREAD_NS = 80
+"""With more, a tube may fire again before its hit is looked up."""
 
 
 def tube_delays(setup: Setup) -> np.ndarray:
@@ -51,11 +53,16 @@ def tube_places() -> tuple[np.ndarray, np.ndarray]:
     return layer, geometry.tubes().tube_id.to_numpy() - LAYER.first_tube[layer]
 
 
+def offset_spread(setup: Setup) -> float:
+    """Return the range of nearly all time offsets, in ns. Every seed waits that much longer."""
+    live_offsets = np.append(setup.time_offsets[~setup.dead], np.median(setup.time_offsets))
+    return float(np.ptp(np.quantile(live_offsets, [0.02, 0.98])))
+
+
 def condition_values(setup: Setup) -> dict[str, Any]:
     """Return the registers that follow from the conditions, by name."""
     drift = setup.drift
-    live_offsets = np.append(setup.time_offsets[~setup.dead], np.median(setup.time_offsets))
-    spread = np.ptp(np.quantile(live_offsets, [0.02, 0.98]))
+    spread = offset_spread(setup)
     wait = int(np.ceil((drift.longest + spread) / CYCLE_NS)) + SPARE_CYCLES
     if drift.longest > LONGEST_DRIFT_NS or wait > REGISTERS["drift_cycles"].high:
         raise InputError(

@@ -12,9 +12,11 @@ from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.core.workers import Workers
 from trackfpga.detectors.panda.conditions import setup_of
+from trackfpga.methods.fitted.plausibility import watched
 from trackfpga.methods.method import Method, Output
 from trackfpga.methods.online.candidates import candidate_graphs
 from trackfpga.methods.online.fixed import FixedChooser
+from trackfpga.methods.online.loading import HARMLESS_SPREAD_NS, offset_spread
 from trackfpga.methods.online.metrics import online_figures
 from trackfpga.methods.online.running import run_model
 from trackfpga.methods.online.tracking import Runner, output_of, pieces
@@ -65,12 +67,16 @@ class Online(Method):
     ) -> Iterator[Output]:
         """The chip has no floating-point form, so `torch` gives what `fixed` does."""
         setup, run = setup_of(model.design.conditions), runner(backend)
-        count = 0
-        for output in workers.map(output_of, ((*piece, model, setup, run) for piece in pieces(chunks))):
-            for table in output.tables:
-                table["track_id"] += count * (table.track_id >= 0)
-            count += len(output.tables[1])
-            yield output
+
+        def track(chunks: Iterator[pd.DataFrame]) -> Iterator[Output]:
+            count = 0
+            for output in workers.map(output_of, ((*piece, model, setup, run) for piece in pieces(chunks))):
+                for table in output.tables:
+                    table["track_id"] += count * (table.track_id >= 0)
+                count += len(output.tables[1])
+                yield output
+
+        return watched(track, chunks, setup)
 
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
         return self.assess(model, hits)[0]
@@ -87,6 +93,11 @@ class Online(Method):
         if model.design.conditions.field_map:
             log.warning(
                 "The online tracker has the dipole's shape built in, and takes only the map's strength."
+            )
+        if (spread := offset_spread(setup_of(model.design.conditions))) > HARMLESS_SPREAD_NS:
+            log.warning(
+                f"The time offsets spread over {spread:.0f} ns, which costs the online tracker tracks "
+                "and makes clones. Even out the links' delays before the chip."
             )
         if +lost:
             counts = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in (+lost).items())

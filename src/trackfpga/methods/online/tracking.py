@@ -19,7 +19,7 @@ from trackfpga.methods.online.unpacking import UNITS, hit_rows, parameters, unwr
 from trackfpga.nn.model import Model
 
 Runner = Callable[[Traffic], Answer]
-HITS_AT_ONCE = 2_000_000
+HITS_AT_ONCE = 400_000
 OVERLAP_NS = 3000.0
 """A longer stream is run in pieces, each with so much of its neighbours. No track reaches that far."""
 

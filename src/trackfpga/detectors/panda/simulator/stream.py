@@ -62,13 +62,12 @@ def overlay(
 
     `events` has event ids with their hits, as from `simulate_hits`. `noise_rate` is in kHz a tube.
     """
-    duty = readout.BURST / (readout.BURST + readout.BEAM_GAP)
     waiting = None
     beam_time = now = 0.0
     count = 0
     for event_ids, hits in _in_stretches(events, max(1, int(STRETCH * rate / 1000))):
-        beam_times = beam_time + np.cumsum(rng.exponential(1000 / rate * duty, len(event_ids)))
-        t0 = beam_times + readout.BEAM_GAP * (beam_times // readout.BURST)
+        beam_times = beam_time + _beam_times(len(event_ids), rate, rng)
+        t0 = _with_gaps(beam_times)
         signals = _signals(hits, t0[hits.event_id - event_ids.start], setup, rng)
         noise = _noise(now, t0[-1], noise_rate, setup, rng)
         beam_time, now = beam_times[-1], t0[-1]
@@ -101,6 +100,32 @@ def overlaid(
     return pd.concat(
         overlay([(range(len(events)), passages)], rate, noise_rate, setup, rng), ignore_index=True
     )
+
+
+def retimed(
+    stream: pd.DataFrame, rate: float, noise_rate: float, setup: Setup, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Like `overlaid`, for the collisions of a stream with truth. What dead time has taken stays lost."""
+    hits = stream[stream.particle_id != NOISE]
+    hits = hits.assign(**{name: hits.get(name, 0) for name in MORE_TRUTH})
+    number, collisions = pd.factorize(hits.collision_id)
+    t0 = _with_gaps(_beam_times(len(collisions), rate, rng))[number]
+    time = hits.time - hits.t0 + t0
+    end = time + hits.get("tot", pd.Series(np.nan, hits.index)).fillna(setup.drift.longest)
+    signals = hits[["tube_id", *TRUTH]].assign(t0=t0, time=time, end=end)
+    noise = _noise(0, t0.max(), noise_rate, setup, rng)
+    result = _digitised(_merged(pd.concat([signals, noise], ignore_index=True)), 0)
+    return result if "tot" in hits and not hits.tot.hasnans else result.drop(columns="tot")
+
+
+def _beam_times(count: int, rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Return the times of collisions, on a clock that stands still in the beam's gaps."""
+    duty = readout.BURST / (readout.BURST + readout.BEAM_GAP)
+    return np.cumsum(rng.exponential(1000 / rate * duty, count))
+
+
+def _with_gaps(beam_times: np.ndarray) -> np.ndarray:
+    return beam_times + readout.BEAM_GAP * (beam_times // readout.BURST)
 
 
 def _in_stretches(
