@@ -353,10 +353,8 @@ def test_a_class_is_trained_from_a_config_on_a_pyg_dataset_and_its_model_stands_
     cli("--plugin", plugin, *command)
     metrics = json.loads((tmp_path / "run/evaluate/metrics.json").read_text())
     assert metrics["fixed"]["edges"]["auc"] > 0.85 and abs(metrics["quantization"]["auc_loss"]) < 0.02
-    assert (
-        "mine.py, line"
-        in cli("--plugin", plugin, *command, "--set", "network.arguments.width=x", status=2).stderr
-    )
+    log = cli("--plugin", plugin, *command, "--set", "network.arguments.width=x", status=2).stderr
+    assert "mine.py, line" in log and "`network.width` does not reach MeanNet" in log
     scan = "--set", "scan.keys={network.arguments.width: [2, 3]}", "--set", "training.epochs=1"
     cli("--plugin", plugin, "scan", *command[1:], *scan)
     narrow, wide = json.loads((tmp_path / "run/scan/scan.json").read_text())["points"]

@@ -1,6 +1,7 @@
 """A user's class, named by `network.module`: it is trained or loaded as it is, and then traced."""
 
 import inspect
+import logging
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.core.plugins import find_network
 from trackfpga.methods.interaction.program_network import GraphClassifier
-from trackfpga.methods.interaction.tracing import Traced, call, evaluating, failure, trace
+from trackfpga.methods.interaction.tracing import call, evaluating, failure, trace
 from trackfpga.nn.training import Trained, Watch, fit
 from trackfpga.nn.weights import fill, read_weights
 
 CHECKED_GRAPHS = 5
 LEAST_PROBABILITY = 1e-7
+
+log = logging.getLogger(__name__)
 
 
 class OwnNetwork(GraphClassifier):
@@ -40,6 +43,8 @@ def fit_own(config: Config, train: Graphs, validation: Graphs, scaling: Scaling,
     """Return the traced network, which needs the class no more."""
     shape = config.network
     examples = _examples(validation, scaling)
+    if shape.width != Network().width and "width" not in _parameters(shape) - shape.arguments.keys():
+        log.warning(f"`network.width` does not reach {shape.module}. Set or vary its `network.arguments`.")
 
     def start() -> OwnNetwork:
         """What cannot be traced is refused before any training."""
@@ -56,8 +61,7 @@ def fit_own(config: Config, train: Graphs, validation: Graphs, scaling: Scaling,
         else:
             trained, history = fit(start, train, validation, scaling, config.training, config.seed, watch)
             module = trained.module
-    traced: Traced = trace(module, examples)
-    return Trained(traced.network, history)
+    return Trained(trace(module, examples).network, history)
 
 
 def _examples(graphs: Graphs, scaling: Scaling) -> list[Any]:
@@ -65,12 +69,15 @@ def _examples(graphs: Graphs, scaling: Scaling) -> list[Any]:
     return list(map(scaling.scaled(few).to_pyg, range(len(few))))
 
 
+def _parameters(shape: Network) -> set[str]:
+    return set(inspect.signature(find_network(str(shape.module))).parameters)
+
+
 def _instance(shape: Network, scaling: Scaling) -> nn.Module:
     kind = find_network(str(shape.module))
     known = dict(zip(("node_features", "edge_features", "width"), (*scaling.sizes, shape.width), strict=True))
-    taken = inspect.signature(kind).parameters
     try:
-        return kind(**{name: value for name, value in known.items() if name in taken} | shape.arguments)
+        return kind(**{name: known[name] for name in known.keys() & _parameters(shape)} | shape.arguments)
     except Exception as error:  # It is the user's code, so anything can go wrong.
         raise InputError(
             f"{failure(kind.__name__, error)} Correct `network.arguments`, or the class."

@@ -1,5 +1,5 @@
 """From a torch module to a program."""
 
-from trackfpga.methods.interaction.tracing.checking import Traced, call, evaluating, failure, trace
+from trackfpga.methods.interaction.tracing.checking import call, evaluating, failure, trace
 
-__all__ = ["Traced", "call", "evaluating", "failure", "trace"]
+__all__ = ["call", "evaluating", "failure", "trace"]
