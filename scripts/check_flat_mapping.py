@@ -10,7 +10,6 @@ import click
 from tabulate import tabulate
 
 from trackfpga import load_model, write_project
-from trackfpga.config.parts import PARTS
 from trackfpga.hardware.core import cores_of
 from trackfpga.hardware.yosys import map_core, map_flat
 
@@ -27,7 +26,7 @@ def main(model: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_project(loaded, "rtl", folder)
         for core in cores_of(loaded).values():
-            design = Path(folder), core.name, PARTS[hardware.part].family
+            design = Path(folder), core.name, hardware.device.family
             split, flat = (mapping(*design, dsp=hardware.dsp) for mapping in (map_core, map_flat))
             for key, name in FIGURES.items():
                 rows.append(

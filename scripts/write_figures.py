@@ -75,6 +75,7 @@ FIGURES = {
     "collisions": [f"scripts/measure_collisions.py {' '.join(GEANT4)}"],
     "streams": [f"scripts/measure_streams.py {' '.join(reversed(GEANT4))}"],
     "flat-mapping": ["scripts/check_flat_mapping.py"],
+    "parts": ["scripts/list_parts.py"],
     "dipole": [f"scripts/fit_dipole.py {PANDA}"],
     "trigger-check": ["scripts/check_trigger.py"],
     **{f"online-{name}": [f"scripts/measure_online.py {name} {GEANT4[-1]}"] for name in ("quality", "rates")},

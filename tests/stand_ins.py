@@ -1,5 +1,6 @@
 """Stand-ins for the vendor's tools, and small reports in their layouts. Every figure here is made up."""
 
+import json
 import os
 import shlex
 import shutil
@@ -162,6 +163,15 @@ class StandIns:
     def calls(self):
         record = Path(self.folder, "calls")
         return record.read_text().splitlines() if record.exists() else []
+
+
+_ROUTED = {
+    "utilization": {site: {"used": 10} for site in ("TRELLIS_COMB", "TRELLIS_FF", "MULT18X18D", "DP16KD")},
+    "fmax": {"aclk": {"achieved": 200}},
+    "critical_paths": [{"from": "aclk", "to": "aclk", "path": []}],
+}
+NEXTPNR = f"""[ "$1" = --version ] && echo "(Version stand-in)" && exit
+echo '{json.dumps(_ROUTED)}' > report.json; touch routed.config"""
 
 
 def mapped_core(*_, **__):

@@ -182,4 +182,7 @@ def test_vivado_builds_the_block_design_from_the_ip_that_vitis_exports(copy, pro
     assert {"encoder.bit", "encoder.hwh"} <= {path.name for path in copy.glob("synth-vivado/encoder/*")}
     assert json.loads((copy / "synth.json").read_text())["evidence"]["lut"] == "vendor-implementation"
     assert "hls-estimate" in cli(*command, "vitis-hls").stdout
+    log = cli(*command, "vivado", "--set", "hardware.part=zcu104").stderr
+    assert "-part xczu7ev-ffvc1156-2-e" in log and "-source zcu104.tcl" in tools.calls[-1]
+    assert "*:zcu104:*" in (copy / "hls/board/zcu104.tcl").read_text()
     assert "ZCU102" in cli(*command, "vivado", "--set", "hardware.part=xcvu9p-flga2104-2-e", status=2).stderr

@@ -2,12 +2,16 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 import zipfile
+from importlib.metadata import PackageNotFoundError, version
 
 import pytest
+from packaging.requirements import Requirement
 from support import ROOT, cli
 
 from trackfpga import load_config
+from trackfpga.workflow import folder
 
 STARTERS = sorted(path.stem for path in ROOT.glob("configs/*.yaml"))
 
@@ -75,6 +79,37 @@ def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch, extra,
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, package, None)
     assert f"pip install 'trackfpga[{extra}]'" in cli(*command.split(), status=3).stderr
+
+
+def test_the_requirements_can_be_met_with_numpy_2_and_on_arm():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    required = {own.name: own for own in map(Requirement, listed)}
+    assert "2.6.2" not in required["awkward"].specifier and "2.6.3" in required["awkward"].specifier
+    for machine, wanted in (("x86_64", True), ("aarch64", False)):
+        assert (
+            required["alkaid"].marker.evaluate({"sys_platform": "linux", "platform_machine": machine})
+            == wanted
+        )
+
+
+def test_without_alkaid_only_rtl_is_missing(tmp_path, monkeypatch):
+    def installed(package):
+        if package == "alkaid":
+            raise PackageNotFoundError(package)
+        return version(package)
+
+    monkeypatch.setattr(folder, "version", installed)
+    monkeypatch.setitem(sys.modules, "alkaid.cmvm", None)
+    cli(
+        "preprocess",
+        ROOT / "configs/quickstart.yaml",
+        "--out",
+        tmp_path / "run",
+        "--set",
+        "simulation.events=20",
+    )
+    command = "convert", "--model", ROOT / "tests/stored/format-1/velo-triplet", "--backend", "rtl"
+    assert "pip install 'alkaid" in cli(*command, "--out", tmp_path / "rtl", status=3).stderr
 
 
 def test_the_core_imports_no_extra():

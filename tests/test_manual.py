@@ -1,7 +1,7 @@
 """Every command that a page shows is run, in its order, in a folder of its own.
 
 So that it is quick, the shipped models are tiny ones and each config is shrunk. Yosys,
-DPC++ and the vendor's tools have stand-ins; other tests run the first two.
+DPC++, nextpnr and the vendor's tools have stand-ins; other tests run the first three.
 `make` and `pip` only say what they would do.
 """
 
@@ -15,7 +15,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from stand_ins import StandIns, mapped_core
+from stand_ins import NEXTPNR, StandIns, mapped_core
 from support import ROOT, cli, simulated
 from test_own_network import Theirs, saved
 from tiny import NAMES, STORED, shrunk
@@ -98,6 +98,8 @@ def small_world(inputs, tmp_path, monkeypatch, program, opencl):
     for name in ("vivado", "vivado_hls", "vitis_hls"):
         tools.install(name)
     tools.install("icpx", f'shift; exec g++ -std=c++17 -I {shlex.quote(str(ROOT / "tests/include"))} "$@"')
+    tools.install("nextpnr-ecp5", NEXTPNR)
+    tools.install("ecppack", 'touch "$3"')
     monkeypatch.setenv("PATH", tools.path)
     program("verilator")
 
@@ -137,6 +139,8 @@ def test_the_page_runs(page, small_world, tmp_path):
         elif language == "sh":
             for line in text.replace("\\\n", "").splitlines():
                 run_line(shlex.split(line, comments=True), tmp_path)
+    if page.stem == "routing":  # programs on PATH come before the wheel
+        assert json.loads((tmp_path / "work/routed/synth.json").read_text())["tool_version"] == "stand-in"
     if page.stem == "own-detector":
         telescope = trackfpga.load_model("runs/telescope")
         assert (

@@ -8,8 +8,6 @@ import pytest
 from support import cli, small_config
 
 from trackfpga import Budget, RunFolder, estimate, fit_model, load_config, load_model
-from trackfpga.config.hardware import PartName
-from trackfpga.config.parts import PARTS
 from trackfpga.workflow.studies import budget
 from trackfpga.workflow.studies.trials import run_trial
 
@@ -170,7 +168,3 @@ def test_what_cannot_fit_is_refused_before_the_long_stages(tmp_path):
         "synth", "--model", "panda-thesis", "--out", tmp_path / "big", "--set", "hardware.lanes=64", status=2
     ).stderr
     assert "Lower `hardware.lanes`" in errors
-
-
-def test_every_part_that_a_config_may_name_has_its_sizes():
-    assert set(PartName.__args__) == set(PARTS)

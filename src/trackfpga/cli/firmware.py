@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from trackfpga.config import Design
     from trackfpga.workflow import Firmware, Run
 
-TOOLS = ["yosys", "vivado", "vivado-hls", "vitis-hls"]
+TOOLS = ["yosys", "nextpnr", "vivado", "vivado-hls", "vitis-hls"]
 
 
 def on_config_or_model(function: Callable[..., None]) -> click.Command:
@@ -70,7 +70,8 @@ def convert(backend: str | None, **arguments: Any) -> None:
 def synth(backend: str | None, tool: str, **arguments: Any) -> None:
     """Measure the firmware's cycles, area and critical path, into synth.json.
 
-    The keys under hardware.vendor set the steps and the time limit of the vendor's tools. A transformer has
+    nextpnr routes it on a Lattice ECP5, such as hardware.part=LFE5U-85F-8BG756C. The keys under
+    hardware.vendor set the steps of the vendor's tools, and their time limit and nextpnr's. A transformer has
     no Verilog for Yosys, so by default only its memory is counted.
     """
     with opened_source(**arguments) as source:
@@ -82,7 +83,7 @@ def synth(backend: str | None, tool: str, **arguments: Any) -> None:
         read = backend_read_by(tool, _design(source))
         require_backend(_design(source), backend or read)
         if backend not in (None, read):
-            others = "vivado-hls or vitis-hls" if backend == "hls" else "yosys or vivado"
+            others = "vivado-hls or vitis-hls" if backend == "hls" else "yosys, nextpnr or vivado"
             raise click.UsageError(
                 f"{tool} reads the {read} back end, not {backend}. Leave out --backend, "
                 f"or use --tool {others}."

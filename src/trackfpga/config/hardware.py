@@ -1,21 +1,16 @@
 """The config keys of the firmware."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from trackfpga.config.interface import Interface
+from trackfpga.config.parts import BOARDS, Family, Part, part_named
 from trackfpga.config.section import ONE_OR_MORE, Section
 from trackfpga.core import limits
 
-PartName = Literal[
-    "xczu7ev-ffvc1156-2-e",
-    "xczu9eg-ffvb1156-2-e",
-    "xczu11eg-ffvc1760-2-e",
-    "xcku115-flvb2104-2-e",
-    "xcvu9p-flga2104-2-e",
-]
 Converted = Literal["hls", "rtl", "opencl", "sycl", "onnx"]
 
 
@@ -112,7 +107,7 @@ class Kernel(Section):
     layers: tuple[PositiveInt, PositiveInt] | None = None
     """Its first and last encoder layer, from 1. Null takes as many from the first as `budget` allows."""
     budget: float = Field(0.15, gt=0, le=1)
-    """Share of the part's block RAM that the kernel may take, if `layers` is null."""
+    """Share of the part's block RAM that the kernel may take, if `layers` is null and the size is known."""
     max_hits: int = Field(450, ge=1, le=limits.TRANSFORMER_HITS)
     """Most hits in an event."""
     tile: int = Field(4, ge=1, le=32)
@@ -144,11 +139,26 @@ class Vendor(Section):
         return self
 
 
+class Totals(Section):
+    """What the part holds. A null key takes what trackfpga knows of it, if anything."""
+
+    family: Family | None = None
+    """What Yosys maps to: AMD's 7 series, UltraScale, UltraScale+ and Versal, or Lattice's ECP5."""
+    lut: PositiveInt | None = None
+    """Its LUTs."""
+    ff: PositiveInt | None = None
+    """Its flip-flops."""
+    dsp: NonNegativeInt | None = None
+    """Its DSPs."""
+    bram: NonNegativeFloat | None = None
+    """Its block RAM, in tiles of 36 kbit."""
+
+
 class Hardware(Section):
     """The size and speed of a core. Each segment gets its own."""
 
-    part: PartName = "xczu11eg-ffvc1760-2-e"
-    """The device."""
+    part: str = "xczu11eg-ffvc1760-2-e"
+    """Any part, as its maker's tool names it, or the board `zcu102` or `zcu104`."""
     must_fit: bool = True
     """Refuse to convert to `rtl` a design that the cost model puts clearly beyond the device."""
     clock_ns: float = Field(4.0, gt=0)
@@ -167,6 +177,8 @@ class Hardware(Section):
     """Nodes that it takes each cycle. Null takes the fewest that keep pace at `timed_graph`."""
     dsp: bool = False
     """Let `rtl` use a DSP for each weight of three or more signed digits, in place of adders."""
+    deep_pipeline: bool | None = None
+    """Give `rtl` one adder a cycle, not two, and keep its graphs in block RAM. Null does so on an ECP5."""
     timed_graph: tuple[PositiveInt, PositiveInt] = (49, 98)
     """Nodes and edges of the graph whose cycles are reported, cut to the capacity if that is smaller."""
     simulator: Literal["cxxrtl", "verilator"] = "cxxrtl"
@@ -179,3 +191,22 @@ class Hardware(Section):
     sycl: Sycl = Sycl()
     kernel: Kernel = Kernel()
     vendor: Vendor = Vendor()
+    totals: Totals = Totals()
+
+    @field_validator("part")
+    @classmethod
+    def _names_a_part(cls, name: str) -> str:
+        """The name goes into Tcl and YAML as it is."""
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{2,63}", name):
+            raise ValueError("a part's name has only letters, digits, `-` and `_`, as in xc7z020clg400-1")
+        return BOARDS.get(name.lower(), name)
+
+    @property
+    def device(self) -> Part:
+        """What the part holds, as far as its name and `totals` tell."""
+        return part_named(self.part)._replace(**self.totals.model_dump(exclude_none=True))
+
+    @property
+    def is_deep(self) -> bool:
+        """`deep_pipeline`, or what the part needs."""
+        return self.device.family == "ecp5" if self.deep_pipeline is None else self.deep_pipeline

@@ -51,7 +51,7 @@ def _check_rtl(folder: Path, core: str, simulator: str) -> int:
     return kind.stream_vectors(build(folder, read_field_map(folder, core), simulator), vectors).compared
 
 
-RTL_SHAPE = ("lanes", "node_lanes", "dsp", "timed_graph")
+RTL_SHAPE = ("lanes", "node_lanes", "dsp", "deep_pipeline", "timed_graph")
 RTL = Backend(
     write=lambda model, folder, hits: core_kind(model.design).write_rtl(model, folder, hits),
     check=_check_rtl,

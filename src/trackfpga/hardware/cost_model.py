@@ -1,12 +1,12 @@
 """The cost model: an `rtl` core's cycles and LUTs, without running a tool."""
 
+import logging
 import math
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from trackfpga.config.parts import PARTS
 from trackfpga.core.errors import InputError
 from trackfpga.hardware.backends import require_backend
 from trackfpga.hardware.core import Core, cores_of, measured_backend
@@ -16,6 +16,10 @@ from trackfpga.nn.model import Model
 MARGIN = 1.15
 """The model is trusted to this factor."""
 ESTIMATED = ("latency_cycles", "interval_cycles", "lut")
+LUT4_PER_LUT6 = 1.5
+"""The model counts AMD's LUTs. Those of an ECP5 have four inputs, and its carry chains take some more."""
+
+log = logging.getLogger(__name__)
 
 
 def estimate(model: Model, hits: pd.DataFrame | None = None) -> dict[str, Any]:
@@ -36,6 +40,8 @@ def estimate(model: Model, hits: pd.DataFrame | None = None) -> dict[str, Any]:
 
 def estimated(core: Core, latency: int, interval: float | None, blocks: Mapping[str, int]) -> dict[str, Any]:
     """Return the entry of a core in `synth.json`. `blocks` has the LUTs of each of its parts."""
+    if core.hardware.device.family == "ecp5":
+        blocks = {name: round(LUT4_PER_LUT6 * luts) for name, luts in blocks.items()}
     return dict.fromkeys(FIGURES) | {
         "part": core.hardware.part,
         "top": f"{core.hardware.interface.prefix}{core.name}_core",
@@ -51,10 +57,17 @@ def estimated(core: Core, latency: int, interval: float | None, blocks: Mapping[
 def refuse_oversized(model: Model) -> None:
     """Spare a synthesis run whose answer is known."""
     hardware = model.design.hardware
-    if hardware.must_fit and (luts := estimate(model)["lut"]) > MARGIN * PARTS[hardware.part].lut:
+    if not hardware.must_fit:
+        return
+    if not (available := hardware.device.lut):
+        log.warning(
+            f"The size of {hardware.part} is not known, so nothing checks that the design fits. "
+            "Give it in `hardware.totals`."
+        )
+    elif (luts := estimate(model)["lut"]) > MARGIN * available:
         raise InputError(
             f"The design needs about {luts:,} LUTs by the cost model, and {hardware.part} has "
-            f"{PARTS[hardware.part].lut:,}. Lower `hardware.lanes` or the network's size, "
+            f"{available:,}. Lower `hardware.lanes` or the network's size, "
             "or set `hardware.must_fit=false`."
         )
 

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from trackfpga.config.parts import PARTS
+from trackfpga.config import Hardware
+from trackfpga.core.errors import InputError
 from trackfpga.core.tools import parallel_map
 from trackfpga.hardware.core import Core, core_kind, cores_of, measured_backend
+from trackfpga.hardware.nextpnr.mapping import map_to_ecp5
 from trackfpga.hardware.projects import verify
 from trackfpga.hardware.rtl.project import read_field_map, sources, top_module, vectors_folder
 from trackfpga.hardware.rtl.simulation import build
@@ -41,13 +43,25 @@ def synthesize(model: Model, project: str | Path, verified: dict[str, Any] | Non
     verified = verified or verify(project, hardware.simulator)
     if measured_backend(model.design) == "hls":
         return joined([_estimated_and_checked(core, verified) for core in cores_of(model).values()])
-    family = PARTS[hardware.part].family
+    family = family_of(hardware)
     cores = {core.name: core for core in cores_of(model).values()}
 
     def mapped(name: str) -> dict[str, Any]:
+        if family == "ecp5":
+            return map_to_ecp5(project, name, dsp=hardware.dsp)
         return cores[name].mapped(project, family) or map_core(project, name, family, dsp=hardware.dsp)
 
-    return rtl_figures(model, project, verified, mapped, EVIDENCE)
+    evidence = {key: source for key, source in EVIDENCE.items() if (key, family) != ("delay_ns", "ecp5")}
+    return rtl_figures(model, project, verified, mapped, evidence)
+
+
+def family_of(hardware: Hardware) -> str:
+    if not (family := hardware.device.family):
+        raise InputError(
+            f"The family of the part {hardware.part} is not known, and Yosys needs one to map to. "
+            "Check `hardware.part`, or set `hardware.totals.family`."
+        )
+    return family
 
 
 def _estimated_and_checked(core: Core, verified: dict[str, Any]) -> dict[str, Any]:

@@ -17,15 +17,18 @@ from trackfpga.hardware.rtl.project import sources, top_module
 if TYPE_CHECKING:  # It runs as a program. Named here, it counts among the source of a cached result.
     from trackfpga.hardware import timing_arcs  # noqa: F401
 
+Cells = dict[str, dict[str, float]]
+
 TIMING_ARCS = Path(__file__).with_name("timing_arcs.py")
 # What one cell takes of the device. Inverters, shift registers and LUT RAM all take LUTs.
 # Only cells that are timed belong here: by ABC itself, or by the arcs of timing_arcs.py.
-CELLS: dict[str, dict[str, float]] = {
+CELLS: Cells = {
     "lut": {f"LUT{inputs}": 1 for inputs in range(1, 7)}
-    | {"INV": 1, "SRL16E": 1, "SRLC32E": 1, "RAM32M16": 8, "RAM64M8": 8},
+    | {"INV": 1, "SRL16E": 1, "SRLC32E": 1, "RAM32M16": 8, "RAM64M8": 8}
+    | {"RAM32M": 4, "RAM64M": 4, "RAM32X1D": 2, "RAM64X1D": 2, "RAM128X1D": 4},
     "ff": {"FDRE": 1, "FDSE": 1, "FDCE": 1, "FDPE": 1},
-    "dsp": {"DSP48E2": 1},
-    "bram": {"RAMB18E2": 0.5, "RAMB36E2": 1},
+    "dsp": {"DSP48E1": 1, "DSP48E2": 1},
+    "bram": {"RAMB18E1": 0.5, "RAMB36E1": 1, "RAMB18E2": 0.5, "RAMB36E2": 1},
 }
 FREE_CELLS = {"CARRY4", "MUXF7", "MUXF8", "MUXF9", "$scopeinfo", "timing_arc"}
 
@@ -152,14 +155,14 @@ def _join(name: str, members: Sequence[tuple[str, int, int]], lines: list[str]) 
     return name, ins, outs
 
 
-def area(cells: Mapping[str, int]) -> dict[str, float]:
-    if unknown := set(cells) - FREE_CELLS.union(*CELLS.values()):
+def area(cells: Mapping[str, int], known: Cells = CELLS) -> dict[str, float]:
+    if unknown := set(cells) - FREE_CELLS.union(*known.values()):
         raise CheckError(
             f"Yosys left cells of unknown size or delay: {', '.join(sorted(unknown))}. Please report this."
         )
     return {
         resource: sum(sizes.get(cell, 0) * count for cell, count in cells.items())
-        for resource, sizes in CELLS.items()
+        for resource, sizes in known.items()
     }
 
 

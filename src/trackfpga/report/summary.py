@@ -5,11 +5,10 @@ from typing import Any
 
 from tabulate import tabulate
 
-from trackfpga.config.parts import PARTS
 from trackfpga.hardware.backends import backend_of
 from trackfpga.report.material import Results, Row, listed, verdict_on
 from trackfpga.report.section import section_of
-from trackfpga.report.tables import DSPS_OFF
+from trackfpga.report.tables import DSPS_OFF, part_of
 
 
 def summary_table(results: Results) -> str:
@@ -113,12 +112,14 @@ def _firmware_rows(results: Results) -> Iterator[Row]:
         verdict = verdict_on([timed["worst_latency_cycles"]], [targets.latency_cycles], "<")
         yield Row(f"mean, worst latency of {timed['events']:,} events", "", spread, verdict, "rtl-simulation")
     yield row(interval, published["interval"], "interval_cycles", "g", "cycles")
-    part, cores = PARTS[synth["part"]], synth["cores"]
+    part, cores = part_of(synth), synth["cores"]
     counted = ("lut", "dsp") if synth.get("dsp_allowed", True) else ("lut",)
-    shares = [max(core[name] for core in cores) / getattr(part, name) for name in counted]
+    largest = {name: max(core[name] for core in cores) for name in counted}
+    shares = [part.share(name, used) for name, used in largest.items()]
     verdict = verdict_on(shares, [targets.lut_share, targets.dsp_share], "<<", ".0%")
     figure = "LUT, DSP" + " of the largest core" * (len(cores) > 1)
-    area = listed(shares, ".1%") + f", {DSPS_OFF}" * ("dsp" not in counted)
+    area = listed([*largest.values()], ",") if None in shares else listed(shares, ".1%")
+    area += f", {DSPS_OFF}" * ("dsp" not in counted)
     yield Row(figure, published["area"], area, verdict, synth["evidence"]["lut"])
     yield row("critical path", "", "delay_ns", ".2f", "ns")
     minutes = [results.synth_seconds and results.synth_seconds / 60]

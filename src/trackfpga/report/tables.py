@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from trackfpga.config.parts import PARTS, Part
+from trackfpga.config.parts import RESOURCES, Part, part_named
 
 DSPS_OFF = "turned off"
 """Where Yosys may use no DSP, a count of 0 is no result."""
@@ -20,6 +20,10 @@ FIGURE_NAMES = {
     "bram": "block RAM (36 kbit)",
     "delay_ns": "critical path (ns)",
 }
+
+
+def part_of(synth: dict[str, Any]) -> Part:
+    return part_named(synth["part"])._replace(**synth.get("totals", {}))
 
 
 def graphs_table(figures: dict[str, Any]) -> str:
@@ -42,7 +46,7 @@ def study_table(table: pd.DataFrame) -> str:
 
 
 def fit_table(fit: dict[str, Any]) -> str:
-    synth, part = fit["synth"], PARTS[fit["synth"]["part"]]
+    synth, part = fit["synth"], part_of(fit["synth"])
     losses = ", ".join(f"{own['auc_loss']:.5f}" for own in fit["segments"].values())
     rows = [
         ["lanes", str(fit["lanes"]), ""],
@@ -60,7 +64,7 @@ def cores_table(synth: dict[str, Any]) -> str:
         f"{_kernel_note(synth['kernel']) if 'kernel' in synth else f'cycles {timed_on(synth)}'}."
     )
     table = tabulate(rows, headers, tablefmt="github", disable_numparse=True)
-    return f"{title}{_vendor_note(synth)}\n\n{table}"
+    return f"{title}{_tool_note(synth)}\n\n{table}"
 
 
 def timed_on(synth: dict[str, Any]) -> str:
@@ -80,16 +84,17 @@ def timed_on(synth: dict[str, Any]) -> str:
 
 
 def _kernel_note(kernel: dict[str, Any]) -> str:
+    one = kernel["memory_of_one_layer"]
+    taken = f"{one['bram_share']:.1%}" if one["bram_share"] else f"{one['bram']:g} tiles"
     return (
-        "layers {} to {} at {hits} hits. One layer alone takes {bram_share:.1%} of the block RAM (source: "
-        "model).\n"
+        "layers {} to {} at {hits} hits. One layer alone takes {taken} of the block RAM (source: model).\n"
         "Yosys cannot read HLS, so the other figures need --tool vitis-hls"
-    ).format(*kernel["chip_layers"], **kernel["memory_of_one_layer"])
+    ).format(*kernel["chip_layers"], hits=one["hits"], taken=taken)
 
 
 def core_rows(synth: dict[str, Any]) -> list[list[str]]:
     """Return the headers, and then a row for each figure."""
-    part, designs = PARTS[synth["part"]], [*synth["cores"], synth]
+    part, designs = part_of(synth), [*synth["cores"], synth]
     rows = [
         [name, *(_figure(design, key, part) for design in designs), synth["evidence"].get(key, "")]
         for key, name in FIGURE_NAMES.items()
@@ -102,12 +107,16 @@ def _figure(design: dict[str, Any], key: str, part: Part) -> str:
         return "n/a"
     if key == "dsp" and not design.get("dsp_allowed", True):
         return DSPS_OFF
-    return f"{round(design[key], 2):,}" + (
-        f" ({design[key] / getattr(part, key):.1%})" if key in part._fields else ""
-    )
+    share = part.share(key, design[key]) if key in RESOURCES else None
+    return f"{round(design[key], 2):,}" + ("" if share is None else f" ({share:.1%})")
 
 
-def _vendor_note(synth: dict[str, Any]) -> str:
+def _tool_note(synth: dict[str, Any]) -> str:
+    if "fmax_mhz" in synth:
+        return (
+            "\nnextpnr {tool_version} routed it at {fmax_mhz:.1f} MHz. "
+            "The mapped netlist gave all {netlist[compared]:,} results of the Verilog."
+        ).format(**synth)
     if "steps" not in synth:
         return ""
     note = f"\n{synth['tool']} ran {', '.join(synth['steps'])}, for a clock of {synth['clock_ns']:g} ns."

@@ -1,7 +1,8 @@
 """The stages that start from a finished model, whether a run trained it or it is shipped."""
 
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -18,6 +19,8 @@ from trackfpga.hardware import cost_model
 from trackfpga.hardware.backends import backend_of, require_backend
 from trackfpga.hardware.core import measured_backend
 from trackfpga.hardware.figures import synthesize
+from trackfpga.hardware.nextpnr.flow import run_nextpnr
+from trackfpga.hardware.nextpnr.tools import device_options, find_tools
 from trackfpga.hardware.projects import vector_events, verify, write_project
 from trackfpga.hardware.vendor import flows as vendor
 from trackfpga.nn.model import Model, load_model, shipped_models
@@ -128,8 +131,9 @@ class Firmware:
         return self._published(self._yosys_stage)
 
     def synth_with(self, tool: str) -> Path:
-        """Measure the firmware with `yosys` or a vendor's tool, and return that tool's own stage folder."""
-        return self._published(self._yosys_stage if tool == "yosys" else lambda: self._vendor_stage(tool))
+        """Measure the firmware with `yosys`, `nextpnr` or a vendor's tool, and return its stage folder."""
+        stages = {"yosys": self._yosys_stage, "nextpnr": self._nextpnr_stage}
+        return self._published(stages.get(tool, lambda: self._vendor_stage(tool)))
 
     def _published(self, measure: Callable[[], Path]) -> Path:
         """Copy a stage's result to the top of the folder, where its paths start.
@@ -151,9 +155,7 @@ class Firmware:
         project = self.project(backend)
         return self.folder.stage(
             "synth",
-            lambda out: write_json(
-                out / "synth.json", synthesize(self.model, project, self.verification(backend))
-            ),
+            lambda out: self._write_figures(out, synthesize(self.model, project, self.verification(backend))),
             settings=self._measuring_settings(backend),
             # Not Vivado's scripts: another clock or switch changes nothing that Yosys reads.
             inputs=sorted(
@@ -164,6 +166,30 @@ class Firmware:
             ),
         )
 
+    def _nextpnr_stage(self) -> Path:
+        name = "synth-nextpnr"
+        require_backend(self.model.design, "rtl")
+        device_options(self.model.design.hardware.part)
+        tools = find_tools()
+        project = self.project("rtl")
+
+        def measure(out: Path) -> None:
+            with self._attempt("nextpnr", out) as attempt:
+                figures = run_nextpnr(tools, self.model, project, attempt, published_as=name)
+            self._write_figures(out, figures)
+
+        settings = {"version": tools.version()} | self._measuring_settings("rtl")
+        return self.folder.stage(name, measure, settings=settings, inputs=[project])
+
+    @contextmanager
+    def _attempt(self, tool: str, out: Path) -> Iterator[Path]:
+        """A stage that fails is discarded, so a tool's logs move into it only at the end."""
+        attempt = self.folder.path / "logs" / f"{tool}-{datetime.now():%Y%m%d-%H%M%S-%f}"
+        yield attempt
+        for core in attempt.iterdir():
+            shutil.move(core, out)
+        attempt.rmdir()
+
     def _vendor_stage(self, tool: str) -> Path:
         name = f"synth-{tool}"
         flow = vendor.flow_of(tool, self.model.design)
@@ -173,15 +199,11 @@ class Firmware:
         earlier = self._exported_kernel() if flow.needs_ip else None
 
         def measure(out: Path) -> None:
-            # A stage that fails is discarded, so the logs move into it only at the end.
-            attempt = self.folder.path / "logs" / f"{tool}-{datetime.now():%Y%m%d-%H%M%S-%f}"
-            figures = vendor.run_vendor(
-                tool, command, self.model, project, attempt, published_as=name, ip=earlier
-            )
-            for core in attempt.iterdir():
-                shutil.move(core, out)
-            attempt.rmdir()
-            write_json(out / "synth.json", figures)
+            with self._attempt(tool, out) as attempt:
+                figures = vendor.run_vendor(
+                    tool, command, self.model, project, attempt, published_as=name, ip=earlier
+                )
+            self._write_figures(out, figures)
 
         settings = {"executable": str(Path(command[0]).resolve())} | self._measuring_settings(flow.backend)
         return self.folder.stage(name, measure, settings=settings, inputs=filter(None, [project, earlier]))
@@ -194,8 +216,14 @@ class Firmware:
             )
         return self._vendor_stage("vitis-hls")
 
+    def _write_figures(self, out: Path, figures: dict[str, Any]) -> None:
+        totals = self.model.design.hardware.totals.model_dump(exclude_none=True)
+        write_json(out / "synth.json", figures | ({"totals": totals} if totals else {}))
+
     def _measuring_settings(self, backend: str) -> dict[str, Any]:
-        hardware = self.model.design.hardware.model_dump(include={"part", "timed_graph", "simulator"})
+        hardware = self.model.design.hardware.model_dump(
+            include={"part", "totals", "timed_graph", "simulator"}
+        )
         return {"hardware": hardware} | self._source(backend)
 
     def _source(self, backend: str) -> dict[str, str]:

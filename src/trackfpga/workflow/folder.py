@@ -6,7 +6,8 @@ import logging
 import shutil
 import time
 from collections.abc import Callable, Iterable, Mapping
-from importlib.metadata import version
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,6 +33,15 @@ PACKAGES = (
 )
 
 log = logging.getLogger(__name__)
+
+
+def _versions() -> dict[str, str]:
+    """alkaid is not installed everywhere."""
+    found = {}
+    for package in PACKAGES:
+        with suppress(PackageNotFoundError):
+            found[package] = version(package)
+    return found
 
 
 def value_hash(value: Any) -> str:
@@ -120,7 +130,7 @@ class RunFolder:
                 "stage": name,
                 "depends_on": depends_on,
                 "source": settings.get("source"),
-                "packages": {package: version(package) for package in PACKAGES},
+                "packages": _versions(),
                 "seconds": round(time.monotonic() - started, 1),
                 "outputs": {file: file_hash(partial / file) for file in _files(partial)},
             }

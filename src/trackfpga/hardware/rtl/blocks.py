@@ -11,6 +11,7 @@ from amaranth.lib.wiring import In, Out
 from trackfpga.hardware.rtl.verilog import Block
 
 SHALLOWEST_MEMORY_BITS = 5  # a LUT holds 32 words whether or not they are used
+SHALLOWEST_BLOCK_BITS = 9  # and a block RAM 512
 
 
 def address_bits(depth: int) -> int:
@@ -96,9 +97,50 @@ def look_up(m: Module, name: str, wanted: Value, written: Value, write: Value, a
     return add(m, name, ram, write=write, address=address, written=written, wanted=wanted).found
 
 
+class BlockRam(Ram):
+    """Block RAM between registers, as it lies far from the logic and answers late.
+
+    `found` follows `wanted` by two cycles. A word may be wanted two cycles after its `write`.
+    """
+
+    CYCLES = 2
+
+    def build(self, m: Module) -> None:
+        # No word that counts is read as it is written, so the tools need not guard against that.
+        attributes = {"ram_style": "block", "no_rw_check": 1}
+        m.submodules.words = words = Memory(
+            shape=len(self.found), depth=1 << len(self.address), init=[], attrs=attributes
+        )
+        writer = words.write_port()
+        reader = words.read_port()
+        m.d.comb += [
+            writer.en.eq(register(m, "late_write", self.write)),
+            writer.addr.eq(register(m, "late_address", self.address)),
+            writer.data.eq(register(m, "late_written", self.written)),
+            reader.addr.eq(self.wanted),
+            self.found.eq(register(m, "held", reader.data)),
+        ]
+
+
 def has_room(reserved_to: Signal, read_to: Signal) -> Value:
     """Both pointers have one bit more than an address, which tells full from empty."""
     return reserved_to ^ read_to != 1 << len(read_to) - 1
+
+
+def registered_room(m: Module, name: str, reserve: Value, reserved_to: Value, read_to: Value) -> Value:
+    """Like `has_room`, from a register. It falls in time, and rises a cycle late."""
+    used = wire(m, f"{name}_used", (reserved_to - read_to)[:-1])
+    full = Signal(name=f"{name}_full")
+    m.d.sync += full.eq(used[-1] | reserve & used[:-1].all())
+    return ~full
+
+
+def _registered_any(m: Module, name: str, read: Value, written_to: Value, read_to: Value) -> Value:
+    """Likewise, whether a word waits between two pointers."""
+    words = wire(m, f"{name}_words", (written_to - read_to)[:-1])
+    waiting = Signal(name=name)
+    m.d.sync += waiting.eq(words[1:].any() | words[0] & ~read)
+    return waiting
 
 
 class Fifo(Block):
@@ -107,6 +149,9 @@ class Fifo(Block):
     A word's place is reserved when it enters the pipeline, and written when it comes out.
     `head` is registered.
     """
+
+    CYCLES = 2
+    """From a word that is written to an empty FIFO to its output."""
 
     def __init__(self, width: int, depth_bits: int) -> None:
         filling = {"room": Out(1), "reserve": In(1), "write": In(1), "written": In(width)}
@@ -129,3 +174,35 @@ class Fifo(Block):
             m.d.sync += [head.eq(found), self.valid.eq(waiting)]
             with m.If(waiting):
                 m.d.sync += read_to.eq(read_to + 1)
+
+
+class BlockFifo(Fifo):
+    """A `Fifo` in block RAM, whose flags are all registers. A short FIFO in front hides the delay of reads.
+
+    `head` is not registered: enabling so many flip-flops would put the handshake on the critical path.
+    """
+
+    CYCLES = 2 * BlockRam.CYCLES + Fifo.CYCLES
+    FRONT_BITS = 4
+
+    def build(self, m: Module) -> None:
+        reserved_to, written_to, read_to = (
+            Signal(self.depth_bits + 1, name=name) for name in ("reserved_to", "written_to", "read_to")
+        )
+        arrived_to, taken_to = (Signal(self.FRONT_BITS + 1, name=name) for name in ("arrived_to", "taken_to"))
+        read = Signal()
+        take = wire(m, "take", self.valid & self.ready)
+        writing = {"write": self.write, "address": written_to, "written": self.written}
+        found = add(m, "ram", BlockRam(len(self.head), self.depth_bits), wanted=read_to, **writing).found
+        arriving = add(m, "arriving", Delay(1, BlockRam.CYCLES, reset=True), given=read).delayed
+        stored = _registered_any(m, "stored", read, written_to, read_to)
+        m.d.comb += [
+            self.room.eq(registered_room(m, "back", self.reserve, reserved_to, read_to)),
+            read.eq(stored & registered_room(m, "front", read, read_to[: len(taken_to)], taken_to)),
+            self.valid.eq(_registered_any(m, "arrived", take, arrived_to, taken_to)),
+            self.head.eq(look_up(m, "front", taken_to[:-1], found, arriving, arrived_to)),
+        ]
+        pointers = reserved_to, written_to, read_to, arrived_to, taken_to
+        for pointer, step in zip(pointers, (self.reserve, self.write, read, arriving, take), strict=True):
+            with m.If(step):
+                m.d.sync += pointer.eq(pointer + 1)

@@ -1,11 +1,14 @@
 """A pipelined integer circuit that writes its own Verilog. It places a register wherever a cycle is full."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from trackfpga.nn.formats import Format, signed_bits
 
-STEPS_PER_CYCLE = 2  # an adder or a clamp is one step; Yosys maps two in a row to about 3 ns
+
+def steps_per_cycle(deep: bool) -> int:
+    """An adder or a clamp is one step. Two in a row take about 3 ns on UltraScale+, and 7.5 ns on an ECP5."""
+    return 1 if deep else 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +19,8 @@ class Wire:
     low: int
     high: int
     time: int
+    cycle: int = 0
+    """The cycle in which it is computed; inputs belong to the first."""
 
     @property
     def signed(self) -> bool:
@@ -28,11 +33,6 @@ class Wire:
     @property
     def constant(self) -> bool:
         return self.low == self.high
-
-    @property
-    def cycle(self) -> int:
-        """The cycle in which it is computed; inputs belong to the first."""
-        return max(self.time - 1, 0) // STEPS_PER_CYCLE
 
 
 @dataclass
@@ -59,6 +59,8 @@ class Lane:
 class Circuit:
     dsp: bool = False
     """Whether its products may take DSPs."""
+    deep: bool = False
+    """Whether a register follows every step."""
     statements: dict[Wire, _Statement] = field(default_factory=dict)
     input_bits: int = 0
 
@@ -76,7 +78,7 @@ class Circuit:
         self, a: Wire, a_shift: int, b: Wire, b_shift: int, *, subtract: bool, low: int, high: int
     ) -> Wire:
         """Return `(a << a_shift) ± (b << b_shift)`, which the caller knows to lie from `low` to `high`."""
-        result = Wire("", low, high, max(a.time, b.time) + 1)
+        result = self._planned(low, high, max(a.time, b.time) + 1)
         if result.constant:
             return self.constant(low)
         width = result.width
@@ -93,8 +95,9 @@ class Circuit:
 
     def multiply(self, wire: Wire, factor: int) -> Wire:
         """Return `wire * factor`, for a factor above 0. A DSP takes a whole cycle."""
-        start = -(-wire.time // STEPS_PER_CYCLE) * STEPS_PER_CYCLE
-        result = Wire("", wire.low * factor, wire.high * factor, start + STEPS_PER_CYCLE)
+        steps = steps_per_cycle(self.deep)
+        start = -(-wire.time // steps) * steps
+        result = self._planned(wire.low * factor, wire.high * factor, start + steps)
         operands = _bits(wire, result.cycle, 0, result.width), _literal(factor, result.width)
         expression = " * ".join(f"$signed({operand})" for operand in operands)
         statement = _Statement(expression, 0, _reads(result.cycle, wire))
@@ -111,7 +114,7 @@ class Circuit:
             low, high = number.low, number.high
         below, above = low < floor, high > number.high
         low, high = (min(max(end, floor), number.high) for end in (low, high))
-        result = Wire("", low, high, value.time + (below or above))
+        result = self._planned(low, high, value.time + (below or above))
         if result.constant:
             return self.constant(result.low)
 
@@ -136,7 +139,7 @@ class Circuit:
     def if_set(self, test: Wire, bit: int, a: Wire, b: Wire, within: tuple[int, int] | None = None) -> Wire:
         """Return `a` if a bit of `test` is set, and else `b`. The caller may know a tighter range."""
         low, high = within or (min(a.low, b.low), max(a.high, b.high))
-        result = Wire("", low, high, max(test.time, a.time, b.time) + 1)
+        result = self._planned(low, high, max(test.time, a.time, b.time) + 1)
         if test.constant:
             return a if test.low >> bit & 1 else b
         if result.constant:
@@ -155,8 +158,8 @@ class Circuit:
         """Return the bits `first` to `end - 1` of each wire as one unsigned number, the highest first."""
         parts = tuple(part for part in parts if part[1] < part[2])
         wires = [wire for wire, _, _ in parts]
-        result = Wire(
-            "", 0, (1 << sum(end - first for _, first, end in parts)) - 1, max(own.time for own in wires)
+        result = self._planned(
+            0, (1 << sum(end - first for _, first, end in parts)) - 1, max(own.time for own in wires)
         )
         expression = ", ".join(_bits(wire, result.cycle, first, end) for wire, first, end in parts)
         statement = _Statement(f"{{{expression}}}", 0, _reads(result.cycle, *wires))
@@ -164,7 +167,7 @@ class Circuit:
 
     def look_up(self, index: Wire, values: Sequence[int]) -> Wire:
         """Return `values[index]`, from a table of a LUT a bit for every 64 values."""
-        result = Wire("", min(values), max(values), index.time + 1)
+        result = self._planned(min(values), max(values), index.time + 1)
         if result.constant:
             return self.constant(result.low)
         address = _bits(index, result.cycle, 0, index.width)
@@ -232,8 +235,12 @@ class Circuit:
         luts = round(sum(self.statements[wire].luts for wire in used))
         return Lane(name, "\n".join(lines) + "\n", sum(widths), latency, luts)
 
+    def _planned(self, low: int, high: int, time: int) -> Wire:
+        """Return a wire that has no name and no statement yet."""
+        return Wire("", low, high, time, max(time - 1, 0) // steps_per_cycle(self.deep))
+
     def _wire(self, low: int, high: int, time: int, statement: _Statement) -> Wire:
-        wire = Wire(f"w{len(self.statements)}", low, high, time)
+        wire = replace(self._planned(low, high, time), name=f"w{len(self.statements)}")
         self.statements[wire] = statement
         return wire
 

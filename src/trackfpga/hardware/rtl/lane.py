@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from trackfpga.core.errors import MissingToolError
 from trackfpga.hardware.rtl.circuit import Circuit, Wire
 from trackfpga.nn.dense import Dense
 from trackfpga.nn.formats import Format
@@ -92,7 +93,13 @@ class _Sums:
 
     def products(self, weights: np.ndarray) -> list[list[_Term]]:
         """Return the terms of each row of `weights @ inputs`. alkaid finds the sub-sums that rows share."""
-        from alkaid.cmvm import cmvm_solve  # slow to import
+        try:
+            from alkaid.cmvm import cmvm_solve  # slow to import
+        except ImportError as error:
+            raise MissingToolError(
+                "`rtl` needs the Python package alkaid, whose Linux wheels are for x86-64 with glibc 2.27 "
+                "or later.\nRun `pip install 'alkaid>=0.8.2,<0.9'`, which elsewhere compiles it from C++."
+            ) from error
 
         if not weights.any():
             return [[] for _ in weights]

@@ -14,8 +14,7 @@ from trackfpga.hardware.rtl.circuit import Lane
 from trackfpga.hardware.rtl.streams import FieldMap, Stream
 from trackfpga.hardware.rtl.verilog import Block
 
-FIFO_CYCLES = 2
-"""From a word that is written to an empty FIFO to its output."""
+FIFO_CYCLES = Fifo.CYCLES
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,11 +14,14 @@ from trackfpga.hardware.rtl.streams import FieldMap
 def build(folder: Path, field_map: FieldMap, simulator: str) -> Bench:
     """Return the stream bench round a core, built from the Verilog in `folder` as it is now."""
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as work:
-        (header := Path(work, "device.h")).write_text(
-            _device_header(field_map, top_module(folder, field_map.core))
-        )
-        files = {"bench.cpp": Path(__file__).with_name("bench.cpp"), "device.h": header}
+        files = bench_files(field_map, top_module(folder, field_map.core), Path(work))
         return Bench(_compiled(folder, field_map.core, simulator, files), field_map)
+
+
+def bench_files(field_map: FieldMap, top: str, work: Path) -> dict[str, Path]:
+    """Return the C++ of the bench by name. What depends on the core is written to `work`."""
+    (header := work / "device.h").write_text(_device_header(field_map, top))
+    return {"bench.cpp": Path(__file__).with_name("bench.cpp"), "device.h": header}
 
 
 def build_own_bench(folder: Path, core: str, simulator: str) -> Path:

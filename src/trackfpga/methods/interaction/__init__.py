@@ -7,7 +7,17 @@ from trackfpga.config.methods import HLS, RTL, MethodSpec
 
 OPENCL = f"{__name__}.opencl:OPENCL"
 ONNX = f"{__name__}.onnx:ONNX"
-CORE_KEYS = ("max_nodes", "max_edges", "size_rule", "lanes", "node_lanes", "timed_graph", "hls", "opencl")
+CORE_KEYS = (
+    "max_nodes",
+    "max_edges",
+    "size_rule",
+    "lanes",
+    "node_lanes",
+    "deep_pipeline",
+    "timed_graph",
+    "hls",
+    "opencl",
+)
 
 
 def refuse_thesis_scaling(config: Config) -> None:

@@ -1,4 +1,4 @@
-"""The encoder kernel as a core: C++ for Vitis HLS, and a block design for the ZCU102."""
+"""The encoder kernel as a core: C++ for Vitis HLS, and a block design for a Zynq board."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from trackfpga.config import Hardware
+from trackfpga.config.parts import BOARDS
 from trackfpga.core.errors import CheckError, InputError
 from trackfpga.hardware import hls
 from trackfpga.hardware.backends import HLS
@@ -19,7 +20,6 @@ from trackfpga.hardware.vendor.flows import Flow
 from trackfpga.methods.transformer.hls import memory, project
 from trackfpga.nn.model import Model
 
-ZCU102 = "xczu9eg-ffvb1156-2-e"
 KERNEL_HLS = replace(HLS, check=partial(hls.check, optimize=project.OPTIMIZE))
 
 
@@ -57,11 +57,12 @@ class EncoderCore(Core):
             )
         if tool != "vivado":
             return None
-        if hardware.part != ZCU102:
-            raise InputError(f"The block design is for the ZCU102. Set `hardware.part={ZCU102}`.")
-        return Flow(
-            "hls", lambda _: project.BOARD_SCRIPT, "{core}", ("*",), _read_board, _of_board, needs_ip=True
-        )
+        if hardware.part not in BOARDS.values():
+            raise InputError(
+                "The block design is for the ZCU102 or the ZCU104. Set `hardware.part` to zcu102 or zcu104."
+            )
+        script = project.board_script(hardware)
+        return Flow("hls", lambda _: script, "{core}", ("*",), _read_board, _of_board, needs_ip=True)
 
 
 def _read_board(core: Core, outputs: Path) -> dict[str, Any]:

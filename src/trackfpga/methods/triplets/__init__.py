@@ -12,6 +12,6 @@ TRIPLETS = MethodSpec(
     graph_keys=("triplets.search",),
     network_keys=("triplets.hidden",),
     quantization_keys=("quantization.bits", "quantization.aware"),
-    hardware_keys=("hardware.lanes", "hardware.hls", "hardware.sycl"),
+    hardware_keys=("hardware.lanes", "hardware.deep_pipeline", "hardware.hls", "hardware.sycl"),
     adjustable=("triplets.search", "triplets.stitching"),
 )

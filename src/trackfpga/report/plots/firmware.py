@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from trackfpga.config.parts import PARTS
 from trackfpga.report.plots.canvas import COLOURS, legend_above, panels
+from trackfpga.report.tables import part_of
 
 
 def area_plot(synth: dict[str, Any]) -> Figure:
@@ -19,9 +19,8 @@ def area_plot(synth: dict[str, Any]) -> Figure:
             label = block.replace("_lane", " lanes").replace("_", " ")
             bars = one.barh([core["top"] for core in cores], sizes, left=left, label=label)
             left += sizes
-        one.bar_label(
-            bars, [f"{total / getattr(PARTS[synth['part']], resource):.1%}" for total in left], padding=3
-        )
+        if available := getattr(part_of(synth), resource):
+            one.bar_label(bars, [f"{total / available:.1%}" for total in left], padding=3)
         one.set(xlabel=f"{unit} (source: {synth['evidence'][resource]})", xlim=(0, 1.15 * left.max()))
         one.invert_yaxis()
     legend_above(figure)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trackfpga.config import Config, Design, Simulation
-from trackfpga.config.parts import PARTS
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import read_json, write_json
 from trackfpga.core.graphs import Graphs
@@ -43,7 +42,12 @@ class Budget(NamedTuple):
     """Most AUC that any segment may lose against its float network."""
 
     def allows(self, design: Design, resource: str) -> int:
-        return int(self.area * getattr(PARTS[design.hardware.part], resource))
+        if not (total := getattr(design.hardware.device, resource)):
+            raise InputError(
+                f"A budget is a share of {design.hardware.part}, whose size is not known. "
+                f"Set `hardware.totals.{resource}`."
+            )
+        return int(self.area * total)
 
     def refusal(self, design: Design, need: str) -> InputError:
         return InputError(
@@ -57,6 +61,7 @@ class Budget(NamedTuple):
                 "Only a design with `method: tracklets` or `edges` has lanes to choose. "
                 "Use `scan` for this one."
             )
+        self.allows(design, "ff")  # a part of unknown size is refused before any training
         least = LEAST_LUTS_A_CORE * len(builder_of(design).segments(design))
         if least > self.allows(design, "lut"):
             raise self.refusal(design, f"at least {least:,} LUTs whatever the network")

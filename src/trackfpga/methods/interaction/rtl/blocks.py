@@ -6,7 +6,19 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from trackfpga.hardware.rtl.blocks import choose, chunks, has_room, look_up, register, wire
+from trackfpga.hardware.rtl.blocks import (
+    BlockFifo,
+    BlockRam,
+    Delay,
+    add,
+    choose,
+    chunks,
+    has_room,
+    look_up,
+    register,
+    registered_room,
+    wire,
+)
 from trackfpga.hardware.rtl.verilog import Block
 
 
@@ -70,6 +82,10 @@ class Table(Block):
     is not yet registered.
     """
 
+    TO_COMPLETE = 1
+    """Cycles from the `write` of a graph's last word."""
+    TO_ROWS = 1
+
     def __init__(self, width: int, lanes: int, ports: int, place_bits: int, depth_bits: int) -> None:
         filling = {"room": Out(1), "reserve": In(1), "write": In(1), "last": In(1)}
         reading = {"complete": Out(1), "discard": In(1), "places": In(ports * place_bits)}
@@ -106,6 +122,45 @@ class Table(Block):
         m.d.comb += self.rows.eq(Cat(rows))
 
 
+class BlockTable(Table):
+    """A `Table` in block RAM, whose flags are all registers. `rows` follows `places` by four cycles."""
+
+    TO_COMPLETE = BlockFifo.CYCLES
+    TO_ROWS = 2 + BlockRam.CYCLES
+
+    def build(self, m: Module) -> None:
+        reserved_to, written_to, start = (
+            Signal(self.depth_bits + 1, name=name) for name in ("reserved_to", "written_to", "start")
+        )
+        next_write = wire(m, "next_write", (written_to + 1)[:-1])
+        ending = wire(m, "ending", self.write & self.last)
+        # It has a place for every word here, so it never fills.
+        ends = BlockFifo(len(start), self.depth_bits)
+        add(m, "ends", ends, reserve=ending, write=ending, written=next_write, ready=self.discard)
+        m.d.comb += self.room.eq(registered_room(m, "ring", self.reserve, reserved_to, start))
+        m.d.comb += self.complete.eq(ends.valid)
+        with m.If(self.reserve):
+            m.d.sync += reserved_to.eq(reserved_to + 1)
+        with m.If(self.write):
+            m.d.sync += written_to.eq(next_write)
+        # Like the places that are added to it, `start` is a cycle late.
+        discarded = add(m, "discarded", Delay(1, 1, reset=True), given=self.discard).delayed
+        end = register(m, "end", ends.head)
+        with m.If(discarded):
+            m.d.sync += start.eq(end)
+
+        rows = []
+        writing = {"write": self.write, "address": written_to, "written": self.written}
+        for port, place in enumerate(chunks(register(m, "given", self.places), self.place_bits)):
+            address = register(m, f"address{port}", (start + place[: self.word_bits])[: self.depth_bits])
+            copy = BlockRam(len(self.written), self.depth_bits)
+            word = add(m, f"copy{port}", copy, wanted=address, **writing).found
+            delay = Delay(self.place_bits - self.word_bits, self.TO_ROWS - 1)
+            choice = add(m, f"choice{port}", delay, given=place[self.word_bits :]).delayed
+            rows.append(Mux(choice[-1], 0, choose(chunks(word, self.width), choice[:-1])))
+        m.d.comb += self.rows.eq(Cat(rows))
+
+
 class RunningSum(Block):
     """The sum of one message feature over a graph's edges so far, for each of `lanes` edges a cycle.
 
@@ -114,26 +169,28 @@ class RunningSum(Block):
     """
 
     @staticmethod
-    def cycles(lanes: int) -> int:
-        """From `values` to `totals`."""
-        return (lanes - 1).bit_length() // 2 + 1
+    def cycles(lanes: int, steps: int) -> int:
+        """From `values` to `totals`, with so many adders in a cycle."""
+        return (lanes - 1).bit_length() // steps + 1
 
-    def __init__(self, lanes: int, bits: int, sum_bits: int) -> None:
+    def __init__(self, lanes: int, bits: int, sum_bits: int, steps: int) -> None:
         flags = {"valid": In(1), "last": In(1)}
         super().__init__(flags | {"values": In(lanes * bits), "totals": Out(lanes * sum_bits)})
         self.bits = bits
         self.sum_bits = sum_bits
+        self.steps = steps
 
     def build(self, m: Module) -> None:
         sums = [value.as_signed() for value in chunks(self.values, self.bits)]
         flags = Cat(self.valid, self.last)
-        # Sklansky's prefix network, with a register after every second level.
+        # Sklansky's prefix network, with a register wherever a cycle is full.
         for level in range((len(sums) - 1).bit_length()):
             span = 1 << level
             sums = [own + sums[n // span * span - 1] if n & span else own for n, own in enumerate(sums)]
-            stage = register if level % 2 else wire
+            ends_cycle = (level + 1) % self.steps == 0
+            stage = register if ends_cycle else wire
             sums = [stage(m, f"level{level}_{n}", own) for n, own in enumerate(sums)]
-            if level % 2:
+            if ends_cycle:
                 flags, earlier = Signal(2, name=f"flags{level}"), flags
                 m.d.sync += flags.eq(earlier)
         carried = Signal(signed(self.sum_bits))

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 from amaranth.hdl import Cat, Const, Signal, Value
 
-from trackfpga.hardware.rtl.blocks import Fifo
 from trackfpga.hardware.rtl.pipeline import Pipeline, Timed
 from trackfpga.methods.interaction.program import ENDS, Column, End
-from trackfpga.methods.interaction.rtl.blocks import Differences, Intake, Place, RunningMax, RunningSum, Table
+from trackfpga.methods.interaction.rtl.blocks import Differences, Intake, Place, RunningMax, RunningSum
 from trackfpga.methods.interaction.rtl.layout import Layout, Round
 from trackfpga.methods.interaction.rtl.phases import EDGE_ENCODER, NODE_ENCODER, ONE, Phase, Total
 from trackfpga.methods.interaction.rtl.words import BY_SENDER, SO_FAR
@@ -51,6 +50,7 @@ class EdgeScorer(Pipeline):
         super().__init__(layout.field_map)
         self.layout = layout
         self.packets_in_flight = layout.graphs_in_flight
+        self._looked_up = layout.to_rows + 1  # what a table gives needs a register
         self._rooms: list[tuple[Signal, list[Value]]] = []
         phases = layout.phases
         nodes = self._compute(phases[NODE_ENCODER], self._take("node", layout.capacity_words.nodes))
@@ -142,7 +142,7 @@ class EdgeScorer(Pipeline):
             "write": self.at(rows.take, rows.cycle, reset=True),
             "written": word,
         }
-        fifo = self.add(name, Fifo(len(word), self.layout.depth_bits[name]), **inputs)
+        fifo = self.add(name, self.layout.fifo(len(word), self.layout.depth_bits[name]), **inputs)
         rows.needs.append(fifo.room)
         room = Signal(name=f"{name}_next_room")
         take = self.wire(f"{name}_take", fifo.valid & room)
@@ -165,7 +165,7 @@ class EdgeScorer(Pipeline):
         written = Cat(self._pick(rows, keys, rows.cycle))
         table = self.add(
             name,
-            Table(
+            self.layout.table(
                 len(written) // rows.lanes,
                 rows.lanes,
                 ports,
@@ -181,7 +181,7 @@ class EdgeScorer(Pipeline):
         )
         rows.needs.append(table.room)
         reader.needs.append(table.complete)
-        return Timed(table.rows, 1)
+        return Timed(table.rows, table.TO_ROWS)
 
     def _on_edges(self, number: int, phase: Phase, nodes: Rows, edges: Rows) -> Rows:
         found = self._table(f"node_table{number}", nodes, phase.gathers, edges, ENDS)
@@ -189,12 +189,12 @@ class EdgeScorer(Pipeline):
             column._replace(end=end): self.layout.bits([column]) for end in ENDS for column in phase.gathers
         }
         edges = self._compute(phase, edges.adding(Group(found, bits)))
-        return edges._replace(cycle=max(edges.cycle, 2))  # what a table gives needs a register
+        return edges._replace(cycle=max(edges.cycle, self._looked_up))
 
     def _pass_messages(self, number: int, own: Round, nodes: Rows, edges: Rows) -> tuple[Rows, Rows]:
         """Send a message along each edge, and update each node with the totals of its edges' messages."""
         sent = self._on_edges(number, own.edges, nodes, edges)
-        waiting = self._buffer(f"node_fifo{number}", nodes, own.edges.bypass)._replace(cycle=2)
+        waiting = self._buffer(f"node_fifo{number}", nodes, own.edges.bypass)._replace(cycle=self._looked_up)
         for end, totals in own.totals.items():
             name = f"{'sent_' * (end == 'sender')}sum_table{number}"
             in_order = sent if end == "receiver" else self._by_sender(number, own, sent)
@@ -208,15 +208,16 @@ class EdgeScorer(Pipeline):
 
     def _node_totals(self, name: str, nodes: Rows, running: Group) -> Rows:
         """Add each node's totals, from the running ones at its last edge. A maximum is already its own."""
-        flags = {"valid": self.at(nodes.take, 2, reset=True), "last": self.at(nodes.last, 2)}
+        cycle = self._looked_up
+        flags = {"valid": self.at(nodes.take, cycle, reset=True), "last": self.at(nodes.last, cycle)}
         found = nodes.adding(running)
         for place, (total, bits) in enumerate(running.bits.items()):
             if not total.is_max:
-                given = Cat(self._pick(found, [total], 1))
+                given = Cat(self._pick(found, [total], running.timed.cycle))
                 block = self.add(
                     f"{name}_differences{place}", Differences(nodes.lanes, bits), running=given, **flags
                 )
-                nodes = nodes.adding(Group(Timed(block.sums, 2), {total: bits}))
+                nodes = nodes.adding(Group(Timed(block.sums, cycle), {total: bits}))
         return nodes.adding(running)  # the first group with a field counts
 
     def _by_sender(self, number: int, own: Round, sent: Rows) -> Rows:
@@ -226,7 +227,7 @@ class EdgeScorer(Pipeline):
         if any(total.is_max for total in own.totals["sender"]):
             bits["sender"] = sent.groups[0].bits["sender"]
         found = self._table(f"message_table{number}", sent, list(bits), order, [BY_SENDER])
-        return order._replace(groups=(Group(found, bits),), cycle=2)
+        return order._replace(groups=(Group(found, bits),), cycle=self._looked_up)
 
     def _running(self, name: str, edges: Rows, end: End, totals: Sequence[Total]) -> Rows:
         """Return the edges with the totals so far. Those of one node must be neighbours."""
@@ -244,9 +245,9 @@ class EdgeScorer(Pipeline):
                 block: Any = RunningMax(edges.lanes, bits, len(nodes[0]))
                 inputs["nodes"] = Cat(nodes)
             else:
-                block = RunningSum(edges.lanes, bits, self.layout.bits([total]))
+                block = RunningSum(edges.lanes, bits, self.layout.bits([total]), self.layout.steps)
             self.add(f"{name}_running{place}", block, **inputs)
             result = result.adding(
-                self._group(Timed(block.totals, edges.cycle + block.cycles(edges.lanes)), [total])
+                self._group(Timed(block.totals, edges.cycle + self.layout.running_cycles(total)), [total])
             )
         return result

@@ -24,8 +24,8 @@ def format_of(fixed: FixedProgram, key: Column | Total, growth: int) -> Format:
 
 
 @lru_cache(maxsize=64)  # the cost model asks again for each number of lanes
-def phase_lane(fixed: FixedProgram, phase: Phase, name: str, growth: int, dsp: bool) -> Lane:
-    circuit = Circuit(dsp)
+def phase_lane(fixed: FixedProgram, phase: Phase, name: str, growth: int, dsp: bool, deep: bool) -> Lane:
+    circuit = Circuit(dsp, deep)
     wires: Wires = {key: circuit.input(format_of(fixed, key, growth)) for key in phase.reads}
     for own in phase.operations:
         results = (_aggregate if own.kind in AGGREGATIONS else _operate)(circuit, fixed, own, wires)

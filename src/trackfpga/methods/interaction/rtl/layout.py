@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from trackfpga.core.graphs import Capacity
-from trackfpga.hardware.rtl.blocks import address_bits
+from trackfpga.hardware.rtl.blocks import SHALLOWEST_BLOCK_BITS, BlockFifo, Fifo, address_bits
+from trackfpga.hardware.rtl.circuit import steps_per_cycle
 from trackfpga.hardware.rtl.streams import Field, FieldMap, Stream, score_stream
 from trackfpga.methods.interaction.program import ENDS, Column, End
-from trackfpga.methods.interaction.rtl.blocks import RunningMax, RunningSum
+from trackfpga.methods.interaction.rtl.blocks import BlockTable, RunningMax, RunningSum, Table
 from trackfpga.methods.interaction.rtl.lanes import format_of, phase_lane
 from trackfpga.methods.interaction.rtl.phases import FIRST_GATHER, Phase, Total, phases_of
 from trackfpga.methods.interaction.rtl.words import BY_SENDER, SO_FAR
@@ -56,6 +57,12 @@ class Layout:
         self.name, self.fixed, self.capacity, self.features = core.name, fixed, core.capacity, core.features
         self.logit_cut = fixed.logit_cut(core.threshold)
         self.timed_graph = core.timed_graph
+        self.deep = hardware.is_deep
+        self.steps = steps_per_cycle(self.deep)
+        self.fifo, self.table = (BlockFifo, BlockTable) if self.deep else (Fifo, Table)
+        self.to_rows = self.table.TO_ROWS
+        # What a table takes to be complete, beyond the cycle of its last word.
+        self.settling = self.table.TO_COMPLETE - 1
         self.lanes = hardware.lanes
         self.node_lanes = hardware.node_lanes or _words(
             self.timed_graph.nodes, _words(self.timed_graph.edges, self.lanes)
@@ -69,13 +76,15 @@ class Layout:
         self.growth = max((core.capacity.edges - 1).bit_length(), self.prefix_levels + 1)
         self.phases = phases = phases_of(fixed.program)
         self.lane_modules = {
-            own.name: phase_lane(fixed, own, f"{self.name}_{own.name}_lane", self.growth, hardware.dsp)
+            own.name: phase_lane(
+                fixed, own, f"{self.name}_{own.name}_lane", self.growth, hardware.dsp, self.deep
+            )
             for own in phases
             if own.operations
         }
-        # A register follows each lane, and a table takes a cycle before it.
+        # A register follows each lane, and a table takes its cycles before it.
         self.to_encoded = Capacity(*map(self.cycles, phases[:FIRST_GATHER]))
-        self.to_logit = self.cycles(phases[-1]) + 1
+        self.to_logit = self.cycles(phases[-1]) + self.to_rows
         self.rounds = list(map(self._round, phases[FIRST_GATHER::2], phases[FIRST_GATHER + 1 :: 2]))
         self.sorts_by_sender = any("sender" in own.totals for own in self.rounds)
 
@@ -85,13 +94,18 @@ class Layout:
 
     def _round(self, edges: Phase, nodes: Phase) -> Round:
         totals = {end: own for end in ENDS if (own := [total for total in edges.totals if total.end == end])}
-        to_message = max(self.cycles(edges), 1) + 1
+        to_message = max(self.cycles(edges), 1) + self.to_rows
         to_total = {
-            end: (to_message if end == "receiver" else 2)
-            + max((RunningMax if total.is_max else RunningSum).cycles(self.lanes) for total in own)
+            end: (to_message if end == "receiver" else self.settling + self.to_rows + 1)
+            + max(map(self.running_cycles, own))
+            + self.settling
             for end, own in totals.items()
         }
-        return Round(edges, nodes, totals, to_message, to_total, self.cycles(nodes) + 2)
+        to_updated = self.to_rows + 1 + self.cycles(nodes) + self.settling
+        return Round(edges, nodes, totals, to_message, to_total, to_updated)
+
+    def running_cycles(self, total: Total) -> int:
+        return RunningMax.cycles(self.lanes) if total.is_max else RunningSum.cycles(self.lanes, self.steps)
 
     def bits(self, fields: Iterable[Column | Total]) -> int:
         return sum(format_of(self.fixed, field, self.growth).bits for field in fields)
@@ -106,14 +120,14 @@ class Layout:
     @property
     def to_first_round(self) -> int:
         """Cycles until the timed graph's nodes are all there, and its first edges too."""
-        queued = self.to_encoded.edges and self.to_encoded.edges + 2
-        return max(self.words(self.timed_graph).nodes + self.to_encoded.nodes, queued)
+        queued = self.to_encoded.edges and self.to_encoded.edges + self.fifo.CYCLES
+        return max(self.words(self.timed_graph).nodes + self.to_encoded.nodes + self.settling, queued)
 
     @cached_property
     def depth_bits(self) -> dict[str, int]:
         """Each memory holds the largest graph, and all that is in flight while timed graphs stream."""
         (nodes, edges), largest = self.words(self.timed_graph), self.capacity_words
-        to_nodes, depths = self.to_first_round - nodes, {"score_fifo": self.to_logit + 2}
+        to_nodes, depths = self.to_first_round - nodes, {}
         if self.to_encoded.edges:
             depths["edge_fifo0"] = max(largest.edges, edges + self.to_first_round + 1)
         for k, own in enumerate(self.rounds):
@@ -128,7 +142,9 @@ class Layout:
             depths |= {f"{name}{k}": max(largest.edges, 2 * edges + wait + 1) for name, wait in waits.items()}
             to_nodes = own.to_updated
         depths[f"node_table{len(self.rounds)}"] = max(largest.nodes, 2 * nodes + to_nodes + 1)
-        return {name: address_bits(depth) for name, depth in depths.items()}
+        least = SHALLOWEST_BLOCK_BITS * self.deep
+        bits = {name: max(address_bits(depth), least) for name, depth in depths.items()}
+        return bits | {"score_fifo": address_bits(self.to_logit + Fifo.CYCLES)}
 
     @property
     def graphs_in_flight(self) -> int:

@@ -1,1 +1,1 @@
-"""The `hls` back end of a transformer: a kernel for some encoder layers, and its way onto a ZCU102."""
+"""The `hls` back end of a transformer: a kernel for some encoder layers, and its way onto a board."""

@@ -1,10 +1,9 @@
 """The kernel's arrays, from which both its C++ and its memory figure come, and the layers that fit."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from trackfpga.config import Hardware
-from trackfpga.config.parts import PARTS
 from trackfpga.core.errors import InputError
 from trackfpga.methods.transformer.network import EncoderShape
 
@@ -63,7 +62,7 @@ def arrays(shape: EncoderShape, layers: int, hits: int) -> dict[str, Array]:
     }
 
 
-def memory_figures(shape: EncoderShape, layers: int, hardware: Hardware) -> dict[str, float]:
+def memory_figures(shape: EncoderShape, layers: int, hardware: Hardware) -> dict[str, Any]:
     own = arrays(shape, layers, hardware.kernel.max_hits).values()
     tiles = sum(array.tiles for array in own)
     figures = {
@@ -72,7 +71,7 @@ def memory_figures(shape: EncoderShape, layers: int, hardware: Hardware) -> dict
         "bits": sum(map(math.prod, own)),
         "bram": tiles,
     }
-    return figures | {"bram_share": tiles / PARTS[hardware.part].bram}
+    return figures | {"bram_share": hardware.device.share("bram", tiles)}
 
 
 def layers_on_chip(shape: EncoderShape, hardware: Hardware) -> range:
@@ -86,6 +85,8 @@ def layers_on_chip(shape: EncoderShape, hardware: Hardware) -> range:
                 "Give the first and the last that go on the chip."
             )
         return range(kernel.layers[0] - 1, kernel.layers[1])
+    if not hardware.device.bram:
+        return range(shape.layers)
     shares = [memory_figures(shape, count + 1, hardware)["bram_share"] for count in range(shape.layers)]
     if shares[0] > kernel.budget:
         raise InputError(

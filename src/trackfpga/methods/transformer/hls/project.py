@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from trackfpga.config import Hardware
+from trackfpga.config.parts import BOARDS
 from trackfpga.core.errors import CheckError
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.graphs.columns import offsets_of
@@ -27,7 +29,6 @@ HERE = Path(__file__).parent
 ENCODER = "encoder"
 OPTIMIZE = "-O2"
 """Its bench runs for longer than it compiles."""
-BOARD_SCRIPT = Path("board/zcu102.tcl")
 REGISTERS = {"weight_data": 0x10, "constant_data": 0x20, "states_in": 0x30, "states_out": 0x40}
 REGISTERS |= {"hits": 0x50, "load": 0x58, "status": 0x60}
 """The kernel's arguments, and their places on AXI4-Lite. The first four are addresses of 64 bits."""
@@ -92,6 +93,7 @@ def _write_sources(model: Model, folder: Path) -> range:
         "layers": layers,
         "hardware": hardware,
         "bits": fixed.states.bits,
+        "board": board_script(hardware).stem,
         "registers": REGISTERS,
         "integers": encoder,
         "arrays": memory.arrays(shape, len(layers), hardware.kernel.max_hits),
@@ -103,7 +105,7 @@ def _write_sources(model: Model, folder: Path) -> range:
         f"{ENCODER}/firmware/{ENCODER}.h": "kernel.h.j2",
         f"{ENCODER}/firmware/{ENCODER}.cpp": "kernel.cpp.j2",
         f"{ENCODER}/project.tcl": "project.tcl.j2",
-        BOARD_SCRIPT.as_posix(): "zcu102.tcl.j2",
+        board_script(hardware).as_posix(): "board.tcl.j2",
         "board/driver.py": "driver.py.j2",
         "README.md": "README.md.j2",
     }
@@ -117,6 +119,12 @@ def _write_sources(model: Model, folder: Path) -> range:
             pd.DataFrame({name: np.concatenate(parts)}), hls.vectors_folder(folder, ENCODER) / f"{name}.csv"
         )
     return layers
+
+
+def board_script(hardware: Hardware) -> Path:
+    """A part that is on no board gets the first one's script, to start from."""
+    board = next((name for name, part in BOARDS.items() if part == hardware.part), next(iter(BOARDS)))
+    return Path("board", f"{board}.tcl")
 
 
 def _starts(sizes: dict[str, int]) -> dict[str, int]:

@@ -31,9 +31,9 @@ def field_map(fixed: FixedTrackNN, lanes: int, threshold: float) -> FieldMap:
 
 
 @lru_cache(maxsize=8)
-def network_lane(fixed: FixedTrackNN, dsp: bool) -> Lane:
+def network_lane(fixed: FixedTrackNN, dsp: bool, deep: bool) -> Lane:
     require_circuit_size(fixed.products)
-    circuit = Circuit(dsp)
+    circuit = Circuit(dsp, deep)
     wires = [circuit.input(number) for number in fixed.layers[0][1]]
     for layer, inputs in fixed.layers:
         wires = dense(circuit, wires, layer, inputs)
@@ -47,9 +47,9 @@ class TripletScorer(Pipeline):
     The lanes never stall: a word starts only when there is room for its result.
     """
 
-    def __init__(self, fixed: FixedTrackNN, fields: FieldMap, dsp: bool) -> None:
+    def __init__(self, fixed: FixedTrackNN, fields: FieldMap, dsp: bool, deep: bool = False) -> None:
         super().__init__(fields)
-        self.network = network_lane(fixed, dsp)
+        self.network = network_lane(fixed, dsp, deep)
         triplets = self.axi(fields.streams[0])
         logits = [
             self.lane(f"logit{lane}", self.network, [feature[:FEATURE_BITS] for feature in record])

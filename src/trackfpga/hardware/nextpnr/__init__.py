@@ -1,0 +1,1 @@
+"""Place and route on a Lattice ECP5, with open tools."""
