@@ -122,17 +122,13 @@ class GraphCore(Core):
 
     def estimate(self, hits: pd.DataFrame | None) -> dict[str, Any]:
         c = Layout(self)
-        nodes, edges = c.words(c.timed_graph)
         blocks = {
             f"{own.name}_lane": c.lanes_of(own) * c.lane_modules[own.name].luts
             for own in c.phases
             if own.operations
         }
         blocks["memory_and_control"] = memory_and_control_luts(c)
-        # Each phase waits for the last result of the one before, and all of them overlap.
-        rounds = sum(edges + own.to_totals(edges) + nodes + own.to_updated for own in c.rounds)
-        latency = c.to_first_round + rounds + edges + c.to_logit + 1
-        return estimated(self, latency, max(nodes, edges), blocks) | {"timed_graph": c.timed_graph._asdict()}
+        return estimated(self, c.latency, c.interval, blocks) | {"timed_graph": c.timed_graph._asdict()}
 
     @classmethod
     def top_level(cls, cores: Sequence[dict[str, Any]], project: Path) -> dict[str, Any]:

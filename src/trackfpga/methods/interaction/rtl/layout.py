@@ -147,10 +147,21 @@ class Layout:
         return bits | {"score_fifo": address_bits(self.to_logit + Fifo.CYCLES)}
 
     @property
+    def interval(self) -> int:
+        """Cycles between timed graphs."""
+        return max(self.words(self.timed_graph))
+
+    @property
+    def latency(self) -> int:
+        """Of a timed graph. Each phase waits for the last result of the one before."""
+        nodes, edges = self.words(self.timed_graph)
+        rounds = sum(edges + own.to_totals(edges) + nodes + own.to_updated for own in self.rounds)
+        return self.to_first_round + rounds + edges + self.to_logit + 1
+
+    @property
     def graphs_in_flight(self) -> int:
-        """A bound for timed graphs: all that the FIFOs on the edges' way can hold."""
-        words = sum(1 << bits for name, bits in self.depth_bits.items() if name.startswith(("edge", "score")))
-        return words // max(self.words(self.timed_graph)) + self.to_first_round
+        """Twice what timed graphs need, which leaves room for smaller ones."""
+        return 2 * (self.latency // self.interval + 2)
 
     @cached_property
     def field_map(self) -> FieldMap:
