@@ -111,7 +111,8 @@ def test_noise_may_leave_its_truth_empty(stream, tmp_path):
         name: stream[name].where(stream.particle_id >= 0) for name in ("collision_id", "t0", "pz", "pdg")
     }
     stream.assign(**empty).to_csv(tmp_path / "stream.csv")
-    pd.testing.assert_frame_equal(read_hits(tmp_path / "stream.csv"), stream, check_dtype=False)
+    read = read_hits(tmp_path / "stream.csv").sort_values("hit_id", ignore_index=True)
+    pd.testing.assert_frame_equal(read, stream, check_dtype=False)
 
 
 def test_a_time_based_file_of_pandaroot_is_a_stream(bare, tmp_path):

@@ -59,17 +59,27 @@ def iter_numbers(
     optional: Collection[str] = (),
     integers: Collection[str] = (),
     extras: Collection[str] = (),
+    sparse: Collection[str] = (),
 ) -> Iterator[pd.DataFrame]:
-    """Yield the rows of `read_numbers` in batches, from a file of any length. Single precision stays so."""
+    """Yield the rows of `read_numbers` in batches, from a file of any length. Single precision stays so.
+
+    In the `sparse` columns an empty cell reads as NaN.
+    """
     with _reading(path):
         read = _parquet_batches if has_ending(path, ".parquet") else _csv_batches
         for cells in read(path, required, (*optional, *extras)):
             single = [name for name, column in cells.items() if column.dtype == pd.ArrowDtype(pa.float32())]
-            yield _numbers(cells, path, integers, (), extras).astype(dict.fromkeys(single, np.float32))
+            numbers = _numbers(cells, path, integers, (), extras, sparse)
+            yield numbers.astype(dict.fromkeys(single, np.float32))
 
 
 def _numbers(
-    cells: pd.DataFrame, path: Path, integers: Collection[str], text: Collection[str], extras: Collection[str]
+    cells: pd.DataFrame,
+    path: Path,
+    integers: Collection[str],
+    text: Collection[str],
+    extras: Collection[str],
+    sparse: Collection[str] = (),
 ) -> pd.DataFrame:
     cells = cells.dropna(how="all", subset=cells.columns.difference(list(extras)))
     columns: dict[Any, Any] = {}
@@ -78,6 +88,9 @@ def _numbers(
             columns[name] = column.astype("string").fillna("").astype(str)
         elif name in extras:
             columns[name] = _numbers_or_zeros(column)
+        elif name in sparse and column.hasnans:
+            given = column.dropna()
+            columns[name] = pd.Series(_to_numbers(given, path, name in integers), given.index)
         else:
             columns[name] = _to_numbers(column, path, name in integers)
     return pd.DataFrame(columns, cells.index)

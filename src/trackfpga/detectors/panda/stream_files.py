@@ -34,6 +34,6 @@ def read_batches(path: Path, truth: bool) -> Iterator[Batch]:
         return
     optional = ("hit_id", "tot", *TRUTH * truth)
     for rows in iter_numbers(
-        path, required=MEASURED, optional=optional, integers=IDS, extras=MORE_TRUTH * truth
+        path, required=MEASURED, optional=optional, integers=IDS, extras=MORE_TRUTH * truth, sparse=TRUTH
     ):
         yield Batch(str(path), rows, table_requirer(rows, path))
