@@ -176,6 +176,23 @@ def total(wires: Iterable[Wire]) -> Wire:
     return reduced(wires, Wire.__add__)
 
 
+def full_adder(a: Wire, b: Wire, c: Wire) -> tuple[Wire, Wire]:
+    """Add the bits of three words, place by place. Return the sums and the carries."""
+
+    def gate(function: Callable[..., Any], expression: str) -> Wire:
+        ends = 0, (1 << max(a.width, b.width, c.width)) - 1
+        return operation(
+            (a, b, c),
+            ends,
+            GATE + 1,
+            function,
+            lambda n, *x: expression.format(*(own.bits(0, n) for own in x)),
+        )
+
+    sums = gate(lambda x, y, z: x ^ y ^ z, "{0} ^ {1} ^ {2}")
+    return sums, gate(lambda x, y, z: x & y | (x | y) & z, "{0} & {1} | ({0} | {1}) & {2}")
+
+
 def count(flags: Sequence[Wire]) -> Wire:
     """Return how many flags are set. A LUT counts six."""
     ones = np.bitwise_count(np.arange(64))

@@ -304,6 +304,11 @@ def delayed(wire: Wire, cycle: int) -> Wire:
     return result
 
 
+def held(wire: Wire) -> Wire:
+    """Return `wire` straight from a register. It cuts a path that is slower than its steps say."""
+    return delayed(wire, registered([wire]))
+
+
 def levels(inputs: int) -> int:
     """Return the steps of a tree of LUTs that reduces so many bits."""
     return GATE * int(np.ceil(np.log(max(inputs, 2)) / np.log(6) - 1e-9))

@@ -12,7 +12,7 @@ from trackfpga.hardware.dataflow.graph import (
     Operand,
     Wire,
     declared,
-    delayed,
+    held,
     registered,
     rows_of,
 )
@@ -77,5 +77,5 @@ def _traced(function: Callable[..., list[Wire]], parent: Graph, wires: Any, numb
         if isinstance(wire, Port):
             module.inputs[name] = Port(module, name, 0, wire.high, address_bits=wire.address_bits)
     results = function(*module.inputs.values(), **numbers)
-    module.outputs = {f"out{n}": delayed(wire, registered([wire])) for n, wire in enumerate(results)}
+    module.outputs = {f"out{n}": held(wire) for n, wire in enumerate(results)}
     return module

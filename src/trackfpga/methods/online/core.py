@@ -14,7 +14,7 @@ from trackfpga.methods.online.registers import NAME
 from trackfpga.methods.online.rtl import project, vectors
 from trackfpga.methods.online.stages.tracker import tracker
 
-LUTS = 150_000
+LUTS = 220_000
 """About; the Verilog is the same for every model."""
 
 

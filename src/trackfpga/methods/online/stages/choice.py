@@ -1,7 +1,7 @@
 """Which candidates are tracks: a network scores each, and of those that share hits the best is kept."""
 
 from trackfpga.hardware.dataflow.arithmetic import any_set, count, fits, packed, saturated, select, total
-from trackfpga.hardware.dataflow.graph import Wire, delayed, registered
+from trackfpga.hardware.dataflow.graph import Wire, delayed, held, registered
 from trackfpga.hardware.dataflow.lanes import lane
 from trackfpga.hardware.dataflow.state import history
 from trackfpga.methods.online.registers import FEATURES, HIDDEN, REGISTERS
@@ -59,7 +59,7 @@ def _beaten(least: Wire, *wires: Wire, by_equal: int) -> list[Wire]:
         wires[: len(wires) // 2],
         wires[len(wires) // 2 :],
     )
-    shared = count([mark[0] & mark.equals(other) for mark, other in zip(marks, others, strict=True)])
+    shared = count([held(mark[0] & mark.equals(other)) for mark, other in zip(marks, others, strict=True)])
     at_once = fits((start - other_start).wrapped(start.width), 8, signed=True)
     return [(shared >= least) & at_once & (other_score >= score if by_equal else other_score > score)]
 

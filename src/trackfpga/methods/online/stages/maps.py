@@ -16,7 +16,7 @@ from trackfpga.hardware.dataflow.arithmetic import (
     shifted_down,
     table,
 )
-from trackfpga.hardware.dataflow.graph import Wire
+from trackfpga.hardware.dataflow.graph import Wire, held
 from trackfpga.hardware.dataflow.lanes import lane
 from trackfpga.hardware.dataflow.state import Region, read
 from trackfpga.methods.online.layout import (
@@ -37,6 +37,8 @@ POSITION_BITS, SLOPE_BITS = 18, 10
 BINS = 1 << COLUMN_BITS - BIN_BITS
 """Of a tube."""
 WINDOW_TIME_BITS = 14
+BUSY_CYCLES = 40
+"""A tube that fired up to so long before t0 counts as busy."""
 HIT_TIME_BITS = 9
 """Of a hit on a track, in ns."""
 MATCH_BINS, NEAR_BINS = 1.05, 1.8
@@ -152,7 +154,8 @@ def _window(
     """Reads the tubes around a position at once, and gives the low and the high bits of each bin's votes."""
     bank_bits = (tubes - 1).bit_length()
     slot_bits = 8 if columns <= SPARE_SLOTS % 256 else 9
-    first_bin = _in_layer(position - (BINS // 2 * (tubes - 1) << BIN_BITS), slope, origin, depth) >> BIN_BITS
+    first_position = position - (BINS // 2 * (tubes - 1) << BIN_BITS)
+    first_bin = held(_in_layer(first_position, slope, origin, depth) >> BIN_BITS)
     first_tube = first_bin >> COLUMN_BITS - BIN_BITS
     first_bank, first_row = first_tube[:bank_bits], first_tube[bank_bits:slot_bits]
     codes = []
@@ -167,12 +170,14 @@ def _window(
         place = (bank - np.arange(tubes)) % tubes
         is_lower = select(table(first_bank, place < tubes // 2), lower_before, lower_after)
         index = packed([first_row, table(first_bank, bank < np.arange(tubes)), is_lower])
-        address = table(index, slot % (1 << slot_bits) >> bank_bits)[: slot_bits - bank_bits]
+        address = held(table(index, slot % (1 << slot_bits) >> bank_bits)[: slot_bits - bank_bits])
         times = Region(bank, slice(TICK_BITS, TICK_BITS + WINDOW_TIME_BITS), bank_bits, TUBE_BITS - slot_bits)
         drift = (read(hits, times, address) - start).wrapped(WINDOW_TIME_BITS)
-        without = select(fits(drift + 40, 6), BUSY, SILENT)
-        codes.append(select(fits(drift, 6), read(bus, region("radius_code"), drift[:6]), without))
-    codes = rotated(codes, first_bank)
+        busy = fits(drift, 7, signed=True) & table(drift[3:6], np.arange(-64, 0, 8) >= -BUSY_CYCLES)
+        without = select(busy, BUSY, SILENT)
+        code = select(fits(drift, 6), read(bus, region("radius_code"), drift[:6]), without)
+        codes.append(held(code))
+    codes = [held(code) for code in rotated(codes, first_bank)]
     words = []
     for plane in (0, 1):
         patterns = [table(code, (_votes() >> plane & 1) @ (1 << np.arange(BINS)))[:BINS] for code in codes]
@@ -195,7 +200,7 @@ def window(
         *row,
         chip.setting("origins", layer),
         chip.setting("depths", layer),
-        chip.port(layer, chip.age(*row) + 2),
+        chip.port(layer, chip.age(*row) + 3),
         chip.bus,
         tubes=tubes,
         columns=int(LAYER.columns[layer]),

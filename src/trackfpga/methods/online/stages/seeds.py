@@ -13,7 +13,7 @@ from trackfpga.hardware.dataflow.arithmetic import (
     saturated,
     select,
 )
-from trackfpga.hardware.dataflow.graph import Wire, delayed, registered
+from trackfpga.hardware.dataflow.graph import Wire, delayed, held, registered
 from trackfpga.hardware.dataflow.lanes import lane
 from trackfpga.hardware.dataflow.state import Region, history, read, wait
 from trackfpga.methods.online.layout import (
@@ -129,7 +129,7 @@ def _is_copy(x: Wire, tx: Wire, start: Wire, lower: Wire, votes: Wire, *earlier:
         other = Line(*earlier[first : first + 5])
         near = fits(x - other.x, 5, signed=True) & fits(tx - other.tx, 7, signed=True)
         at_once = fits((start - other.start).wrapped(start.width), 6, signed=True)
-        copies.append(near & at_once & lower.equals(other.lower) & (other.votes >= votes))
+        copies.append(held(near) & held(at_once) & lower.equals(other.lower) & (other.votes >= votes))
     return [any_set(packed(copies))]
 
 

@@ -5,7 +5,7 @@ from functools import cache
 
 from trackfpga.detectors.panda.readout import SIGNAL_SPEED
 from trackfpga.hardware.dataflow.arithmetic import linear, magnitude, saturated, select
-from trackfpga.hardware.dataflow.graph import Graph, Wire, delayed, registered
+from trackfpga.hardware.dataflow.graph import Graph, Wire, delayed, held, registered
 from trackfpga.methods.online import optics
 from trackfpga.methods.online.layout import EARLY_TICKS, FINE, TICK_NS, TIME_BITS, Y_UNIT
 from trackfpga.methods.online.stages import choice, seeds, tracks
@@ -65,9 +65,7 @@ def tracker() -> Tracker:
     counted = {}
     for name, flags in chip.counted.items():
         counted[name] = [f"{name}{n}" for n in range(len(flags))]
-        graph.outputs |= {
-            own: delayed(flag, registered([flag])) for own, flag in zip(counted[name], flags, strict=True)
-        }
+        graph.outputs |= {own: held(flag) for own, flag in zip(counted[name], flags, strict=True)}
     steps = {"front": front, "middle": middle, "back": track}
     fields = {name: graph.outputs[name] for name in fields}
     return Tracker(graph, fields, counted, steps, line, choice.features_of(track), chip.age(valid))

@@ -6,8 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trackfpga.hardware.dataflow.arithmetic import any_set, choose, gathered, packed, select, table
-from trackfpga.hardware.dataflow.graph import Wire
+from trackfpga.hardware.dataflow.arithmetic import (
+    any_set,
+    choose,
+    full_adder,
+    gathered,
+    packed,
+    select,
+    table,
+)
+from trackfpga.hardware.dataflow.graph import Wire, held
 from trackfpga.hardware.dataflow.lanes import lane
 from trackfpga.methods.online.layout import BIN_BITS
 from trackfpga.methods.online.stages.chip import Chip
@@ -40,10 +48,11 @@ def _added(columns: list[list[Wire]]) -> list[Wire]:
         while len(column) > 1:
             column.sort(key=lambda word: (word.cycle, word.steps))
             a, b, *c = column[:3]
-            column[:3] = [a ^ b ^ c[0] if c else a ^ b]
+            sums, carries = full_adder(a, b, *c) if c else (a ^ b, a & b)
+            column[:3] = [sums]
             if place + 1 == len(columns):
                 columns.append([])
-            columns[place + 1].append(a & b | (a ^ b) & c[0] if c else a & b)
+            columns[place + 1].append(carries)
         bits.append(column[0])
     return bits
 
@@ -56,7 +65,7 @@ def _best(*words: Wire) -> list[Wire]:
     for bits in reversed(sums):
         better = bits if leading is None else leading & bits
         most.append(any_set(better))
-        leading = select(most[-1], better, (1 << WORD) - 1 if leading is None else leading)
+        leading = held(select(most[-1], better, (1 << WORD) - 1 if leading is None else leading))
     assert leading is not None
     groups = [leading[first : first + 4] for first in range(0, WORD, 4)]
     firsts = [max((n & -n).bit_length() - 1, 0) for n in range(256)]
