@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install quickstart test test-sycl lint docs
+.PHONY: install pynq quickstart test test-sycl lint docs
 
 install: .venv/installed
 
@@ -12,6 +12,11 @@ install: .venv/installed
 	$(BIN)/pip install --quiet torch==2.13.0
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
+
+# The Python and the NumPy of a PYNQ board, in which a test runs a bundle's host code.
+pynq: install
+	test -x .venv/pynq/bin/python || \
+		micromamba create --quiet --yes --prefix "$(CURDIR)/.venv/pynq" --channel conda-forge python=3.10 numpy=1.21
 
 quickstart: install
 	$(BIN)/trackfpga run configs/quickstart.yaml

@@ -1,10 +1,14 @@
 """What several test files use."""
 
 import json
+import os
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy
 from click.testing import CliRunner
 
 from trackfpga.cli import main
@@ -67,3 +71,32 @@ def groups(table, hit="hit_id"):
     """Return the tracks or tracklets of a table as a set, whatever their numbers."""
     keys = [key for key in ("event_id", "segment", "track_id") if key in table]
     return {(*key[:-1], frozenset(own[hit])) for key, own in table[table.track_id >= 0].groupby(keys)}
+
+
+def bare_python(folder):
+    """Return an environment whose `python3` has NumPy and no other package."""
+    for path in Path(numpy.__file__).parents[1].glob("numpy*"):
+        (folder / path.name).symlink_to(path)
+    (folder / "python3").write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -S "$@"\n')
+    (folder / "python3").chmod(0o755)
+    bare = {"PATH": os.pathsep.join([str(folder), os.environ["PATH"]]), "PYTHONPATH": str(folder)}
+    assert subprocess.run(["python3", "-c", "import trackfpga"], env=bare, capture_output=True).returncode
+    return bare
+
+
+def _printed(command, folder, env, fails=False):
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    assert bool(done.returncode) == fails, done.stdout[-2000:] + done.stderr[-4000:]
+    return done.stdout + done.stderr
+
+
+def make(folder, *arguments, env=None, fails=False):
+    """Run a bundle's Makefile, and return what it prints. cocotb must not take itself to be under pytest."""
+    env = env or {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
+    return _printed(["make", *arguments], folder, env, fails)
+
+
+def follow_readme(folder, env):
+    """Likewise the commands of its README."""
+    commands = "".join(re.findall(r"```sh\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL))
+    return _printed(["sh", "-ec", commands], folder, env)

@@ -13,7 +13,7 @@ from trackfpga.core.files import file_hash
 from trackfpga.core.lazy import resolved
 
 PACKAGE = Path(__file__).parents[1]
-TEMPLATES = (".j2", ".v", ".sv", ".h", ".hpp", ".cpp", ".cl", ".tcl")
+TEMPLATES = (".j2", ".v", ".sv", ".h", ".hpp", ".cpp", ".cl", ".tcl", ".mk", ".vlt")
 _IMPORT = re.compile(r"^ *(?:from \.?([\w.]*) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 

@@ -13,6 +13,7 @@ from trackfpga.core.files import read_json
 from trackfpga.core.lazy import resolved
 from trackfpga.hardware import hls
 from trackfpga.hardware.bench import run_bench
+from trackfpga.hardware.bundle.writing import write_bundle
 from trackfpga.hardware.core import Core, core_kind
 from trackfpga.hardware.rtl.project import has_own_bench, read_field_map, vectors_folder
 from trackfpga.hardware.rtl.simulation import build, build_own_bench
@@ -53,7 +54,7 @@ def _check_rtl(folder: Path, core: str, simulator: str) -> int:
 
 RTL_SHAPE = ("lanes", "node_lanes", "dsp", "deep_pipeline", "timed_graph")
 RTL = Backend(
-    write=lambda model, folder, hits: core_kind(model.design).write_rtl(model, folder, hits),
+    write=write_bundle,
     check=_check_rtl,
     checked_by="rtl-simulation",
     hardware_keys=(*RTL_SHAPE, "interface", "part", "clock_ns", "simulator", "vendor.implement"),

@@ -1,4 +1,4 @@
-"""The files of a Verilog project: sources, field maps, the clock and Vivado's scripts."""
+"""The files of a Verilog project: sources, field maps and drivers."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from trackfpga.config import Hardware
 from trackfpga.core.errors import InputError
-from trackfpga.core.templating import render
+from trackfpga.hardware.bundle.integration import module_files
 from trackfpga.hardware.rtl.streams import FieldMap
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def write_cores(
     """Write a project of `cores`. `more` has the text of its other files, such as `README.md`."""
     from trackfpga.hardware.rtl.shell import Shell  # Amaranth is slow to import
     from trackfpga.hardware.rtl.top import AllCores
-    from trackfpga.hardware.rtl.verilog import to_verilog
+    from trackfpga.hardware.rtl.verilog import port_widths, to_verilog
 
     prefix = hardware.interface.prefix
     shells = {core.field_map.core: Shell(core, hardware.interface) for core in cores}
@@ -48,12 +48,12 @@ def write_cores(
         top, blocks = to_verilog(shell, f"{name}_core", name)
         lanes = "\n".join(lane.verilog for lane in shell.core.lanes)
         verilog |= zip(_own_files(name), (blocks, lanes, top), strict=True)
-        files |= vivado_files(name, f"{prefix}{name}_core", _own_files(name), hardware)
+        files |= module_files(name, f"{prefix}{name}_core", port_widths(shell), _own_files(name), hardware)
         if shell.registers:
             files |= driver_files(shell.registers, {"registers": shell.values})
     if with_top:
-        verilog[TOP_SOURCE] = to_verilog(AllCores(shells), TOP, TOP)[0]
-        files |= vivado_files("top", prefix + TOP, list(verilog), hardware)
+        verilog[TOP_SOURCE] = to_verilog(around := AllCores(shells), TOP, TOP)[0]
+        files |= module_files("top", prefix + TOP, port_widths(around), list(verilog), hardware)
     write_files(folder, files | prefixed(verilog, prefix) | dict(more))
 
 
@@ -68,7 +68,8 @@ def field_files(field_maps: Sequence[FieldMap]) -> dict[str, str]:
 
 
 def driver_files(registers: "RegisterMap", values: Mapping[str, Any]) -> dict[str, str]:
-    files = registers.files() | {f"{registers.core}_registers.json": json.dumps(values)}
+    stem = f"{registers.core}_registers"
+    files = registers.files() | {f"{stem}.json": json.dumps(values), f"{stem}.md": registers.table() + "\n"}
     return {f"driver/{name}": text for name, text in files.items()}
 
 
@@ -93,15 +94,6 @@ def module_in(path: Path, name: str) -> str:
 
 def top_module(folder: Path, core: str) -> str:
     return module_in(folder / _own_files(core)[-1], f"{core}_core")
-
-
-def vivado_files(name: str, top: str, verilog: Sequence[str], hardware: Hardware) -> dict[str, str]:
-    """Return the text of the script that builds `top` and of the clock's constraint, by their paths."""
-    template = Path(__file__).with_name("vivado.tcl.j2")
-    return {
-        script(name).as_posix(): render(template, name=name, top=top, hardware=hardware, sources=verilog),
-        "vivado/clock.xdc": f"create_clock -name aclk -period {hardware.clock_ns} [get_ports aclk]\n",
-    }
 
 
 def write_files(folder: Path, texts: Mapping[str, str]) -> None:
@@ -137,11 +129,6 @@ def read_field_map(folder: Path, core: str) -> FieldMap:
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"{path} is missing or damaged. Run `trackfpga convert` again.") from error
     return field_map.model_copy(update={"constants": field_map.constants | values})
-
-
-def script(core: str) -> Path:
-    """Return the Tcl for Vivado, relative to the project."""
-    return Path("vivado", f"{core}.tcl")
 
 
 def vectors_folder(folder: Path, core: str) -> Path:

@@ -96,6 +96,11 @@ def ports_of(component: wiring.Component) -> dict[str, tuple[str, Value]]:
     }
 
 
+def port_widths(component: wiring.Component) -> dict[str, tuple[bool, int]]:
+    """Return whether each port is an input, and its bits."""
+    return {port: (way == "i", len(value)) for port, (way, value) in ports_of(component).items()}
+
+
 def _rtlil(fragment: Fragment, name: str, ports: dict[str, tuple[str, Any]]) -> str:
     """Inside its module a signal has its port's name, whatever the parent calls it."""
     outside = [(signal, signal.name) for _, signal in ports.values()]

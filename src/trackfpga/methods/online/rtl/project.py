@@ -11,7 +11,7 @@ from trackfpga.core.templating import render
 from trackfpga.detectors.panda.conditions import record_of, setup_of
 from trackfpga.detectors.panda.geometry import LAYER
 from trackfpga.hardware.dataflow import verilog as dataflow
-from trackfpga.hardware.rtl.project import sources, vivado_files, write_files
+from trackfpga.hardware.rtl.project import sources, write_files
 from trackfpga.hardware.rtl.verilog import to_verilog
 from trackfpga.methods.online.registers import NAME, REGISTERS
 from trackfpga.methods.online.rtl import vectors

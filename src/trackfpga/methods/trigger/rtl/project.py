@@ -28,27 +28,25 @@ CORNERS = 40
 
 
 def write(model: Model, folder: Path, hits: pd.DataFrame | None = None) -> None:
-    """Write the sources and the test bench. With `hits`, their events and corner cases are the vectors."""
+    """Write the sources, with corner cases and the events of `hits` as test vectors."""
     hardware = model.design.hardware
     design = Trigger(model.fixed(FixedTrigger), model.threshold(0), hardware.dsp)
     files = {}
-    lengths = [1, 1]
+    readout = corner_events(design.frames)
+    events = np.arange(-CORNERS, 0)
     if hits is not None:
         lowest = min(hits.event_id.min(), 0)
-        corners = corner_events(design.frames)
-        corners = corners.assign(event_id=corners.event_id + lowest)
+        corners = readout.assign(event_id=readout.event_id + lowest)
         readout = pd.concat([corners, read_out(hits, design.frames)[READOUT]])
-        events = np.union1d(np.arange(-CORNERS, 0) + lowest, hits.event_id)
-        vectors = _vectors(design.field_map, model, readout, events)
-        lengths = [len(words.last) for words in vectors]
-        for name, stream, words in zip(VECTOR_FILES, design.field_map.streams, vectors, strict=True):
-            files[name] = stream.to_hex(words)
-        files["events.txt"] = "".join(f"{event}\n" for event in events)
-    files["testbench.v"] = render(HERE / "testbench.v.j2", c=design, lengths=lengths)
+        events = np.union1d(events + lowest, hits.event_id)
+    vectors = _vectors(design.field_map, model, readout, events)
+    for name, stream, words in zip(VECTOR_FILES, design.field_map.streams, vectors, strict=True):
+        files[name] = stream.to_hex(words)
+    files["events.txt"] = "".join(f"{event}\n" for event in events)
     files = {(vectors_folder(Path(), NAME) / name).as_posix(): text for name, text in files.items()}
     layer_ids = VERTICAL_LAYERS[np.array(design.frames.layers) - 1]
     geometry = {"layer_ids": layer_ids, "tubes": LAYER.columns[layer_ids - 1]}
-    files["README.md"] = render(HERE / "README.md.j2", c=design, hardware=hardware, **geometry)
+    files["README.md"] = render(HERE / "README.md.j2", c=design, **geometry)
     write_cores(folder, [design], hardware, files)
 
 
