@@ -1,9 +1,7 @@
 """A bundle stands alone: in an empty folder, with no trackfpga, its README is enough."""
 
 import json
-import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -13,12 +11,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, bare_python, follow_readme, groups, make, simulated
+from support import ROOT, bare_python, follow_readme, groups, make
 from tiny import STORED
 
 from trackfpga import InputError, load_model, track, write_project
-from trackfpga.core.graphs import Graphs
-from trackfpga.hardware.bundle.packer import Packer
 from trackfpga.hardware.core import cores_of
 from trackfpga.methods.trigger.graphs import read_out
 from trackfpga.methods.triplets.graphs import FEATURES
@@ -63,7 +59,8 @@ def graph(hits):
     """The tables of an event, with its edges in no order, and the model's logit for each."""
     core = cores_of(model_of(GRAPHS))[1]
     own = core.model.graphs(hits[hits.event_id == 3])[1]
-    nodes, edges = (pd.DataFrame(*pair) for pair in zip((own.nodes, own.edges), (None, None), core.features))
+    nodes = pd.DataFrame(own.nodes, columns=core.features[0])
+    edges = pd.DataFrame(own.edges, columns=core.features[1])
     edges = edges.assign(sender=own.edge_index[0], receiver=own.edge_index[1], logit=core.fixed.logits(own))
     assert edges.logit.nunique() > 5
     return nodes, edges.sample(frac=1, random_state=0)
@@ -95,7 +92,8 @@ def test_the_readme_leads_to_the_tracklets_of_my_hits(copy, alone, hits):
 
 
 def test_the_readme_leads_to_the_scores_of_the_example_triplets(copy, alone):
-    assert follow_readme(folder := copy(TRIPLETS), alone).count("PASSED") == 2
+    folder = copy(TRIPLETS)
+    assert follow_readme(folder, alone).count("PASSED") == 2
     given, scores = (pd.read_csv(folder / f"event/triplets/{name}.csv") for name in ("triplets", "scores"))
     logits = cores_of(model_of(TRIPLETS))[0].fixed.logits_of(given[list(FEATURES)].to_numpy())
     assert scores.logit.tolist() == logits.tolist() and len(set(logits)) > 5
@@ -185,7 +183,9 @@ def test_a_pynq_board_gets_the_scores_with_its_python_and_numpy(copy, program, g
     folder, (nodes, edges) = copy(GRAPHS), graph
     make(folder, "build/segment1/icarus")
     shutil.copy(Path(__file__).with_name("board_program.py"), folder)
-    events = [{"nodes": nodes.head(n).to_dict("list"), "edges": edges.head(n).to_dict("list")} for n in (999, 0)]
+    events = [
+        {"nodes": nodes.head(n).to_dict("list"), "edges": edges.head(n).to_dict("list")} for n in (999, 0)
+    ]
     done = subprocess.run(
         [program(str(ROOT / ".venv/pynq/bin/python")), "-E", "board_program.py"],
         input=json.dumps(events),

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from support import cli, simulated, trained
+from support import bare_python, cli, follow_readme, make, simulated, trained
 
 import trackfpga
 from trackfpga import CheckError, InputError
@@ -192,6 +192,8 @@ def test_what_it_cannot_take_is_refused(model, stream, tmp_path):
     pd.DataFrame({"radius": [0, 0.5], "time": [0, 300]}).to_csv(tmp_path / "slow.csv", index=False)
     with pytest.raises(InputError, match="longest drift time is 300 ns"):
         trackfpga.track(model.with_settings({"conditions.drift": tmp_path / "slow.csv"}), stream)
+    with pytest.raises(InputError, match="a DMA cannot feed it"):
+        trackfpga.write_project(model.with_settings({"hardware.interface.dma": True}), "rtl", tmp_path)
 
 
 def test_it_trains_from_its_config_and_is_evaluated(tmp_path, stream):
@@ -220,15 +222,39 @@ def test_the_verilog_equals_the_model_through_stalls_resets_and_new_conditions(p
     )
 
 
-def test_a_changed_weight_is_noticed(project, tmp_path):
+@pytest.fixture
+def bundle(project, tmp_path):
+    """A copy, with the bench that its Makefile would take minutes to compile again."""
+    from trackfpga.methods.online.rtl.bench import PROGRAM, build
+
+    folder = shutil.copytree(project, tmp_path / "copy")
+    (folder / PROGRAM).parent.mkdir(parents=True)
+    shutil.copy(build(project), folder / PROGRAM)
+    return folder
+
+
+def test_its_readme_leads_to_the_tracks_of_my_hits_without_trackfpga(bundle, model, stream, tmp_path_factory):
+    hits = stream[SEEN].head(3000)
+    hits.sample(frac=1, random_state=0).to_csv(bundle / "event/online/hits.csv", index=False)
+    assert follow_readme(bundle, bare_python(tmp_path_factory.mktemp("python"))).count("PASSED") == 2
+    found = pd.read_csv(bundle / "event/online/tracks.csv")
+    expected = tracking.tracked(hits, model, setup_of(model.design.conditions), run_model)
+    columns = ["t0", "x", "y", "tx", "ty", "q_over_p", "score"]
+    assert len(found) > 10
+    np.testing.assert_allclose(found[columns], expected.fits[columns], atol=1e-6)
+    np.testing.assert_array_equal(found.filter(like="tube"), np.append(hits.tube_id, 0)[expected.rows])
+
+
+def test_a_changed_weight_is_noticed(bundle):
     from trackfpga.methods.online.registers import REGISTERS
 
-    path = shutil.copytree(project, tmp_path / "copy") / "bench/online/steady/writes.csv"
+    path = bundle / "bench/online/steady/writes.csv"
     writes = pd.read_csv(path)
     writes.loc[writes.word_address == REGISTERS.addresses["biases"] + 16, "data"] ^= 64
     writes.to_csv(path, index=False)
     with pytest.raises(CheckError, match="track 0 has the score"):
-        trackfpga.verify(tmp_path / "copy")
+        trackfpga.verify(bundle)
+    assert "FAILED: track 0 has the score" in make(bundle, "test", f"PYTHON={sys.executable}", fails=True)
 
 
 def test_the_back_end_rtl_gives_the_same_tables(model, stream, tables, project):

@@ -1,4 +1,4 @@
-"""What takes a module into a larger design: its VHDL component, and Vivado's scripts that build and pack it."""
+"""What takes a module into a larger design: its VHDL component, lint waivers, and Vivado's scripts."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,11 +11,20 @@ Ports = Mapping[str, tuple[bool, int]]
 """Whether each is an input, and its bits."""
 
 
-def module_files(name: str, top: str, ports: Ports, sources: Sequence[str], hardware: Hardware) -> dict[str, str]:
+def module_files(
+    name: str, top: str, ports: Ports, sources: Sequence[str], hardware: Hardware
+) -> dict[str, str]:
     """Return the text of these files for the module `top`, by their paths, which have `name` in them."""
     ends = ("_tvalid", "_awvalid")
     buses = [port.removesuffix(end) for port in ports for end in ends if port.endswith(end)]
-    values = {"name": name, "top": top, "ports": ports, "buses": buses, "sources": sources, "hardware": hardware}
+    values = {
+        "name": name,
+        "top": top,
+        "ports": ports,
+        "buses": buses,
+        "sources": sources,
+        "hardware": hardware,
+    }
     return {
         script(name).as_posix(): render(HERE / "vivado.tcl.j2", **values),
         f"vivado/{name}_ip.tcl": render(HERE / "ip.tcl.j2", **values),

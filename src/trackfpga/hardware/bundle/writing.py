@@ -45,7 +45,9 @@ class _Recorder(Bench):
         *streams, output = self.field_map.streams
         inputs, expected = tagged(self.field_map, inputs, expected)
         self.inputs.extend(inputs)
-        files = {f"{own.name}.hex": with_noise(own, words) for own, words in zip(streams, inputs, strict=True)}
+        files = {
+            f"{own.name}.hex": with_noise(own, words) for own, words in zip(streams, inputs, strict=True)
+        }
         files[f"{output.name}.hex"] = output.pack(expected)
         files[f"{output.name}.mask.hex"] = defined_bits(output, expected, undefined)
         for stream, (name, bits) in zip([*streams, output, output], files.items(), strict=True):
@@ -65,7 +67,7 @@ def write_bundle(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
     body = render(HERE / "streams.md.j2", hardware=hardware, cores=described, own=own, port_of=PORT_OF)
     files = shared_files(model.design, folder, [core.name for core in cores], "Icarus Verilog", body)
     files["bench/bench.mk"] = (HERE / "bench.mk").read_text(encoding="utf-8")
-    files["bench/axi_bench.py"] = render(HERE / "axi_bench.py.j2", prefix=hardware.interface.prefix)
+    files["bench/axi_bench.py"] = render(HERE / "axi_bench.py.j2")
     if hardware.interface.dma:
         inputs = described[0]["fields"].streams[:-1]
         files["board.py"] = render(HERE / "board.py.j2", core=cores[0].name, inputs=inputs)
@@ -82,6 +84,7 @@ def shared_files(design: Design, folder: Path, cores: list[str], needs: str, bod
     return {
         "README.md": render(HERE / "README.md.j2", needs=needs, body=body, **values),
         "Makefile": render(HERE / "Makefile.j2", **values),
+        "bench/axi_harness.py": render(HERE / "axi_harness.py.j2", prefix=design.hardware.interface.prefix),
         "packer.py": Path(packer.__file__).read_text(encoding="utf-8"),
     }
 
@@ -122,7 +125,9 @@ def _bench_files(core: Core, folder: Path) -> dict[str, str]:
     )
     files = {f"bench/{core.name}/testbench.v": bench}
     files |= {f"bench/{core.name}/{name}": text for name, text in recorded.texts.items()}
-    return files | {f"event/{core.name}/{name}": text for name, text in _example(inputs, recorded.inputs).items()}
+    return files | {
+        f"event/{core.name}/{name}": text for name, text in _example(inputs, recorded.inputs).items()
+    }
 
 
 def _example(streams: Sequence[Stream], inputs: Sequence[Words]) -> dict[str, str]:
@@ -143,5 +148,7 @@ def _example(streams: Sequence[Stream], inputs: Sequence[Words]) -> dict[str, st
                 steps = table[own.name] + 0.5 * (not own.scale.rounds)
                 table[own.name] = np.ldexp(steps, -own.scale.fraction) * own.scale.unit + own.scale.centre
         description = stream.model_dump()
-        tables[f"{packer.table_name(description)}.csv"] = table[packer.columns_of(description)].to_csv(index=False)
+        tables[f"{packer.table_name(description)}.csv"] = table[packer.columns_of(description)].to_csv(
+            index=False
+        )
     return tables

@@ -43,5 +43,5 @@ RTL = Backend(
     write=lambda model, folder, _: project.write(model, folder),
     check=lambda folder, *_: vectors.check(folder),
     checked_by="rtl-simulation",
-    hardware_keys=("part", "clock_ns", "vendor.implement"),
+    hardware_keys=("interface", "part", "clock_ns", "vendor.implement"),
 )

@@ -41,6 +41,7 @@ REGISTERS = RegisterMap(
         Register("shared_hits", 6, "hits that two tracks must share for the worse to be dropped"),
         Register("use_cuts", 1, "1 puts the cuts in the network's place"),
         Register("threshold", 12, "least score of a track; the network's is its logit times 32", signed=True),
+        Register("model_id", 32, "a checksum of the fixed-point model that is loaded"),
         Register("gates", 7, "largest residual of a hit in each fit, in 1/256 column", count=6),
         Register("origins", 18, "by layer: the position of x = 0, plus half a column", count=LAYERS),
         Register("depths", 7, "by layer: its z less that of its double layer, in 1/64 pitch", LAYERS, True),

@@ -1,7 +1,7 @@
 """The fixed-point model of the whole core: the graph's NumPy reading, and the ports around it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from trackfpga.core.compiling import compiled
 from trackfpga.hardware.dataflow.evaluation import Run, Steps, evaluate
 from trackfpga.hardware.dataflow.graph import Wire
 from trackfpga.methods.online.layout import ALL_LAYERS, TICK_BITS, TIME_BITS
+from trackfpga.methods.online.rtl.player import Answer
 from trackfpga.methods.online.stages.chip import BUS_DATA_BITS
 from trackfpga.methods.online.stages.tracker import tracker
 from trackfpga.methods.online.traffic import FLUSH_CYCLES, Traffic
@@ -18,17 +19,6 @@ BUS_CYCLES, COUNT_CYCLES = 2, 2
 FIFO_BITS = 5
 LOSSES = "late_hits", "dropped_seeds", "dropped_candidates", "dropped_tracks"
 """The bits of `tuser`: what has been lost since the track before."""
-
-
-class Answer(NamedTuple):
-    """All that the core gives."""
-
-    cycles: np.ndarray
-    """In which each track is taken."""
-    tracks: np.ndarray
-    """A row for each: its fields, and last `tuser`."""
-    counters: dict[str, int]
-    """At the end."""
 
 
 def _clearing(traffic: Traffic) -> np.ndarray:

@@ -50,7 +50,7 @@ def register_values(model: Model, setup: Setup) -> dict[str, Any]:
     online, fixed = model.design.online, model.fixed(FixedChooser)
     by_cuts = online.chooser == "cuts"
     threshold = online.least_count << COUNT_BITS if by_cuts else fixed.logit_cut(online.threshold)
-    choice = {"use_cuts": by_cuts, "threshold": threshold}
+    choice = {"use_cuts": by_cuts, "threshold": threshold, "model_id": fixed.checksum}
     return condition_values(setup) | cut_values(online.cuts) | choice | fixed.registers
 
 

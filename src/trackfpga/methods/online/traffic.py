@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from trackfpga.detectors.panda.geometry import LAYERS
 from trackfpga.methods.online.layout import CYCLE_NS, TICK_BITS, TICK_NS, TIME_BITS
 from trackfpga.methods.online.loading import tube_places
+from trackfpga.methods.online.rtl.player import queued
 
 WRITE_CYCLES = 2
 """Of a write on the bus."""
@@ -60,11 +60,7 @@ class Traffic:
         loaded = max(1 + WRITE_CYCLES * (len(writes) + 4), 2 * FLUSH_CYCLES)
         epoch = (int(ticks[0]) >> TICK_BITS if len(ticks) else 0) - loaded
         layer, tube = (own[tube_id - 1] for own in tube_places())
-        cycle = (ticks >> TICK_BITS) - epoch
-        by_layer = np.argsort(layer.astype(np.uint8), kind="stable")
-        for rows in np.split(by_layer, np.searchsorted(layer[by_layer], np.arange(1, LAYERS))):
-            turn = np.arange(len(rows))
-            cycle[rows] = np.maximum.accumulate(cycle[rows] - turn) + turn
+        cycle = queued((ticks >> TICK_BITS) - epoch, layer)
         order = np.argsort(cycle, kind="stable")
         offers = Offers(*(own[order] for own in (cycle, layer, tube, ticks % 2**TIME_BITS)))
         return cls(

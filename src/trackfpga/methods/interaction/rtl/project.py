@@ -26,10 +26,16 @@ def write(cores: Sequence[GraphCore], folder: Path) -> None:
     layouts = [Layout(core) for core in cores]
     design = cores[0].model.design
     spans = design.graphs.spans if design.method == "tracklets" else {}
-    layers = {f"segment{number}": VERTICAL_LAYERS[first - 1 : last] for number, (first, last) in spans.items()}
-    units = UNITS.get(design.detector, "Features are in the units of the graphs that the model was trained on.")
+    layers = {
+        f"segment{number}": VERTICAL_LAYERS[first - 1 : last] for number, (first, last) in spans.items()
+    }
+    units = UNITS.get(
+        design.detector, "Features are in the units of the graphs that the model was trained on."
+    )
     files = {
-        "README.md": render(Path(__file__).with_name("README.md.j2"), cores=layouts, design=design, layers=layers, units=units),
+        "README.md": render(
+            Path(__file__).with_name("README.md.j2"), cores=layouts, design=design, layers=layers, units=units
+        ),
         "frozen.yaml": frozen_yaml(cores[0].model),
     }
     write_cores(folder, [EdgeScorer(layout) for layout in layouts], cores[0].hardware, files, with_top=True)

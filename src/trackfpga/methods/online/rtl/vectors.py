@@ -14,11 +14,11 @@ from trackfpga.detectors.panda.planes import build_planes
 from trackfpga.detectors.panda.readout import Drift
 from trackfpga.detectors.panda.simulator.stream import simulate_stream
 from trackfpga.hardware.rtl.bench import damaged, read_vectors
-from trackfpga.hardware.rtl.project import vectors_folder
+from trackfpga.hardware.rtl.project import vectors_folder, write_files
 from trackfpga.methods.online.layout import CYCLE_NS, TICK_NS, TIME_BITS
 from trackfpga.methods.online.loading import tube_places
 from trackfpga.methods.online.registers import NAME, REGISTERS
-from trackfpga.methods.online.rtl.bench import build, require_equal, run_verilog
+from trackfpga.methods.online.rtl.bench import build, require_equal, run_verilog, tables_of
 from trackfpga.methods.online.rtl.words import TRACKS
 from trackfpga.methods.online.running import Answer, run_model
 from trackfpga.methods.online.tracking import register_values, tracked, traffic_of
@@ -31,6 +31,7 @@ MUONS = Simulation(
     rate=RATE, particles=3, fewest_particles=1, momentum=(0.7, 10), noise_rate=50, inefficiency=0.02
 )
 """About as many tracks and hits as collisions have, with no need of their generator."""
+EXAMPLE_HITS = 2000
 COUNTERS = [own.name for own in REGISTERS.registers if own.kind == "counter"]
 COLUMNS = {
     "span": ["beam_time", "cycles"],
@@ -90,19 +91,16 @@ def write(model: Model, project: Path) -> None:
     found = tracked(stream, model, setup, run_model)
     _save(folder / "steady", traffic_of(stream, model, setup), found.answer)
     pd.DataFrame({"cycle": found.last_hits}).to_csv(folder / "steady/last_hits.csv", index=False)
+    example = stream[["tube_id", "time"]].head(EXAMPLE_HITS)
+    write_files(project, {f"event/{NAME}/hits.csv": example.to_csv(index=False)})
     traffic = stressed(stream, model, setup)
     _save(folder / "stressed", traffic, run_model(traffic))
 
 
 def _save(folder: Path, traffic: Traffic, answer: Answer) -> None:
-    tables = {
-        "span": [[traffic.epoch, traffic.cycles]],
-        "offers": np.column_stack(traffic.offers),
-        "writes": traffic.writes,
-        "resets": traffic.resets,
-        "stalls": traffic.stalls,
+    tables = tables_of(traffic) | {
         "tracks": np.column_stack([answer.cycles, answer.tracks]),
-        "counters": [[answer.counters[name] for name in COUNTERS]],
+        "counters": np.array([[answer.counters[name] for name in COUNTERS]]),
     }
     folder.mkdir(parents=True, exist_ok=True)
     for name, rows in tables.items():

@@ -21,7 +21,8 @@ from trackfpga.methods.online.layout import (
 )
 from trackfpga.methods.online.registers import NAME, REGISTERS
 
-BUS_DATA_BITS = max(own.bits for own in REGISTERS.registers if own.kind == "setting")
+BUS_DATA_BITS = REGISTERS["tubes"].bits
+"""The widest that a stage reads."""
 
 
 class Hit(NamedTuple):
