@@ -75,6 +75,7 @@ FIGURES = {
     "collisions": [f"scripts/measure_collisions.py {' '.join(GEANT4)}"],
     "streams": [f"scripts/measure_streams.py {' '.join(reversed(GEANT4))}"],
     "flat-mapping": ["scripts/check_flat_mapping.py"],
+    "loadable-weights": ["scripts/measure_weights.py tests/stored/format-1/velo-triplet ap_fixed<8,2>"],
     "parts": ["scripts/list_parts.py"],
     "dipole": [f"scripts/fit_dipole.py {PANDA}"],
     "trigger-check": ["scripts/check_trigger.py"],

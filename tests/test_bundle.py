@@ -2,11 +2,13 @@
 
 import json
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -123,6 +125,21 @@ def test_both_benches_notice_an_id_that_is_lost(copy):
     path.write_text(path.read_text().replace(".id(s_triplets_tid)", ".id(32'd0)"))
     assert "has a wrong tid" in make(folder, "cocotb", f"PYTHON={sys.executable}", fails=True)
     assert "FAILED: word 0" in make(folder, "test", fails=True)
+
+
+def test_weights_in_registers_give_the_same_bits_in_the_type_that_the_error_names(tmp_path, program):
+    def loading(weights):
+        interface = {"registers": True, "weights": weights}
+        return model_of(TRIPLETS).with_settings({"hardware.lanes": 1, "hardware.interface": interface})
+
+    with pytest.raises(InputError, match="cannot hold this model's weights") as refusal:
+        write_project(loading("ap_fixed<4,2>"), "rtl", tmp_path)
+    write_project(loading(re.search("ap_fixed<.*?>", str(refusal.value))[0]), "rtl", tmp_path)
+    program("verilator")
+    assert "PASSED" in make(tmp_path, "lint", "test")
+    registers = runpy.run_path(str(tmp_path / "driver/triplets_registers.py"))["Registers"]
+    with pytest.raises(ValueError, match="for a core with another layout_id"):
+        registers(SimpleNamespace(read=lambda offset: 0)).load(tmp_path / "driver/triplets_registers.json")
 
 
 def ports_in(path):

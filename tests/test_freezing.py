@@ -1,11 +1,13 @@
 """A retrained model drops into the place of an earlier one."""
 
 import re
+import shutil
+import sys
 
 import numpy as np
 import pytest
 import yaml
-from support import SMALL, cli
+from support import SMALL, cli, make
 
 from trackfpga import InputError, Run, RunFolder, load_config, load_model, quantize_network, write_project
 from trackfpga.config import Frozen, Quantization
@@ -31,18 +33,38 @@ def outside(model, folder):
     return sorted(ports), (folder / "fields.json").read_text()
 
 
-def test_two_seeds_give_the_same_ports_and_field_map_only_if_frozen(small_model, hits, tmp_path):
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """Where the second seed is trained, once."""
+    return tmp_path_factory.mktemp("again")
+
+
+def test_two_seeds_give_the_same_ports_and_field_map_only_if_frozen(small_model, hits, tmp_path, runs):
     first = outside(small_model, tmp_path / "first")
-    frozen = retrained(tmp_path, (tmp_path / "first/frozen.yaml").read_text())
+    frozen = retrained(runs, (tmp_path / "first/frozen.yaml").read_text())
     assert outside(frozen, tmp_path / "second") == first and len(first[0]) > 15
     for name in ("src/segment1_lanes.v", "values.json"):
         assert (tmp_path / "first" / name).read_text() != (tmp_path / "second" / name).read_text()
     segment, graphs = frozen.segments[1], frozen.graphs(hits)[1]
     scores = segment.integers.to_scores(segment.integers.logits(graphs))
     assert np.abs(scores - segment.scores(graphs)).mean() < 0.04
-    free = retrained(tmp_path, "name: free")
+    free = retrained(runs, "name: free")
     assert free.segments[1].scores(graphs).tolist() == segment.scores(graphs).tolist()
     assert frozen_yaml(free) != frozen_yaml(small_model) == frozen_yaml(frozen)
+
+
+def test_a_core_that_loads_its_weights_runs_a_retrained_model(small_model, hits, tmp_path, runs, program):
+    program("iverilog")
+    loading = {"hardware.interface": {"registers": True, "weights": "ap_fixed<16,6>"}, "hardware.dsp": True}
+    write_project(first := small_model.with_settings(loading), "rtl", tmp_path / "first", hits.head(100))
+    second = retrained(runs, frozen_yaml(first))
+    segment, graphs = second.segments[1], second.graphs(hits)[1]
+    scores = segment.integers.to_scores(segment.integers.logits(graphs))
+    assert np.abs(scores - segment.scores(graphs)).mean() < 0.04
+    write_project(second, "rtl", folder := tmp_path / "second", hits.head(100))
+    shutil.copytree(tmp_path / "first/src", folder / "src", dirs_exist_ok=True)
+    assert "FAILED: word" in make(folder, "test", fails=True)  # it starts with the first model's weights
+    assert f"model_id {segment.integers.checksum}" in make(folder, "cocotb", f"PYTHON={sys.executable}")
 
 
 @pytest.mark.parametrize("settings", [{"bits": 10}, {"precision": "ap_fixed<18,8>"}], ids=str)

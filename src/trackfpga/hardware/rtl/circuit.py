@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from trackfpga.nn.formats import Format, signed_bits
 
@@ -21,6 +22,12 @@ class Wire:
     time: int
     cycle: int = 0
     """The cycle in which it is computed; inputs belong to the first."""
+    static: bool = False
+    """Whether it holds still, and so needs no delay."""
+
+    def age(self, cycle: int) -> int:
+        """Return how many registers it has passed by `cycle`."""
+        return 0 if self.static else cycle - self.cycle
 
     @property
     def signed(self) -> bool:
@@ -43,6 +50,14 @@ class _Statement:
     """Each operand, and how many registers lie between."""
 
 
+class Setting(NamedTuple):
+    """A word of a table of registers, and the real number that the model has for it."""
+
+    register: str
+    number: Format
+    value: float
+
+
 @dataclass(frozen=True, eq=False)
 class Lane:
     """A Verilog module with the ports `clk`, `in` and `out`."""
@@ -53,6 +68,8 @@ class Lane:
     cycles: int
     luts: int
     """An estimate: one for each bit that passes an adder or a clamp."""
+    settings: tuple[Setting, ...] = ()
+    """What `in` has above the row, straight from its registers."""
 
 
 @dataclass
@@ -61,6 +78,10 @@ class Circuit:
     """Whether its products may take DSPs."""
     deep: bool = False
     """Whether a register follows every step."""
+    weights: Format | None = None
+    """That of the registers which hold its layers' weights, unless those are constants."""
+    settings: list[Setting] = field(default_factory=list)
+    setting_bits: int = 0
     statements: dict[Wire, _Statement] = field(default_factory=dict)
     input_bits: int = 0
 
@@ -70,6 +91,14 @@ class Circuit:
         return self._wire(
             number.low, number.high, 0, _Statement(f"row[{self.input_bits - 1}:{first}]", 0, [])
         )
+
+    def setting(self, own: Setting) -> Wire:
+        """Take the next bits of `in` above the row."""
+        first, self.setting_bits = self.setting_bits, self.setting_bits + own.number.bits
+        wire = Wire(f"{own.register}{len(self.settings)}", own.number.low, own.number.high, 0, static=True)
+        self.settings.append(own)
+        self.statements[wire] = _Statement(f"settings[{self.setting_bits - 1}:{first}]", 0, [])
+        return wire
 
     def constant(self, value: int) -> Wire:
         return Wire("", value, value, 0)
@@ -93,14 +122,15 @@ class Circuit:
         luts = _adder_luts(a, a_shift, b, b_shift, subtract, width)
         return self._wire(low, high, result.time, _Statement(expression, luts, _reads(result.cycle, a, b)))
 
-    def multiply(self, wire: Wire, factor: int) -> Wire:
-        """Return `wire * factor`, for a factor above 0. A DSP takes a whole cycle."""
+    def multiply(self, a: Wire, b: Wire) -> Wire:
+        """Return `a * b`. A DSP takes a whole cycle."""
         steps = steps_per_cycle(self.deep)
-        start = -(-wire.time // steps) * steps
-        result = self._planned(wire.low * factor, wire.high * factor, start + steps)
-        operands = _bits(wire, result.cycle, 0, result.width), _literal(factor, result.width)
+        start = -(-max(a.time, b.time) // steps) * steps
+        ends = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
+        result = self._planned(min(ends), max(ends), start + steps)
+        operands = (_bits(wire, result.cycle, 0, result.width) for wire in (a, b))
         expression = " * ".join(f"$signed({operand})" for operand in operands)
-        statement = _Statement(expression, 0, _reads(result.cycle, wire))
+        statement = _Statement(expression, 0, _reads(result.cycle, a, b))
         return self._wire(result.low, result.high, result.time, statement)
 
     def narrow(self, value: Wire, dropped: int, number: Format, *, relu: bool) -> Wire:
@@ -210,13 +240,18 @@ class Circuit:
             f"// `out` follows `in` by {latency} cycles. A name that ends in _N is its wire N cycles later.",
             f"module {name} (",
             "    input  wire clk,",
-            f"    input  wire [{self.input_bits - 1}:0] in,",
+            f"    input  wire [{self.input_bits + self.setting_bits - 1}:0] in,",
             f"    output wire [{sum(widths) - 1}:0] out",
             ");",
         ]
         row = f"[{self.input_bits - 1}:0] row"
-        lines.append(f"    wire {row} = in;" if from_registers else f"    reg  {row};")
-        registers = [] if from_registers else ["        row <= in;"]
+        given = f"in[{self.input_bits - 1}:0]" if self.settings else "in"
+        lines.append(f"    wire {row} = {given};" if from_registers else f"    reg  {row};")
+        registers = [] if from_registers else [f"        row <= {given};"]
+        if self.settings:
+            lines.append(
+                f"    wire [{self.setting_bits - 1}:0] settings = in[{self.input_bits}+:{self.setting_bits}];"
+            )
         for wire in used:
             lines.append(f"    wire [{wire.width - 1}:0] {wire.name} = {self.statements[wire].expression};")
             for delay in range(1, delays[wire] + 1):
@@ -233,7 +268,7 @@ class Circuit:
             "endmodule",
         ]
         luts = round(sum(self.statements[wire].luts for wire in used))
-        return Lane(name, "\n".join(lines) + "\n", sum(widths), latency, luts)
+        return Lane(name, "\n".join(lines) + "\n", sum(widths), latency, luts, tuple(self.settings))
 
     def _planned(self, low: int, high: int, time: int) -> Wire:
         """Return a wire that has no name and no statement yet."""
@@ -256,7 +291,7 @@ def _adder_luts(a: Wire, a_shift: int, b: Wire, b_shift: int, subtract: bool, wi
 
 
 def _reads(cycle: int, *wires: Wire) -> list[tuple[Wire, int]]:
-    return [(wire, cycle - wire.cycle) for wire in wires if not wire.constant]
+    return [(wire, wire.age(cycle)) for wire in wires if not wire.constant]
 
 
 def _delayed(wire: Wire, delay: int) -> str:
@@ -271,7 +306,7 @@ def _bits(wire: Wire, cycle: int, first: int, end: int) -> str:
     """Return bits `first` to `end - 1` of a wire as seen in `cycle`: zeros below it, its sign above it."""
     if wire.constant:
         return _literal(wire.low >> first if first >= 0 else wire.low << -first, end - first)
-    name = _delayed(wire, cycle - wire.cycle)
+    name = _delayed(wire, wire.age(cycle))
     above, below = end - max(first, wire.width), min(end, 0) - first
     own_first, own_end = max(first, 0), min(end, wire.width)
     parts = []

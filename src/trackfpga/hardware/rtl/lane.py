@@ -26,7 +26,13 @@ def cast(circuit: Circuit, wires: list[Wire], source: Format, result: Format) ->
 
 
 def weighted(
-    circuit: Circuit, terms: Sequence[Shifted], constant: int, fraction: int, result: Format
+    circuit: Circuit,
+    terms: Sequence[Shifted],
+    constant: int,
+    fraction: int,
+    result: Format,
+    *,
+    relu: bool = False,
 ) -> Wire:
     """Add up terms and a constant that have `fraction` fractional bits, and bring the sum into a format."""
     wires = list(dict.fromkeys(wire for wire, _, _ in terms if not wire.constant))
@@ -34,7 +40,7 @@ def weighted(
     inputs = dict(zip(wires, sums.inputs, strict=True))
     constant += sum(sign * (wire.low << shift) for wire, shift, sign in terms if wire.constant)
     varying = [inputs[wire].times(shift, sign) for wire, shift, sign in terms if not wire.constant]
-    return sums.cast(varying, constant, fraction, result, relu=False)
+    return sums.cast(varying, constant, fraction, result, relu=relu)
 
 
 def total(circuit: Circuit, wires: list[Wire]) -> Wire:
@@ -87,7 +93,7 @@ class _Sums:
             zeros = (weight & -weight).bit_length() - 1
             odd = abs(weight) >> zeros
             term = self.inputs[column]
-            product = self.circuit.multiply(term.wire, odd)
+            product = self.circuit.multiply(term.wire, self.circuit.constant(odd))
             rows[row] = [*rows[row], _Term(product, term.factors * odd, zeros, weight // abs(weight))]
         return rows
 

@@ -46,6 +46,8 @@ class Pipeline(wiring.Component):
         self.m.domains.sync = sync = ClockDomain()
         self.m.d.comb += [sync.clk.eq(self.aclk), sync.rst.eq(~self.aresetn)]
         self.lanes: Counter[Lane] = Counter()
+        self.settings: dict[Lane, Signal] = {}
+        """The weights of each lane that loads them. The `Shell` drives these."""
         self.luts: float = 0
         """An estimate, for all but the lanes."""
         self._taps: dict[Timed, list[Timed]] = {}
@@ -94,6 +96,9 @@ class Pipeline(wiring.Component):
         The register that follows is what lets a lane be timed on its own.
         """
         computed = Signal(lane.output_bits, name=f"{name}_computed")
+        if lane.settings:
+            bits = sum(own.number.bits for own in lane.settings)
+            row = Cat(row, self.settings.setdefault(lane, Signal(bits, name=f"{lane.name}_settings")))
         instance = Instance(lane.name, i_clk=ClockSignal(), i_in=Cat(row), o_out=computed)
         self.m.submodules[f"{name}_lane"] = instance
         self.lanes[lane] += 1

@@ -50,7 +50,7 @@ def write_cores(
         verilog |= zip(_own_files(name), (blocks, lanes, top), strict=True)
         files |= module_files(name, f"{prefix}{name}_core", port_widths(shell), _own_files(name), hardware)
         if shell.registers:
-            files |= driver_files(shell.registers, {"registers": shell.values})
+            files |= driver_files(shell.registers, {"expects": shell.expects, "registers": shell.values})
     if with_top:
         verilog[TOP_SOURCE] = to_verilog(around := AllCores(shells), TOP, TOP)[0]
         files |= module_files("top", prefix + TOP, port_widths(around), list(verilog), hardware)

@@ -3,13 +3,13 @@
 import inspect
 from typing import Any
 
-from amaranth.hdl import C, Cat, Module, Mux, Signal, Value
+from amaranth.hdl import C, Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trackfpga.config import Interface
 from trackfpga.hardware.registers import Register, RegisterMap
-from trackfpga.hardware.rtl import axi_lite, blocks
+from trackfpga.hardware.rtl import axi_lite, blocks, loadable
 from trackfpga.hardware.rtl.pipeline import Pipeline
 from trackfpga.hardware.rtl.streams import Stream
 from trackfpga.hardware.rtl.verilog import Block, at_power_up
@@ -75,6 +75,7 @@ class Shell(wiring.Component):
     def __init__(self, core: Pipeline, interface: Interface) -> None:
         self.core = core
         self.field_map = core.field_map.outside(interface)
+        self.tables = loadable.tables(core.settings) if interface.weights else {}
         self.registers = self._register_map() if interface.registers else None
         ports = {name: (In if given else Out)(bits) for name, (given, bits) in self.field_map.ports.items()}
         if self.registers:
@@ -86,15 +87,28 @@ class Shell(wiring.Component):
     @property
     def values(self) -> dict[str, Any]:
         """What this model has in the registers that can be written."""
-        return {} if self.core.cut is None else {"threshold": self.field_map.constants["logit_cut"]}
+        constants = self.field_map.constants
+        values: dict[str, Any] = {} if self.core.cut is None else {"threshold": constants["logit_cut"]}
+        if self.tables:
+            values["model_id"] = constants.get("model_id", 0)
+        return values | {register.name: words for register, words in self.tables.items()}
+
+    @property
+    def expects(self) -> dict[str, int]:
+        """What a core must read for `values` to suit it."""
+        return {"layout_id": loadable.layout_id(self.core.settings)} if self.tables else {}
 
     def _register_map(self) -> RegisterMap:
-        registers = [Register("model_id", 32, "a checksum of the fixed-point model", kind="constant")]
+        kind: Any = "setting" if self.tables else "constant"
+        registers = [Register("model_id", 32, "a checksum of the fixed-point model", kind=kind)]
         if self.core.cut is not None:
             registers.append(
                 Register("threshold", len(self.core.cut), "least logit that passes", signed=True)
             )
         registers += [Register(name, 32, meaning, kind="counter") for name, meaning in COUNTERS.items()]
+        if self.tables:
+            meaning = "a checksum of the layers and their formats"
+            registers += [Register("layout_id", 32, meaning, kind="constant"), *self.tables]
         return RegisterMap(self.field_map.core, tuple(registers))
 
     def elaborate(self, platform: Any) -> Module:
@@ -198,4 +212,17 @@ class Shell(wiring.Component):
         if self.core.cut is not None:
             readable["threshold"] = at_power_up("threshold", self.core.cut.shape(), self.values["threshold"])
             m.d.comb += self.core.cut.eq(readable["threshold"])
-        axi_lite.add_slave(m, self, registers, readable)
+        if self.tables:
+            readable |= self.expects | {"model_id": at_power_up("model_id", 32, self.values["model_id"])}
+        self._hold_weights(m, registers, axi_lite.add_slave(m, self, registers, readable))
+
+    def _hold_weights(self, m: Module, registers: RegisterMap, slave: axi_lite.AxiLite) -> None:
+        places = {register.name: enumerate(words) for register, words in self.tables.items()}
+        for lane, port in self.core.settings.items():
+            held = []
+            for own in lane.settings:
+                place, word = next(places[own.register])
+                held.append(at_power_up(f"{own.register}{place}", signed(own.number.bits), word))
+                with m.If(slave.write & (slave.address == registers.addresses[own.register] + place)):
+                    m.d.sync += held[-1].eq(slave.written)
+            m.d.comb += port.eq(Cat(held))

@@ -19,7 +19,7 @@ TIDY = (
     "opt_clean; opt_dff; opt_clean -purge; attrmap -modattr -remove top -remove generator; "
     "attrmap -remove src -remove power_up -remove module_not_derived -remove force_downto"
 )
-ZERO_AT_POWER_UP = re.compile(r"(?<!power_up 1\n  )attribute \\init \d+'0+\n")
+ZERO_AT_POWER_UP = re.compile(r"attribute \\init \d+'0+\n(?! *attribute \\power_up)")
 ONE_HOT_CASE = re.compile(r" +\(\* parallel_case \*\)\n.*?endcase\n", re.DOTALL)
 WAIVED = (
     "    // Only one bit of `s` is ever set.\n"

@@ -103,7 +103,9 @@ class WidthSearch:
     """Measures what each tensor's rounding costs in score, then spends bits where they buy the most."""
 
     def __init__(self, trained: FloatNetwork, sample: Graphs) -> None:
-        tensors = trained.trace(sample, {})
+        # A frozen format of an inner tensor is meant for its rescaled channels.
+        outer = {name: own for name, own in trained.frozen.items() if name in INPUTS}
+        tensors = replace(trained, frozen=outer).trace(sample, {})
         network = trained.rescaled({name: np.abs(own).max(axis=0) for name, own in tensors.items()})
         self.network = network
         self.program = network.program

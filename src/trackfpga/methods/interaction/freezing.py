@@ -14,12 +14,17 @@ from trackfpga.methods.interaction.program import INPUTS, Operation, Part, Progr
 from trackfpga.nn.formats import Format
 from trackfpga.nn.model import Model
 
+SHAPING_KEYS = {"lanes", "node_lanes", "timed_graph", "dsp", "deep_pipeline", "interface"}
 REMEDY = "Copy it from the bundle of a model with the same features and network."
 
 
-def frozen_of(fixed: FixedProgram, segment: int) -> Frozen:
-    """Return what a config needs to give another model the same ports."""
+def frozen_of(fixed: FixedProgram, segment: int, *, inner: bool = False) -> Frozen:
+    """Return what a config needs to give another model the same ports, and with `inner` the same lanes."""
     formats = {"nodes": fixed.nodes, "edges": fixed.edges, "logit": fixed.logit}
+    if inner:
+        formats |= {
+            name: fixed.format_of(name) for name in fixed.program.named if name != fixed.program.logit
+        }
     names = {name: number.ap_type for name, number in formats.items()}
     return Frozen(segment=segment, **fixed.scaling.model_dump(), formats=names)
 
@@ -27,8 +32,11 @@ def frozen_of(fixed: FixedProgram, segment: int) -> Frozen:
 def frozen_yaml(model: Model) -> str:
     """Return the keys of a config whose models have the ports and the field map of this one."""
     hardware = model.design.hardware
-    segments = [frozen_of(own.fixed(FixedProgram), number) for number, own in model.segments.items()]
-    sizes = hardware.model_dump(mode="json", include={"lanes", "node_lanes", "timed_graph", "interface"})
+    inner = bool(hardware.interface.weights)
+    segments = [
+        frozen_of(own.fixed(FixedProgram), number, inner=inner) for number, own in model.segments.items()
+    ]
+    sizes = hardware.model_dump(mode="json", include=SHAPING_KEYS)
     content = {
         "quantization": {"frozen": [own.model_dump(mode="json") for own in segments]},
         "hardware": {"max_nodes": model.capacity.nodes, "max_edges": model.capacity.edges} | sizes,

@@ -59,7 +59,7 @@ class TriggerCore(Core):
         }
 
     def estimate(self, hits: pd.DataFrame | None) -> dict[str, Any]:
-        design = Trigger(self.model.fixed(FixedTrigger), self.model.threshold(0), self.hardware.dsp)
+        design = Trigger(self.model.fixed(FixedTrigger), self.model.threshold(0), self.hardware)
         interval = None
         if hits is not None:
             words = words_of(read_out(hits, design.frames), np.unique(hits.event_id))

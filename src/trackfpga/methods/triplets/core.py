@@ -44,7 +44,7 @@ class TripletCore(Core):
     def write_rtl(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
         core = cls(model)
         readme = render(Path(__file__).parent / "rtl/README.md.j2", field_map=core.field_map)
-        design = TripletScorer(core.fixed, core.field_map, core.hardware.dsp, core.hardware.is_deep)
+        design = TripletScorer(core.fixed, core.field_map, core.hardware)
         write_cores(folder, [design], core.hardware, {"README.md": readme})
         core.write_vectors(hits, vectors_folder(folder, cls.name))
 
@@ -75,7 +75,7 @@ class TripletCore(Core):
         }
 
     def estimate(self, hits: pd.DataFrame | None) -> dict[str, Any]:
-        design = TripletScorer(self.fixed, self.field_map, self.hardware.dsp, self.hardware.is_deep)
+        design = TripletScorer(self.fixed, self.field_map, self.hardware)
         lanes = self.hardware.lanes
         control = round(memory_luts(1 + 10 * lanes, design.depth_bits) + 5 * design.depth_bits + 2 * lanes)
         blocks = {"network_lane": lanes * design.network.luts, "memory_and_control": control}

@@ -2,9 +2,9 @@
 
 from functools import lru_cache
 
-from trackfpga.hardware.rtl import arithmetic
+from trackfpga.hardware.rtl import arithmetic, loadable
 from trackfpga.hardware.rtl.circuit import Circuit, Lane, Wire
-from trackfpga.hardware.rtl.lane import cast, dense, weighted
+from trackfpga.hardware.rtl.lane import cast, weighted
 from trackfpga.methods.interaction.fixed import FixedProgram
 from trackfpga.methods.interaction.program import AGGREGATIONS, CURVES, Column, Operation, columns_of
 from trackfpga.methods.interaction.rtl.phases import ONE, Phase, Total, totals_of
@@ -24,8 +24,10 @@ def format_of(fixed: FixedProgram, key: Column | Total, growth: int) -> Format:
 
 
 @lru_cache(maxsize=64)  # the cost model asks again for each number of lanes
-def phase_lane(fixed: FixedProgram, phase: Phase, name: str, growth: int, dsp: bool, deep: bool) -> Lane:
-    circuit = Circuit(dsp, deep)
+def phase_lane(
+    fixed: FixedProgram, phase: Phase, name: str, growth: int, dsp: bool, deep: bool, weights: Format | None
+) -> Lane:
+    circuit = Circuit(dsp, deep, weights)
     wires: Wires = {key: circuit.input(format_of(fixed, key, growth)) for key in phase.reads}
     for own in phase.operations:
         results = (_aggregate if own.kind in AGGREGATIONS else _operate)(circuit, fixed, own, wires)
@@ -63,7 +65,7 @@ def _operate(circuit: Circuit, fixed: FixedProgram, own: Operation, wires: Wires
     result = fixed.format_of(own.name)
     operands = [[wires[column] for column in columns_of(operand)] for operand in own.operands]
     if own.kind == "dense":
-        return dense(circuit, operands[0], fixed.layers[own.name], fixed.columns(own.operands[0]))
+        return loadable.layer(circuit, operands[0], fixed.layers[own.name], fixed.columns(own.operands[0]))
     a, b = (
         [
             (wire, number.fraction)

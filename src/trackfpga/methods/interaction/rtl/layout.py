@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from trackfpga.core.graphs import Capacity
 from trackfpga.hardware.rtl.blocks import SHALLOWEST_BLOCK_BITS, BlockFifo, Fifo, address_bits
 from trackfpga.hardware.rtl.circuit import steps_per_cycle
+from trackfpga.hardware.rtl.loadable import weight_format
 from trackfpga.hardware.rtl.streams import Field, FieldMap, Stream, score_stream
 from trackfpga.methods.interaction.program import ENDS, Column, End
 from trackfpga.methods.interaction.rtl.blocks import BlockTable, RunningMax, RunningSum, Table
@@ -75,9 +76,10 @@ class Layout:
         # Enough for every edge to end at one node.
         self.growth = max((core.capacity.edges - 1).bit_length(), self.prefix_levels + 1)
         self.phases = phases = phases_of(fixed.program)
+        weights = weight_format(hardware.interface)
         self.lane_modules = {
             own.name: phase_lane(
-                fixed, own, f"{self.name}_{own.name}_lane", self.growth, hardware.dsp, self.deep
+                fixed, own, f"{self.name}_{own.name}_lane", self.growth, hardware.dsp, self.deep, weights
             )
             for own in phases
             if own.operations

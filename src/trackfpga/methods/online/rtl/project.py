@@ -67,7 +67,9 @@ def write(model: Model, folder: Path) -> None:
     files["player.py"] = (
         (HERE / "player.py").read_text("utf-8").replace("from trackfpga.hardware.bundle ", "")
     )
-    files["bench/axi_bench.py"] = render(HERE / "axi_bench.py.j2")
+    files["bench/axi_bench.py"] = render(
+        HERE / "axi_bench.py.j2", flush=FLUSH_CYCLES, time_bits=TIME_BITS, layers=HITS.lanes
+    )
     files["values.json"] = json.dumps(
         {NAME: {"logit_cut": values["threshold"], "model_id": values["model_id"]}}
     )

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from amaranth.hdl import C, Cat, Mux, Signal, Value
 
+from trackfpga.config import Hardware
 from trackfpga.hardware.rtl.blocks import Fifo, address_bits, choose, chunks, look_up
+from trackfpga.hardware.rtl.loadable import weight_format
 from trackfpga.hardware.rtl.pipeline import FIFO_CYCLES, Pipeline, Timed
 from trackfpga.methods.trigger.fixed import FixedTrigger
 from trackfpga.methods.trigger.graphs import (
@@ -66,11 +68,11 @@ class Trigger(Pipeline):
     A number in a name is a detector layer, and `x_at3` is `x` three cycles into a frame.
     """
 
-    def __init__(self, fixed: FixedTrigger, threshold: float, dsp: bool) -> None:
+    def __init__(self, fixed: FixedTrigger, threshold: float, hardware: Hardware) -> None:
         super().__init__(field_map(fixed, threshold))
         self.fixed = fixed
         self.frames = fixed.frames
-        self.modules = lane_modules(fixed, dsp)
+        self.modules = lane_modules(fixed, hardware.dsp, weight_format(hardware.interface))
         self.decoding = self._cycles("angle")
         self.hits: dict[int, Hit] = {}
         self.edges: dict[tuple[int, int], list[Edge]] = {}  # by layer and heading

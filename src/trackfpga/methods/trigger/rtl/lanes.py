@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from trackfpga.hardware.rtl import loadable
 from trackfpga.hardware.rtl.circuit import Circuit, Lane, Wire
 from trackfpga.hardware.rtl.lane import dense, total
 from trackfpga.methods.trigger.fixed import FixedTrigger
@@ -28,14 +29,14 @@ MESSAGE_COMMENT = "from {other hit's state, own state, angle, offset} to a messa
 
 
 @lru_cache(maxsize=4)
-def lane_modules(fixed: FixedTrigger, dsp: bool) -> dict[str, dict[int, Lane]]:
+def lane_modules(fixed: FixedTrigger, dsp: bool, weights: Format | None) -> dict[str, dict[int, Lane]]:
     """Return the modules by block and detector layer. The block `angle` is the geometry."""
     modules = {}
     for block in ("angle", *fixed.blocks):
         kind, layers = kind_of(block), list(fixed.frames.layers)
         if kind in ("near", "far", "output"):
             layers = [layer for layer in layers if lanes_of(fixed.frames, layer, heading_of(layer, kind))]
-        circuits = {layer: _circuit(Circuit(dsp), fixed, block, layer) for layer in layers}
+        circuits = {layer: _circuit(Circuit(dsp, weights=weights), fixed, block, layer) for layer in layers}
         cycles = 1 + max((wire.cycle for _, wires in circuits.values() for wire in wires), default=0)
         bits = ANGLE_BITS if block == "angle" else fixed.output_of(block).bits
         modules[block] = {
@@ -80,5 +81,5 @@ def _circuit(circuit: Circuit, fixed: FixedTrigger, block: str, layer: int) -> t
         messages = [[circuit.input(columns[-1]) for _ in range(features)] for _ in range(lanes)]
         wires += [total(circuit, [message[feature] for message in messages]) for feature in range(features)]
     for weights, inputs in fixed.layers(block, layer):
-        wires = dense(circuit, wires, weights, inputs)
+        wires = loadable.layer(circuit, wires, weights, inputs)
     return circuit, wires

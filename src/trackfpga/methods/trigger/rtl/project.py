@@ -30,7 +30,7 @@ CORNERS = 40
 def write(model: Model, folder: Path, hits: pd.DataFrame | None = None) -> None:
     """Write the sources, with corner cases and the events of `hits` as test vectors."""
     hardware = model.design.hardware
-    design = Trigger(model.fixed(FixedTrigger), model.threshold(0), hardware.dsp)
+    design = Trigger(model.fixed(FixedTrigger), model.threshold(0), hardware)
     files = {}
     readout = corner_events(design.frames)
     events = np.arange(-CORNERS, 0)

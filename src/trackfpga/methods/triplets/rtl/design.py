@@ -4,16 +4,18 @@ from functools import lru_cache
 
 import numpy as np
 
+from trackfpga.config import Hardware
 from trackfpga.hardware.bench import STALL_PERCENT
 from trackfpga.hardware.core import require_circuit_size
+from trackfpga.hardware.rtl import loadable
 from trackfpga.hardware.rtl.bench import Bench, Streamed
 from trackfpga.hardware.rtl.blocks import address_bits
 from trackfpga.hardware.rtl.circuit import Circuit, Lane
-from trackfpga.hardware.rtl.lane import dense
 from trackfpga.hardware.rtl.pipeline import FIFO_CYCLES, Pipeline
 from trackfpga.hardware.rtl.streams import Field, FieldMap, Stream, score_stream, score_words
 from trackfpga.methods.triplets.fixed import FixedTrackNN
 from trackfpga.methods.triplets.graphs import FEATURE_BITS, FEATURES
+from trackfpga.nn.formats import Format
 
 NAME = "triplets"
 
@@ -31,12 +33,12 @@ def field_map(fixed: FixedTrackNN, lanes: int, threshold: float) -> FieldMap:
 
 
 @lru_cache(maxsize=8)
-def network_lane(fixed: FixedTrackNN, dsp: bool, deep: bool) -> Lane:
+def network_lane(fixed: FixedTrackNN, dsp: bool, deep: bool, weights: Format | None) -> Lane:
     require_circuit_size(fixed.products)
-    circuit = Circuit(dsp, deep)
+    circuit = Circuit(dsp, deep, weights)
     wires = [circuit.input(number) for number in fixed.layers[0][1]]
     for layer, inputs in fixed.layers:
-        wires = dense(circuit, wires, layer, inputs)
+        wires = loadable.layer(circuit, wires, layer, inputs)
     comment = "One lane of the network, from a triplet's features to its logit."
     return circuit.lane(f"{NAME}_network_lane", comment, wires, fixed.logit.bits)
 
@@ -47,9 +49,10 @@ class TripletScorer(Pipeline):
     The lanes never stall: a word starts only when there is room for its result.
     """
 
-    def __init__(self, fixed: FixedTrackNN, fields: FieldMap, dsp: bool, deep: bool = False) -> None:
+    def __init__(self, fixed: FixedTrackNN, fields: FieldMap, hardware: Hardware) -> None:
         super().__init__(fields)
-        self.network = network_lane(fixed, dsp, deep)
+        weights = loadable.weight_format(hardware.interface)
+        self.network = network_lane(fixed, hardware.dsp, hardware.is_deep, weights)
         triplets = self.axi(fields.streams[0])
         logits = [
             self.lane(f"logit{lane}", self.network, [feature[:FEATURE_BITS] for feature in record])
