@@ -3,6 +3,7 @@
 import re
 import shutil
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -55,10 +56,13 @@ def test_two_seeds_give_the_same_ports_and_field_map_only_if_frozen(small_model,
 
 def test_a_core_that_loads_its_weights_runs_a_retrained_model(small_model, hits, tmp_path, runs, program):
     program("iverilog")
-    loading = {"hardware.interface": {"registers": True, "weights": "ap_fixed<16,6>"}, "hardware.dsp": True}
-    write_project(first := small_model.with_settings(loading), "rtl", tmp_path / "first", hits.head(100))
+    loading = {"hardware.interface": {"registers": True, "weights": "ap_fixed<18,8>"}, "hardware.dsp": True}
+    segment, graphs = small_model.segments[1], small_model.graphs(hits)[1]
+    generous = quantize_network(segment.network, segment.scaling, graphs, Quantization(tolerance=0.002))
+    first = replace(small_model, segments={1: replace(segment, integers=generous)}).with_settings(loading)
+    write_project(first, "rtl", tmp_path / "first", hits.head(100))
     second = retrained(runs, frozen_yaml(first))
-    segment, graphs = second.segments[1], second.graphs(hits)[1]
+    segment = second.segments[1]
     scores = segment.integers.to_scores(segment.integers.logits(graphs))
     assert np.abs(scores - segment.scores(graphs)).mean() < 0.04
     write_project(second, "rtl", folder := tmp_path / "second", hits.head(100))

@@ -61,11 +61,16 @@ def tables(lanes: Iterable[Lane]) -> dict[Register, list[int]]:
     settings = [own for lane in lanes for own in lane.settings]
     if not settings:
         raise InputError("This core has no weights to load. Leave `hardware.interface.weights` unset.")
-    if any(not _is_exact(own.number, own.value) for own in settings):
+    inexact = {own.register for own in settings if not _is_exact(own.number, own.value)}
+    if "weights" in inexact:
         raise InputError(
-            "The registers cannot hold this model's weights and biases exactly. "
-            f"Its weights need `hardware.interface.weights={_holding(settings)}`; "
-            "larger biases need more integer bits, and finer ones a narrower format."
+            "The registers cannot hold this model's weights exactly. "
+            f"Set `hardware.interface.weights` to {_holding(settings)}, or to a type that contains it."
+        )
+    if inexact:
+        raise InputError(
+            "A bias is too large or too fine for its register. Give `hardware.interface.weights` more "
+            "integer bits if it is narrow, or else fewer, or quantize to fewer bits."
         )
     found = {}
     for name, meaning in MEANINGS.items():
