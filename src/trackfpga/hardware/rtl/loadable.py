@@ -76,7 +76,7 @@ def tables(lanes: Iterable[Lane]) -> dict[Register, list[int]]:
     for name, meaning in MEANINGS.items():
         own = [setting for setting in settings if setting.register == name]
         register = Register(name, max(one.number.bits for one in own), meaning, len(own), signed=True)
-        found[register] = [int(one.number.encode(one.value)) for one in own]
+        found[register] = [round(one.value * 2.0**one.number.fraction) for one in own]
     return found
 
 

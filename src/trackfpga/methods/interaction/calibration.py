@@ -104,7 +104,7 @@ class WidthSearch:
 
     def __init__(self, trained: FloatNetwork, sample: Graphs) -> None:
         # A frozen format of an inner tensor is meant for its rescaled channels.
-        outer = {name: own for name, own in trained.frozen.items() if name in INPUTS}
+        outer: dict[str, Format] = {name: own for name, own in trained.frozen.items() if name in INPUTS}
         tensors = replace(trained, frozen=outer).trace(sample, {})
         network = trained.rescaled({name: np.abs(own).max(axis=0) for name, own in tensors.items()})
         self.network = network
