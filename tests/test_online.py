@@ -1,6 +1,7 @@
 """The online tracker: its physics against the truth, its tables, and its Verilog against its model."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -212,8 +213,7 @@ def project(model, tmp_path_factory, program):
     return folder
 
 
-def test_the_verilog_equals_the_model_through_stalls_resets_and_new_conditions(project):
-    assert trackfpga.verify(project)["compared"] > 500
+def test_the_vectors_have_every_loss_and_resets_and_a_wrap_of_the_time(project):
     stressed = project / "bench/online/stressed"
     assert np.bitwise_or.reduce(pd.read_csv(stressed / "tracks.csv").tuser) == 0b1111
     assert (
@@ -233,10 +233,11 @@ def bundle(project, tmp_path):
     return folder
 
 
-def test_its_readme_leads_to_the_tracks_of_my_hits_without_trackfpga(bundle, model, stream, tmp_path_factory):
-    hits = stream[SEEN].head(3000)
+def test_its_readme_checks_the_verilog_and_leads_to_my_tracks(bundle, model, stream, tmp_path_factory):
+    hits = stream[SEEN].head(3000).sort_values(["time", "tube_id"], ignore_index=True)
     hits.sample(frac=1, random_state=0).to_csv(bundle / "event/online/hits.csv", index=False)
-    assert follow_readme(bundle, bare_python(tmp_path_factory.mktemp("python"))).count("PASSED") == 2
+    printed = follow_readme(bundle, bare_python(tmp_path_factory.mktemp("python")))
+    assert [int(count) > 250 for count in re.findall(r"PASSED: (\d+)", printed)] == [True, True]
     found = pd.read_csv(bundle / "event/online/tracks.csv")
     expected = tracking.tracked(hits, model, setup_of(model.design.conditions), run_model)
     columns = ["t0", "x", "y", "tx", "ty", "q_over_p", "score"]

@@ -145,7 +145,7 @@ class Bundle:
             raise ValueError(f"each `tube_id` must be from 1 to {c.tubes}")
         if not np.ptp(hits["time"]) < LONGEST_NS:
             raise ValueError(f"the times must be finite, and within {LONGEST_NS:g} ns of one another")
-        order = np.argsort(hits["time"], kind="stable")
+        order = np.lexsort((hits["tube_id"], hits["time"]))
         ticks = np.floor(hits["time"][order] / tick_ns).astype(np.int64)
         # A fresh core takes every tube to have fired at the time 0, so the hits are moved away from that.
         moved = c.start_ticks - ticks[0] // c.ticks_a_cycle * c.ticks_a_cycle
