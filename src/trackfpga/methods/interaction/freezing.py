@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import yaml
+from pydantic_core import to_jsonable_python
 
 from trackfpga.config import Frozen
 from trackfpga.core.errors import InputError
@@ -14,7 +15,7 @@ from trackfpga.methods.interaction.program import INPUTS, Operation, Part, Progr
 from trackfpga.nn.formats import Format
 from trackfpga.nn.model import Model
 
-SHAPING_KEYS = {"lanes", "node_lanes", "timed_graph", "dsp", "deep_pipeline", "interface"}
+SHAPING_KEYS = ("lanes", "node_lanes", "timed_graph", "dsp", "deep_pipeline", "interface")
 REMEDY = "Copy it from the bundle of a model with the same features and network."
 
 
@@ -36,7 +37,8 @@ def frozen_yaml(model: Model) -> str:
     segments = [
         frozen_of(own.fixed(FixedProgram), number, inner=inner) for number, own in model.segments.items()
     ]
-    sizes = hardware.model_dump(mode="json", include=SHAPING_KEYS)
+    # Key by key, since a stage depends on every key that it reads.
+    sizes = {key: to_jsonable_python(getattr(hardware, key)) for key in SHAPING_KEYS}
     content = {
         "quantization": {"frozen": [own.model_dump(mode="json") for own in segments]},
         "hardware": {"max_nodes": model.capacity.nodes, "max_edges": model.capacity.edges} | sizes,
