@@ -85,11 +85,25 @@ PW    :  0  Failing Endpoints
 
 Check Type  Corner
 Min Period  n/a
+High Pulse Width  Slow
 
+"""
+COSIM = """Report time       : Thu Jan  1 00:00:00 2026.
+Solution          : solution1.
+Simulation tool   : xsim.
+
++----------+----------+-----------------------+-----------------------+----------------------+
+|          |          | Latency(Clock Cycles) | Interval(Clock Cycles)| Total Execution Time |
++   RTL    +  Status  +-----------------------+-----------------------+    (Clock Cycles)    +
+|          |          |  min  |  avg  |  max  |  min  |  avg  |  max  |                      |
++----------+----------+-----------------------+-----------------------+----------------------+
+|      VHDL|        NA|     NA|     NA|     NA|     NA|     NA|     NA|                    NA|
+|   Verilog|      Pass|     31|     33|     35|     11|     12|     13|                   999|
++----------+----------+-----------------------+-----------------------+----------------------+
 """
 REPORTS = {
     "csynth.xml": HLS_XML,
-    "cosim.rpt": "|      VHDL|        NA|\n|   Verilog|      Pass|\n",
+    "cosim.rpt": COSIM,
     "utilization.rpt": UTILIZATION,
     "timing.rpt": TIMING,
 }

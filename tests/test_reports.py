@@ -6,7 +6,7 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from stand_ins import HLS_XML, REPORTS, TIMING, UTILIZATION
+from stand_ins import COSIM, HLS_XML, REPORTS, TIMING, UTILIZATION
 from support import cli
 
 from trackfpga import InputError
@@ -27,6 +27,49 @@ MADE_UP = {
     "csynth.xml": (44, 22, 1111, 2222, 7, 1.5, 3.125),
     "utilization.rpt": (None, None, 3333, 4444, 5, 2.5, None),
     "timing.rpt": (None, None, None, None, None, None, 4.125),
+    "top_cosim.rpt": (35, 13, None, None, None, None, None),
+    "summary_csynth.rpt": (58, 19, 1234, 567, 0, 1.5, None),
+    "hierarchy.rpt": (None, None, 700, 800, 9, 3.5, None),
+    "versal.rpt": (None, None, 3333, 4444, 5, 2.5, None),
+}
+SUMMARY = """
+================================================================
+== Synthesis Summary Report of 'top'
+================================================================
++ General Information:
+    * Version:        2023.2 (Build 1)
+    * Target device:  some-part
+
++ Performance & Resource Estimates:
+
+    PS: '+' for module; 'o' for loop; '*' for dataflow
+    +--------+------+---------+--------+----------+---------+-------+----+----------+----------+
+    | Modules|      | Latency | Latency| Iteration|         |       |    |          |          |
+    | & Loops| Slack| (cycles)|  (ns)  |  Latency | Interval|  BRAM | DSP|    FF    |    LUT   |
+    +--------+------+---------+--------+----------+---------+-------+----+----------+----------+
+    |+ top*  | -0.25|       58| 232.000|         -|       19| 3 (1%)|   -| 567 (~0%)| 1234 (2%)|
+    | + inner|  0.10|       12|  48.000|         -|       12|      -|   -|  10 (~0%)|  20 (~0%)|
+    |  o Rows|  2.92|       10|  40.000|         2|        1|      -|   -|         -|         -|
+    +--------+------+---------+--------+----------+---------+-------+----+----------+----------+
+"""
+HIERARCHY = f"""{UTILIZATION.partition("1. CLB Logic")[0]}1. Utilization by Hierarchy
+
+1. Utilization by Hierarchy
+---------------------------
+
++----------+--------+------------+-----+--------+--------+--------------+
+| Instance | Module | Total LUTs | FFs | RAMB36 | RAMB18 | DSP48 Blocks |
++----------+--------+------------+-----+--------+--------+--------------+
+| top      |  (top) | 700(0.26%) | 800 |      2 |      3 |            9 |
+|   inner  |  inner | 600(0.22%) | 500 |      1 |      0 |            4 |
++----------+--------+------------+-----+--------+--------+--------------+
+* Note: a remark may follow the table.
+"""
+TEXTS = REPORTS | {
+    "top_cosim.rpt": COSIM,
+    "summary_csynth.rpt": SUMMARY,
+    "hierarchy.rpt": HIERARCHY,
+    "versal.rpt": UTILIZATION.replace("CLB Registers", "Registers    ").replace("DSPs      ", "DSP Slices"),
 }
 
 
@@ -34,7 +77,7 @@ MADE_UP = {
 def report(request, tmp_path):
     """A copy of a report, real or made up."""
     name = request.param
-    text = REPORTS.get(name) or (request.getfixturevalue("shared") / "data/reports" / name).read_text()
+    text = TEXTS.get(name) or (request.getfixturevalue("shared") / "data/reports" / name).read_text()
     (tmp_path / name).write_text(text)
     return tmp_path / name
 
@@ -48,9 +91,10 @@ def test_info_gives_the_known_figures_and_null_for_the_rest(report):
     info = json.loads(cli("info", report).stdout)
     expected = dict(zip(KEYS, (REAL | MADE_UP)[report.name], strict=True))
     assert {key: info[key] for key in KEYS} == expected
-    source = "hls-estimate" if "csynth" in report.name else "vendor-implementation"
+    sources = {"csynth": "hls-estimate", "cosim": "rtl-simulation"}
+    source = sources.get(report.stem.split("_")[-1], "vendor-implementation")
     assert info["evidence"] == {key: source for key, value in expected.items() if value is not None}
-    assert info["part"] and info["top"]
+    assert info["top"] and (info["part"] or "cosim" in report.name)
     assert info["sources"] is info["compared"] is info["mismatches"] is None
 
 
@@ -76,12 +120,47 @@ def test_a_report_from_windows_reads_the_same(report):
 
 def test_a_report_cut_anywhere_is_an_error(report):
     whole = report.read_bytes()
-    end = len(whole.rstrip())
+    end = len(whole.partition(b"* Note: a remark")[0].rstrip())
     line_ends = [place + 1 for place in range(end) if whole[place] == ord("\n")]
     for cut in {*line_ends, *random.Random(0).sample(range(end), 150), *range(end - 100, end), 0}:
         report.write_bytes(whole[:cut])
         with pytest.raises(InputError, match="cut short"):
             read_report(report)
+
+
+def test_a_report_whose_last_blank_lines_were_trimmed_is_whole(report):
+    expected = read_report(report)
+    report.write_text(report.read_text().rstrip() + "\n")
+    assert read_report(report) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("| Command : report_power\n\nPower Report\n", "comes from report_power"),
+        ("Some notes", "its title"),
+        (HLS_XML.replace("<Part>some-part</Part>", ""), "Part"),
+        (HLS_XML.replace("</FF>", ""), "not well formed"),
+        (UTILIZATION.replace("CLB LUTs*", "Cells    "), "count of LUT"),
+        (HIERARCHY.replace("FFs", "Reg"), "count of FFs"),
+        (SUMMARY.replace("Interval", "      II"), "Interval"),
+    ],
+    ids=range(7),
+)
+def test_a_whole_file_is_never_called_cut_short(tmp_path, text, cause):
+    with pytest.raises(InputError, match=f"is not a known report: .*{cause}"):
+        read_text(tmp_path, text)
+
+
+def test_a_timing_report_without_paths_or_hold_gives_what_it_has(tmp_path):
+    command = "| Command : report_timing_summary -no_detailed_paths -delay_type max\n"
+    found = read_text(tmp_path, command + TIMING.partition("| Timing Details")[0].replace("WHS", "WPWS"))
+    assert (found["setup_slack_ns"], found["hold_slack_ns"], found["delay_ns"]) == (-0.25, None, None)
+
+
+@pytest.mark.parametrize(("status", "passed"), [("Pass", True), ("Fail", False), ("  NA", None)])
+def test_a_cosimulation_tells_whether_it_passed(tmp_path, status, passed):
+    assert read_text(tmp_path, COSIM.replace("Pass", status))["passed"] is passed
 
 
 def test_info_names_a_missing_or_foreign_report(tmp_path):

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from stand_ins import HLS_XML, UTILIZATION, StandIns
+from stand_ins import COSIM, HLS_XML, UTILIZATION, StandIns
 from support import cli
 
 from trackfpga.config import override
@@ -272,7 +272,7 @@ def test_a_tool_that_fails_names_its_log_and_no_old_report_hides_it(out, tools, 
     [
         ("fail-csim_design", "", "ERROR: csim_design went wrong"),
         ("csynth.xml", HLS_XML[:-20], "cut short"),
-        ("cosim.rpt", "|   Verilog|      Fail|\n", "does not say that co-simulation passed"),
+        ("cosim.rpt", COSIM.replace("Pass", "Fail"), "does not say that co-simulation passed"),
     ],
     ids=["csim", "cut report", "cosim"],
 )
