@@ -17,7 +17,7 @@ BACKEND = "Vivado"
 
 
 class GraphLayer(Layer):
-    """A call of `nnet::<function>` that gives `n_rows` rows of `n_out` numbers of the type `result`.
+    """A call of `nnet::<form>::<function>` that gives `n_rows` rows of `n_out` numbers of the type `result`.
 
     `constants`, `types` and `dense` (pairs of a layer and its accumulator's format) fill its config struct.
     `tables` has more arguments: integers with their format, by name.
@@ -61,7 +61,7 @@ class _Call(FunctionCallTemplate):
     def format(self, node: GraphLayer) -> str:
         arrays = [*map(node.get_input_variable, node.inputs), *node.get_variables(), *node.get_weights()]
         arguments = ", ".join(array.name for array in arrays)
-        return f"nnet::{node.get_attr('function')}<config{node.index}>({arguments});"
+        return f"nnet::{node.get_attr('form')}::{node.get_attr('function')}<config{node.index}>({arguments});"
 
 
 @cache
@@ -70,4 +70,4 @@ def register() -> None:
     backend = hls4ml.backends.get_backend(BACKEND)
     backend.register_template(_Config)
     backend.register_template(_Call)
-    backend.register_source(HERE / "nnet_graph.h")
+    backend.register_source(HERE / "nnet_row.h")

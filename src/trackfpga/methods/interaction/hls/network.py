@@ -1,4 +1,4 @@
-"""A program as an hls4ml graph."""
+"""A program as an hls4ml graph, whose layers take whole graphs that are padded to the capacity."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,11 +9,12 @@ import numpy as np
 from hls4ml.model import ModelGraph
 
 from trackfpga.core.graphs.columns import offsets_of
+from trackfpga.hardware.hls import top_name
 from trackfpga.hardware.hls.types import accumulator, exact_format
 from trackfpga.methods.interaction.core import GraphCore
 from trackfpga.methods.interaction.hls.extension import BACKEND, GraphLayer, register
+from trackfpga.methods.interaction.hls.operations import settings_of
 from trackfpga.methods.interaction.program import AGGREGATIONS, CURVES, ENDS, Operand, Operation
-from trackfpga.nn.arithmetic import common_format, variance_floor
 from trackfpga.nn.formats import Format
 
 
@@ -23,7 +24,7 @@ def model_graph(core: GraphCore, calls: "Layers") -> ModelGraph:
     directives = core.hardware.hls.directives
     inputs = {name: (number, list(shape)) for name, (_, number, shape) in calls.inputs.items()}
     config = hls4ml.utils.config.create_config(
-        project_name=core.name,
+        project_name=top_name(core),
         backend=BACKEND,
         part=core.hardware.part,
         clock_period=directives.clock_ns or core.hardware.clock_ns,
@@ -46,9 +47,6 @@ def model_graph(core: GraphCore, calls: "Layers") -> ModelGraph:
     ]
     graph = ModelGraph.from_layer_list(config, layers + calls.layers, list(inputs), ["logits"])
     _partition_arrays(graph, core, calls.gathered)
-    # Vivado HLS refuses to partition an array with more elements than this.
-    sizes = [int(array.size()) for layer in graph.get_layers() for array in layer.get_variables()]
-    graph.config.config["MaximumSize"] = max(4096, *sizes)
     return graph
 
 
@@ -95,78 +93,15 @@ class Layers:
         elif own.kind in AGGREGATIONS:
             function = f"{own.kind}_at_nodes"
             inputs.append(self._take("edge_index"))
-            result, more = self._aggregation(own)
-        elif own.kind in CURVES:
-            function = "curve_rows"
-            more = self._curve(own)
+            more = settings_of(self.fixed, own, self.capacity.edges)
+            more["constants"] |= {"n_edges": self.capacity.edges, "end": ENDS.index(own.end)}
+            if own.kind == "sum":  # it stays exact, and is narrowed where it is read
+                result = more["types"]["total_t"]
         else:
-            more = self._normalization(own) if own.kind == "normalize" else self._binary(own)
+            function = "curve_rows" if own.kind in CURVES else function
+            more = settings_of(self.fixed, own, self.capacity.edges)
         self._call(function, name, inputs, result, self._shape(own.name), **more)
         self.arrays[own.name] = name, result, self._shape(own.name)
-
-    def _aggregation(self, own: Operation) -> tuple[Format, dict[str, Any]]:
-        """A sum stays exact, and is narrowed where it is read."""
-        message = self.fixed.common(own.operands[0])
-        result = self.fixed.format_of(own.name)
-        count_bits = self.capacity.edges.bit_length()
-        total = _rounding_to(
-            result, exact_format(message.bits + count_bits * (own.kind != "max"), message.fraction)
-        )
-        constants = {"n_edges": self.capacity.edges, "end": ENDS.index(own.end)}
-        if own.kind == "sum":
-            return total, {"constants": constants}
-        constants |= _division(total.bits, count_bits, total.fraction, result)
-        types = {
-            "total_t": total,
-            "quotient_t": exact_format(constants["dividend_bits"], result.fraction + 1),
-        }
-        return result, {"constants": constants, "types": types}
-
-    def _binary(self, own: Operation) -> dict[str, Any]:
-        a, b = map(self.fixed.common, own.operands)
-        both = common_format([a, b])
-        bits, fraction = (
-            (a.bits + b.bits, a.fraction + b.fraction)
-            if own.kind == "multiply"
-            else (both.bits + 1, both.fraction)
-        )
-        return {
-            "types": {"exact_t": _rounding_to(self.fixed.format_of(own.name), exact_format(bits, fraction))}
-        }
-
-    def _curve(self, own: Operation) -> dict[str, Any]:
-        curve = self.fixed.curves[own.name]
-        knots = np.array(curve.knots)
-        number = Format.holding(knots, curve.fraction)
-        exact = exact_format(number.bits + curve.low_bits, curve.fraction + curve.low_bits)
-        types = {
-            "given_t": _rounding_to(curve.domain, self.fixed.common(own.operands[0])),
-            "domain_t": curve.domain,
-            "along_t": exact_format(curve.low_bits, curve.low_bits, signed=False),
-            "exact_t": _rounding_to(self.fixed.format_of(own.name), exact),
-        }
-        return {
-            "types": types,
-            "constants": {"low_bits": curve.low_bits},
-            "tables": {"knots": (knots, number)},
-        }
-
-    def _normalization(self, own: Operation) -> dict[str, Any]:
-        value = self.fixed.common(own.operands[0])
-        result = self.fixed.format_of(own.name)
-        floor = np.array([variance_floor(own.epsilon, own.width, value.fraction)])
-        centred_bits = value.bits + own.width.bit_length() + 1
-        root_bits = max(centred_bits, int(floor[0]).bit_length() // 2 + 2)
-        constants = {"n_root_bits": root_bits} | _division(centred_bits, root_bits, 0, result)
-        types = {
-            "value_t": value,
-            "quotient_t": exact_format(constants["dividend_bits"], result.fraction + 1),
-        }
-        return {
-            "constants": constants,
-            "types": types,
-            "tables": {"epsilon": (floor, Format.holding(floor, 0))},
-        }
 
     def _operand(self, own: Operation, place: int) -> str:
         """Return an array that holds an operand."""
@@ -187,11 +122,10 @@ class Layers:
             for part, start in zip(operand, starts, strict=False)
         ]
         sizes = [np.prod(self.arrays[source][2]) for source in sources]
-        self.joins.append(
-            {"name": f"join_{name}", "sizes": sizes, "parts": parts, "gathers": "edge_index" in sources}
-        )
         types = {f"part{number}_t": self.fixed.format_of(part.tensor) for number, part in enumerate(operand)}
         shape = getattr(self.capacity, "edges" if own.kind in AGGREGATIONS else own.rows), int(starts[-1])
+        join = {"name": f"join_{name}", "sizes": sizes, "parts": parts, "gathers": "edge_index" in sources}
+        self.joins.append(join | {"form": self._form(shape[0])})
         return self._call(
             f"join_{name}", name, inputs, self.fixed.common(operand), shape, constants=constants, types=types
         )
@@ -218,8 +152,12 @@ class Layers:
             "reuse_factor": self.directives.reuse_factor,
         } | more.pop("constants", {})
         basics = {"class_name": GraphLayer.__name__, "name": name, "inputs": inputs, "function": function}
-        self.layers.append(basics | {"result": result, "constants": constants} | more)
+        self.layers.append(basics | {"form": self._form(shape[0]), "result": result, "constants": constants} | more)
         return name
+
+    def _form(self, rows: int) -> str:
+        """Return the namespace of the functions for so many rows."""
+        return "unrolled" if self.directives.rows_at_once(rows) == rows else "looped"
 
 
 def _partition_arrays(graph: ModelGraph, core: GraphCore, gathered: Sequence[str]) -> None:
@@ -243,15 +181,3 @@ def _sources(operand: Operand) -> list[str]:
         *dict.fromkeys(part.tensor for part in operand),
         *["edge_index"] * any(part.end for part in operand),
     ]
-
-
-def _rounding_to(result: Format, exact: Format) -> Format:
-    """ap_fixed rounds correctly only from a type that has a bit above the result's last."""
-    return exact_format(max(exact.bits, exact.fraction - result.fraction + 2), exact.fraction)
-
-
-def _division(dividend_bits: int, divisor_bits: int, fraction: int, result: Format) -> dict[str, int]:
-    """Return the constants of `divide`, for a dividend with `fraction` more fractional bits."""
-    places = result.fraction + 1 - fraction
-    shifts = {"left": max(places, 0), "right": max(-places, 0)}
-    return {"dividend_bits": dividend_bits + shifts["left"] + 2, "divisor_bits": divisor_bits} | shifts
