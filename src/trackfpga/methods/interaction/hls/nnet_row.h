@@ -30,6 +30,14 @@ ap_int<T::width> bits_of(T number) {
     return bits;
 }
 
+// It is 0 for a node with no edge.
+template <class CONFIG_T>
+typename CONFIG_T::quotient_t mean(typename CONFIG_T::total_t total, ap_uint<CONFIG_T::divisor_bits> count) {
+    #pragma HLS INLINE
+    if (count == 0) count = 1;
+    return divide<CONFIG_T>(bits_of(total), count);
+}
+
 // A function as straight lines between 65 knots.
 template <class CONFIG_T, class knot_T>
 typename CONFIG_T::exact_t curve(typename CONFIG_T::given_t given, const knot_T knots[65]) {

@@ -1,0 +1,1 @@
+"""The core of `hardware.hls.style: stream`: lanes that take a word each cycle, joined by FIFOs."""
