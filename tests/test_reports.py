@@ -128,10 +128,12 @@ def test_a_report_cut_anywhere_is_an_error(report):
             read_report(report)
 
 
-def test_a_report_whose_last_blank_lines_were_trimmed_is_whole(report):
+def test_a_report_whose_white_space_was_trimmed_or_padded_is_whole(report):
     expected = read_report(report)
-    report.write_text(report.read_text().rstrip() + "\n")
-    assert read_report(report) == expected
+    text = report.read_text()
+    for changed in (text.rstrip() + "\n", text.rstrip(), text.replace("\n", " \n")):
+        report.write_text(changed)
+        assert read_report(report) == expected
 
 
 @pytest.mark.parametrize(
@@ -139,13 +141,16 @@ def test_a_report_whose_last_blank_lines_were_trimmed_is_whole(report):
     [
         ("| Command : report_power\n\nPower Report\n", "comes from report_power"),
         ("Some notes", "its title"),
+        ("Copyright me\n", "its title"),
+        ("| a | b |\n", "its title"),
+        ('<?xml version="1.0"?><project/>', "its title"),
         (HLS_XML.replace("<Part>some-part</Part>", ""), "Part"),
         (HLS_XML.replace("</FF>", ""), "not well formed"),
         (UTILIZATION.replace("CLB LUTs*", "Cells    "), "count of LUT"),
         (HIERARCHY.replace("FFs", "Reg"), "count of FFs"),
         (SUMMARY.replace("Interval", "      II"), "Interval"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_whole_file_is_never_called_cut_short(tmp_path, text, cause):
     with pytest.raises(InputError, match=f"is not a known report: .*{cause}"):
