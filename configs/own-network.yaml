@@ -20,3 +20,4 @@ hardware:
   max_nodes: 256
   max_edges: 512
   lanes: 4
+  hls: {style: stream}

@@ -38,6 +38,7 @@ hardware:
   max_nodes: 128
   max_edges: 384
   lanes: 10
+  hls: {style: stream}
 
 targets:
   auc: [0.989, 0.989, 0.975]

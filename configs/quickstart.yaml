@@ -20,3 +20,4 @@ quantization:
 hardware:
   size_rule: 1.0
   lanes: 5
+  hls: {style: stream}

@@ -24,6 +24,7 @@ hardware:
   backends: []   # `report` then compiles and synthesises nothing
   max_nodes: 128
   max_edges: 384
+  hls: {style: stream}
 
 tune:
   trials: 24

@@ -18,3 +18,6 @@ network:
 tracking:
   method: components
   threshold: 0.55
+
+hardware:
+  hls: {style: stream}

@@ -52,6 +52,7 @@ hardware:
   max_edges: 1024
   timed_graph: [28, 37]
   lanes: 5
+  hls: {style: stream}
 
 targets:
   auc: [0.995]

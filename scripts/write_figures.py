@@ -76,6 +76,7 @@ FIGURES = {
     "streams": [f"scripts/measure_streams.py {' '.join(reversed(GEANT4))}"],
     "flat-mapping": ["scripts/check_flat_mapping.py"],
     "loadable-weights": ["scripts/measure_weights.py tests/stored/format-1/velo-triplet ap_fixed<8,2>"],
+    "hls-cycles": ["scripts/count_hls_cycles.py"],
     "parts": ["scripts/list_parts.py"],
     "dipole": [f"scripts/fit_dipole.py {PANDA}"],
     "trigger-check": ["scripts/check_trigger.py"],

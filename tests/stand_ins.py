@@ -85,7 +85,7 @@ PW    :  0  Failing Endpoints
 
 Check Type  Corner
 Min Period  n/a
-High Pulse Width  Slow
+High Pulse Width  Slow  FDRE/C  n/a  count_reg/C
 
 """
 COSIM = """Report time       : Thu Jan  1 00:00:00 2026.
@@ -122,14 +122,23 @@ proc leave {report file} {
     if {[file exists $::reports/$report]} {file copy -force $::reports/$report $file}
 }
 foreach name {
-    set_part create_clock set_clock_uncertainty config_compile config_schedule csim_design
+    set_part create_clock set_clock_uncertainty config_compile config_schedule config_rtl csim_design
     synth_design opt_design place_design phys_opt_design route_design
     create_project set_property get_board_parts current_project create_bd_design create_bd_cell get_bd_cells
     apply_bd_automation get_bd_intf_pins assign_bd_address validate_bd_design save_bd_design get_files
     current_fileset wait_on_run open_run
 } {command $name}
 command open_project {set ::out [lindex $args end]}
-command open_solution {append ::out / [lindex $args end]}
+command open_solution {
+    file mkdir $::out/[lindex $args end]
+    set app [open $::out/hls.app w]
+    puts $app "<project><solutions><solution name='[lindex $args end]'/></solutions></project>"
+    close $app
+    append ::out / [lindex $args end]
+}
+command config_array_partition {
+    if {[string match vitis* [file tail [info nameofexecutable]]]} {puts {ERROR: [HLS 200-101]}}
+}
 command set_top {set ::top $args}
 command add_files {need [lindex $args [expr {[lindex $args 0] eq "-tb"}]]}
 command csynth_design {
@@ -168,7 +177,11 @@ class StandIns:
 
     def install(self, name, body=None):
         """The tool records its arguments. Then it runs the shell text `body`, or else its script in tclsh."""
-        body = body or f'for script; do :; done; exec {shlex.join(self.tclsh)} "$script"'
+        (own := self.folder / "unwrapped" / name).parent.mkdir(exist_ok=True)
+        own.unlink(missing_ok=True)
+        own.symlink_to(self.tclsh[0])  # a script can ask for the name of the program that runs it
+        tclsh = shlex.join([str(own), *self.tclsh[1:]])
+        body = body or f'for script; do case $script in *.tcl) break; esac; done; exec {tclsh} "$script" "$@"'
         record = shlex.quote(str(self.folder / "calls"))
         (self.folder / name).write_text(f'#!/bin/sh\necho {name} "$@" >> {record}\n{body}\n')
         (self.folder / name).chmod(0o755)

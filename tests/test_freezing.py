@@ -31,7 +31,9 @@ def retrained(folder, frozen, *settings):
 def outside(model, folder):
     write_project(model, "rtl", folder)
     ports = re.findall(r"^  (?:in|out)put .*", (folder / "src/segment1_core.v").read_text(), re.MULTILINE)
-    return sorted(ports), (folder / "fields.json").read_text()
+    write_project(model.with_settings({"hardware.hls.style": "stream"}), "hls", folder / "hls")
+    names = "fields.json", "hls/fields.json", "hls/segment1/firmware/segment1.h"
+    return sorted(ports), *((folder / name).read_text() for name in names)
 
 
 @pytest.fixture(scope="module")

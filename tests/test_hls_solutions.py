@@ -61,7 +61,8 @@ def test_the_nine_differ_but_only_in_what_the_compiler_ignores(projects):
 
     def compiled(files):
         ignored = rf"#pragma HLS|static const unsigned ({FOR_PRAGMAS}) ="
-        return {name: without_lines(ignored, text) for name, text in files.items() if ".tcl" not in name}
+        texts = {name: without_lines(ignored, text) for name, text in files.items() if ".tcl" not in name}
+        return {name: re.sub(r"\blooped\b", "unrolled", text) for name, text in texts.items()}
 
     assert len({repr(sorted(files.items())) for files in projects.values()}) == 9
     code = compiled(projects[1])
@@ -70,9 +71,9 @@ def test_the_nine_differ_but_only_in_what_the_compiler_ignores(projects):
         assert not re.search(FOR_PRAGMAS, code[f"firmware/nnet_utils/{name}"])
 
 
-@pytest.mark.parametrize("number", [8, 9])
-def test_a_solution_equals_the_integer_model(small_model, hits, tmp_path, number):
-    write_project(solution(small_model, number), "hls", tmp_path, hits)
+def test_a_solution_equals_the_integer_model(small_model, hits, tmp_path):
+    """test_hls_project.py compiles a solution of the other style."""
+    write_project(solution(small_model, 8), "hls", tmp_path, hits)
     assert verify(tmp_path)["compared"] >= 6 * 20
 
 
@@ -92,6 +93,25 @@ def test_the_cpp_stays_in_the_synthesisable_subset(projects, name):
     assert functions
     for place, (_, body) in enumerate(functions):
         assert not any(re.search(rf"\b{later}\b", body) for later, _ in functions[place:])
+
+
+@pytest.mark.parametrize("number", [1, 7])
+def test_no_loop_is_both_pipelined_and_unrolled_whole(projects, number):
+    """Vitis would drop its pipeline, and leave the loops within it rolled."""
+    both = r"#pragma HLS UNROLL.*\n *#pragma HLS PIPELINE"
+    for name in ("nnet_graph.h", "nnet_mlp.h"):
+        text, in_part = (projects[own][f"firmware/nnet_utils/{name}"] for own in (number, 8))
+        assert re.search(both, in_part) and not re.search(both, text)
+        assert re.search(r"\) \{\n *#pragma HLS PIPELINE II=CONFIG_T::reuse_factor\nRows:", text)
+
+
+def test_a_solution_or_a_key_of_the_padded_core_overrides_the_streaming_one(small_model):
+    streaming = small_model.with_settings({"hardware.hls.style": "stream"})
+    for key, value in {"solution": 6, "parallel_rows": 2}.items():
+        first, second = (
+            own.with_settings({f"hardware.hls.{key}": value}) for own in (streaming, small_model)
+        )
+        assert first.design.hardware.hls.directives == second.design.hardware.hls.directives
 
 
 def test_a_key_that_the_solution_would_override_is_refused(small_model):

@@ -185,5 +185,5 @@ def test_our_own_templates_count_and_other_methods_do_not():
     from trackfpga.methods.interaction.core import GraphCore
 
     files = {path.relative_to(sources.PACKAGE).as_posix() for path, _ in sources._hashes(GraphCore)}
-    assert {"hardware/hls/build_prj.tcl.j2", "methods/interaction/hls/nnet_graph.h"} <= files
+    assert {"hardware/hls/build_prj.tcl.j2", "methods/interaction/hls/nnet_graph.h.j2"} <= files
     assert not any(name.startswith(("methods/kalman", "methods/transformer", "report")) for name in files)

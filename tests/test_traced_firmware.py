@@ -120,15 +120,16 @@ def test_a_random_module_keeps_its_scores_in_floating_and_in_fixed_point(seed):
     assert np.array_equal(aware.scores(joined, segment.scaling), scored(model, graphs, "fixed"))
 
 
-@pytest.mark.parametrize(("seed", "lanes"), [(0, 1), (1, 3)])
+@pytest.mark.parametrize(("seed", "lanes", "style"), [(0, 1, "dataflow"), (1, 3, "stream")])
 def test_a_random_modules_firmware_is_exact_and_the_cost_model_knows_its_cycles(
-    seed, lanes, tmp_path, opencl
+    seed, lanes, style, tmp_path, opencl
 ):
     module, graphs, theirs = random_model(seed)
-    model = from_torch(module, graphs, bits=7).with_settings(SMALL_CORE | {"hardware.lanes": lanes})
+    settings = SMALL_CORE | {"hardware.lanes": lanes, "hardware.hls.style": style}
+    model = from_torch(module, graphs, bits=7).with_settings(settings)
     np.testing.assert_allclose(scored(model, graphs, "opencl"), theirs, atol=2e-4)
     assert len(np.unique(scored(model, graphs, "fixed"))) > 10
-    for backend in ("rtl", "onnx", *["hls"] * (seed == 0)):
+    for backend in ("rtl", "onnx", "hls"):
         write_project(model, backend, tmp_path / backend)
         assert verify(tmp_path / backend)["compared"] > 1000
     core = cores_of(model)[0]

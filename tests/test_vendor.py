@@ -236,6 +236,7 @@ def test_a_tool_with_the_wrong_back_end_is_refused(tmp_path, tool, backend):
     [
         (["hls.solution=6", "max_edges=2000"], "unrolls to"),
         (["vendor.max_unrolled_products=10"], "unrolls to"),
+        (["max_nodes=1024", "max_edges=3072"], "The port `edge_index` of segment1 has 67,584 bits"),
         (["vendor.synth=false", "vendor.cosim=true"], "with `synth` off"),
     ],
 )

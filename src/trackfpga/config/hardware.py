@@ -18,9 +18,11 @@ class Hls(Section):
     """Directives of the `hls` back end. None of them changes a bit of the output."""
 
     solution: int | None = Field(None, ge=1, le=9)
-    """A design solution of the thesis's Table 9.1. It sets the other keys here, so leave those unset."""
-    style: Literal["dataflow", "pipeline"] = "dataflow"
-    """`dataflow` runs the layers as concurrent loops; `pipeline` unrolls the whole graph."""
+    """A design solution of the thesis's Table 9.1. It sets the other keys here, and overrides `stream`."""
+    style: Literal["dataflow", "pipeline", "stream"] = "dataflow"
+    """`stream`, which the starter configs set, is the fast graph core, with the `lanes` and the words of
+    `rtl`. The others pad each graph: `dataflow` runs the layers as concurrent loops, and `pipeline` unrolls
+    it whole. Changing `parallel_rows` or `sum_partition` turns `stream` into `dataflow`."""
     reuse_factor: int = Field(1, ge=1)
     """Cycles that share one multiplier."""
     parallel_rows: PositiveInt | Literal["all"] = 4
@@ -35,14 +37,19 @@ class Hls(Section):
     @model_validator(mode="after")
     def _solution_stands_alone(self) -> Self:
         changed = self.model_dump(exclude={"solution", "oneapi"}, exclude_defaults=True)
+        if self.style == "stream":  # so that a solution can be tried on any config
+            del changed["style"]
         if self.solution and changed:
             raise ValueError(f"`solution` sets `{next(iter(changed))}` itself, so give only one of the two")
         return self
 
     @property
     def directives(self) -> "Hls":
-        """These keys, or those that `solution` stands for."""
-        return SOLUTIONS[self.solution] if self.solution else self
+        """These keys, or those that `solution` stands for. A key of the padded core alone asks for that."""
+        if self.solution:
+            return SOLUTIONS[self.solution]
+        padded = self.model_dump(include={"parallel_rows", "sum_partition"}, exclude_defaults=True)
+        return self.model_copy(update={"style": "dataflow"}) if padded and self.style == "stream" else self
 
     def rows_at_once(self, rows: int) -> int:
         """Return how far a loop over `rows` nodes or edges is unrolled."""
@@ -172,7 +179,7 @@ class Hardware(Section):
     size_rule: float = Field(0.95, gt=0, le=1)
     """Share of the training graphs that a null `max_nodes` or `max_edges` must hold."""
     lanes: int = Field(7, ge=1, le=64)
-    """Edges or triplets that the `rtl` core takes each cycle."""
+    """Edges or triplets that the `rtl` core, or a streaming `hls` core, takes each cycle."""
     node_lanes: int | None = Field(None, ge=1, le=64)
     """Nodes that it takes each cycle. Null takes the fewest that keep pace at `timed_graph`."""
     dsp: bool = False

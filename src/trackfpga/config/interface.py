@@ -22,7 +22,7 @@ class Interface(Section):
     dma: bool = False
     """Make each stream a power of two wide and move its side band into `tdata`, as a DMA needs."""
     registers: bool = False
-    """Add AXI4-Lite registers: the model's id, the threshold, and counters."""
+    """Add AXI4-Lite registers to `rtl`: the model's id, the threshold, and counters."""
     weights: str | None = Field(None, pattern=r"^ap_fixed< ?([2-9]|[12]\d|3[0-2]), ?-?\d{1,2} ?>$")
     """Keep the weights of `rtl` in registers of this type, such as `ap_fixed<12,5>`, to load at run time."""
 

@@ -67,7 +67,11 @@ HLS = Backend(
         "part",
         "clock_ns",
         "hls",
+        "interface",
         "kernel",
+        "lanes",
+        "node_lanes",
+        "timed_graph",
         *(f"vendor.{step}" for step in (*hls.HLS_STEPS, "implement")),
     ),
 )

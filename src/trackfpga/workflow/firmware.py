@@ -19,6 +19,7 @@ from trackfpga.hardware import cost_model
 from trackfpga.hardware.backends import backend_of, require_backend
 from trackfpga.hardware.core import measured_backend
 from trackfpga.hardware.figures import synthesize
+from trackfpga.hardware.hls.link import link
 from trackfpga.hardware.nextpnr.flow import run_nextpnr
 from trackfpga.hardware.nextpnr.tools import device_options, find_tools
 from trackfpga.hardware.projects import vector_events, verify, write_project
@@ -111,6 +112,7 @@ class Firmware:
             own = backend_of(design.spec, backend).hardware_keys
             keys = [*PROJECT_KEYS, *(f"hardware.{key}" for key in own)]
             self._projects[backend] = run_stage(self.folder, design, backend, convert, keys=keys, more=more)
+            link(self._projects[backend])
         return self._projects[backend]
 
     def _unverified(self, backend: str, sources: Path) -> Path:
@@ -120,7 +122,8 @@ class Firmware:
             shutil.copytree(sources, out, ignore=shutil.ignore_patterns(RESUME), dirs_exist_ok=True)
 
         files = sorted(filter(Path.is_file, sources.rglob("*")))
-        return self.folder.stage(f"{backend}-unverified", copy, settings={}, inputs=files)
+        link(kept := self.folder.stage(f"{backend}-unverified", copy, settings={}, inputs=files))
+        return kept
 
     def verification(self, backend: str) -> dict[str, Any]:
         return read_json(self.project(backend) / "verification.json")

@@ -19,6 +19,8 @@ from trackfpga.core.files import file_hash, read_json, write_json
 
 MANIFEST = "manifest.json"
 RESUME = ".resume"
+RELOCATED = "hls4ml_config.yml"
+"""It names its own folder, and is written again wherever that lies. So its content is no result."""
 PACKAGES = (
     "trackfpga",
     "numpy",
@@ -132,7 +134,7 @@ class RunFolder:
                 "source": settings.get("source"),
                 "packages": _versions(),
                 "seconds": round(time.monotonic() - started, 1),
-                "outputs": {file: file_hash(partial / file) for file in _files(partial)},
+                "outputs": {file: _output_hash(partial / file) for file in _files(partial)},
             }
             write_json(partial / MANIFEST, manifest)
             if folder.exists():
@@ -196,7 +198,11 @@ def _first_changed(stage: Path, manifest: Mapping[str, Any]) -> str | None:
 
 
 def _intact(path: Path, sha: str) -> bool:
-    return path.is_file() and file_hash(path) == sha
+    return path.is_file() and (path.name == RELOCATED or file_hash(path) == sha)
+
+
+def _output_hash(path: Path) -> str:
+    return "" if path.name == RELOCATED else file_hash(path)
 
 
 def _input_hash(path: Path) -> str:

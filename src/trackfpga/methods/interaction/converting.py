@@ -67,6 +67,7 @@ def from_torch(
         "detector": "graph-files",
         "method": "edges",
         "hardware.lanes": 1,
+        "hardware.hls.style": "stream",
     }
     design = override(Config(), settings).design
     return Model(design, {0: Segment(network, scaling, threshold, fixed)}, _capacity(joined))

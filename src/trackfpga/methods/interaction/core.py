@@ -139,14 +139,7 @@ class GraphCore(Core):
         }
 
     def require_hls_size(self) -> None:
-        limit = self.hardware.vendor.max_unrolled_products
-        if (products := hls_project.unrolled_products(self)) > limit:
-            raise InputError(
-                f"{self.name} unrolls to {products:,} multiplications at {self.capacity.nodes} nodes and "
-                f"{self.capacity.edges} edges, and `hardware.vendor.max_unrolled_products` is {limit:,}.\n"
-                "Lower `hardware.max_nodes` and `max_edges`, use `dataflow` with few `parallel_rows`, "
-                "or raise the limit and expect hours."
-            )
+        hls_project.style_of(self).require_size(self)
 
 
 def graph_cores(model: Model) -> list[GraphCore]:

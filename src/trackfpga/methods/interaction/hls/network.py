@@ -9,7 +9,7 @@ import numpy as np
 from hls4ml.model import ModelGraph
 
 from trackfpga.core.graphs.columns import offsets_of
-from trackfpga.hardware.hls import top_name
+from trackfpga.hardware.hls import clock_ns, top_name
 from trackfpga.hardware.hls.types import accumulator, exact_format
 from trackfpga.methods.interaction.core import GraphCore
 from trackfpga.methods.interaction.hls.extension import BACKEND, GraphLayer, register
@@ -27,7 +27,7 @@ def model_graph(core: GraphCore, calls: "Layers") -> ModelGraph:
         project_name=top_name(core),
         backend=BACKEND,
         part=core.hardware.part,
-        clock_period=directives.clock_ns or core.hardware.clock_ns,
+        clock_period=clock_ns(core.hardware),
         write_weights_txt=False,  # so that simulation and synthesis read the same weights
     )
     config["HLSConfig"] = {
@@ -152,7 +152,9 @@ class Layers:
             "reuse_factor": self.directives.reuse_factor,
         } | more.pop("constants", {})
         basics = {"class_name": GraphLayer.__name__, "name": name, "inputs": inputs, "function": function}
-        self.layers.append(basics | {"form": self._form(shape[0]), "result": result, "constants": constants} | more)
+        self.layers.append(
+            basics | {"form": self._form(shape[0]), "result": result, "constants": constants} | more
+        )
         return name
 
     def _form(self, rows: int) -> str:

@@ -27,7 +27,9 @@ def settings_of(fixed: FixedProgram, own: Operation, most_edges: int) -> dict[st
 def _aggregation(fixed: FixedProgram, own: Operation, count_bits: int) -> dict[str, Any]:
     message = fixed.common(own.operands[0])
     result = fixed.format_of(own.name)
-    total = _rounding_to(result, exact_format(message.bits + count_bits * (own.kind != "max"), message.fraction))
+    total = _rounding_to(
+        result, exact_format(message.bits + count_bits * (own.kind != "max"), message.fraction)
+    )
     constants = _division(total.bits, count_bits, total.fraction, result)
     quotient = exact_format(constants["dividend_bits"], result.fraction + 1)
     return {"constants": constants, "types": {"total_t": total, "quotient_t": quotient}}
@@ -41,9 +43,7 @@ def _binary(fixed: FixedProgram, own: Operation) -> dict[str, Any]:
         if own.kind == "multiply"
         else (both.bits + 1, both.fraction)
     )
-    return {
-        "types": {"exact_t": _rounding_to(fixed.format_of(own.name), exact_format(bits, fraction))}
-    }
+    return {"types": {"exact_t": _rounding_to(fixed.format_of(own.name), exact_format(bits, fraction))}}
 
 
 def _curve(fixed: FixedProgram, own: Operation) -> dict[str, Any]:

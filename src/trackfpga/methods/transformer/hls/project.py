@@ -18,7 +18,7 @@ from trackfpga.core.templating import render
 from trackfpga.hardware import hls
 from trackfpga.hardware.bench import run_bench
 from trackfpga.hardware.core import cores_of
-from trackfpga.hardware.hls.project import write_bench
+from trackfpga.hardware.hls.project import write_core, write_makefile
 from trackfpga.hardware.vectors import extreme_features
 from trackfpga.methods.transformer import fixed as encoder
 from trackfpga.methods.transformer.fixed import FixedEncoder
@@ -87,8 +87,10 @@ def _write_sources(model: Model, folder: Path) -> range:
     hardware = model.design.hardware
     shape = fixed.shape
     layers = memory.layers_on_chip(fixed.shape, hardware)
+    top = hls.top_name(core := cores_of(model)[0])
     values = {
         "name": ENCODER,
+        "top": top,
         "shape": shape,
         "layers": layers,
         "hardware": hardware,
@@ -102,9 +104,8 @@ def _write_sources(model: Model, folder: Path) -> range:
         "words": _starts(memory.constant_words(shape)),
     }
     files = {
-        f"{ENCODER}/firmware/{ENCODER}.h": "kernel.h.j2",
-        f"{ENCODER}/firmware/{ENCODER}.cpp": "kernel.cpp.j2",
-        f"{ENCODER}/project.tcl": "project.tcl.j2",
+        f"{ENCODER}/firmware/{top}.h": "kernel.h.j2",
+        f"{ENCODER}/firmware/{top}.cpp": "kernel.cpp.j2",
         board_script(hardware).as_posix(): "board.tcl.j2",
         "board/driver.py": "driver.py.j2",
         "README.md": "README.md.j2",
@@ -112,7 +113,8 @@ def _write_sources(model: Model, folder: Path) -> range:
     for name, template in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(render(HERE / template, **values))
-    write_bench(folder, cores_of(model)[0], (HERE / "bench.cpp").read_text())
+    write_core(folder, core, render(HERE / "bench.cpp.j2", top=top))
+    write_makefile(folder, [core], packs=False, optimize=OPTIMIZE)
     parameters = [_parameters(fixed, number) for number in layers]
     for name, parts in zip(("weights", "constants"), zip(*parameters, strict=True), strict=True):
         write_table(

@@ -7,8 +7,9 @@ import numpy as np
 
 from trackfpga.config import Hardware
 from trackfpga.core.templating import render
+from trackfpga.hardware import hls
 from trackfpga.hardware.core import Core
-from trackfpga.hardware.hls.project import write_bench, write_graph
+from trackfpga.hardware.hls.project import write_bundle, write_core, write_graph
 from trackfpga.hardware.hls.types import accumulator
 from trackfpga.methods.triplets.fixed import FixedTrackNN
 from trackfpga.nn.formats import Format
@@ -19,11 +20,18 @@ HERE = Path(__file__).parent
 def write(core: Core, folder: Path) -> None:
     fixed = core.model.fixed(FixedTrackNN)
     hardware = core.hardware
-    write_graph(_model_graph(core.name, fixed, hardware, "Vivado"), folder / core.name)
-    bench = render(HERE / "bench.cpp.j2", name=core.name, inputs=fixed.layers[0][1], logit=fixed.logit)
-    write_bench(folder, core, bench)
+    top = hls.top_name(core)
+    largest_array = write_graph(_model_graph(top, fixed, hardware, "Vivado"), folder / core.name)
+    bench = render(HERE / "bench.cpp.j2", top=top, inputs=fixed.layers[0][1], logit=fixed.logit)
+    write_core(folder, core, bench, core.field_map, largest_array)
     if hardware.hls.oneapi:
-        write_graph(_model_graph(core.name, fixed, hardware, "oneAPI"), folder / "oneapi")
+        write_graph(_model_graph(top, fixed, hardware, "oneAPI"), folder / "oneapi")
+    values = {"core": core, "top": top, "fixed": fixed, "field_map": core.field_map}
+    values["interval"] = hardware.hls.directives.reuse_factor
+    texts = {
+        name: render(HERE / "README.md.j2", part=name, **values) for name in ("summary", "predict", "details")
+    }
+    write_bundle(folder, [core], [core.field_map], **texts)
 
 
 def _model_graph(name: str, fixed: FixedTrackNN, hardware: Hardware, backend: str) -> Any:
@@ -53,7 +61,7 @@ def _model_graph(name: str, fixed: FixedTrackNN, hardware: Hardware, backend: st
     config = hls4ml.utils.config.create_config(
         project_name=name,
         backend=backend,
-        clock_period=directives.clock_ns or hardware.clock_ns,
+        clock_period=hls.clock_ns(hardware),
         **device,
     )
     config["HLSConfig"] = {

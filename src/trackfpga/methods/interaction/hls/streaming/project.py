@@ -36,6 +36,18 @@ class Place(NamedTuple):
     bits: int
 
 
+def places_of(stream: Stream) -> dict[str, Place]:
+    """Return where each part of a word lies. The overflow flag has no signal in HLS, and joins `tuser`."""
+    parts = {part: bits for part, bits in stream.parts.items() if part != "zeros"}
+    if stream.dma:
+        starts = {part: ("data", span.start) for part, span in stream.spans.items()}
+    else:
+        starts = {part: (part, 0) for part in parts}
+        starts |= {"records": ("data", 0), "overflow": ("user", stream.user_bits)}
+    starts["last"] = "last", 0
+    return {part: Place(*starts[part], bits) for part, bits in parts.items()}
+
+
 class Port(NamedTuple):
     stream: Stream
     fields: list[tuple[Member, Field, int]]
@@ -47,15 +59,7 @@ class Port(NamedTuple):
 
     @property
     def places(self) -> dict[str, Place]:
-        """Where each part of a word lies. HLS has no signal for the overflow flag, so it joins `tuser`."""
-        parts = {part: bits for part, bits in self.stream.parts.items() if part != "zeros"}
-        if self.stream.dma:
-            starts = {part: ("data", span.start) for part, span in self.stream.spans.items()}
-        else:
-            starts = {part: (part, 0) for part in parts}
-            starts |= {"records": ("data", 0), "overflow": ("user", self.stream.user_bits)}
-        starts["last"] = "last", 0
-        return {part: Place(*starts[part], bits) for part, bits in parts.items()}
+        return places_of(self.stream)
 
     @property
     def widths(self) -> dict[str, int]:
@@ -103,7 +107,9 @@ def write(core: GraphCore, folder: Path) -> None:
         "chain": chain,
         "ports": ports,
         "widest_port": max(port.widths["data"] for port in ports),
-        "operations": {own.name: _settings(fixed, own, layout.capacity.edges) for own in fixed.program.operations},
+        "operations": {
+            own.name: _settings(fixed, own, layout.capacity.edges) for own in fixed.program.operations
+        },
         "operators": OPERATORS,
         "results": results,
         "so_far": SO_FAR,
@@ -143,7 +149,9 @@ def _settings(fixed: FixedProgram, own: Operation, most_edges: int) -> dict[str,
 def _copy_libraries(firmware: Path) -> None:
     spec = find_spec("hls4ml")  # it is slow to import, and only its copy of the vendor's types is needed
     assert spec and spec.origin
-    shutil.copytree(Path(spec.origin).parent / "templates/vivado/ap_types", firmware / "ap_types", dirs_exist_ok=True)
+    shutil.copytree(
+        Path(spec.origin).parent / "templates/vivado/ap_types", firmware / "ap_types", dirs_exist_ok=True
+    )
     shutil.copyfile(HERE / "ap_axi_sdata.h", firmware / "ap_types/ap_axi_sdata.h")
     (firmware / "nnet_utils").mkdir(exist_ok=True)
     for header in (HERE / "nnet_graph_stream.h", HERE.parent / "nnet_row.h"):
@@ -167,6 +175,14 @@ def _hls4ml_config(core: GraphCore) -> dict[str, Any]:
         "InputShapes": inputs,
         "OutputShapes": {"logits": [edges, 1]},
     }
+
+
+def interval_cycles(core: GraphCore) -> int:
+    return Chain(Layout(core)).interval_cycles(core.hardware.hls.reuse_factor)
+
+
+def latency_cycles(core: GraphCore) -> int:
+    return Chain(Layout(core)).latency_cycles(core.hardware.hls.reuse_factor)
 
 
 def require_size(core: GraphCore) -> None:

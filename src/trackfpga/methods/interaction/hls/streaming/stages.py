@@ -57,6 +57,10 @@ class Channel(NamedTuple):
         return Channel(f"{stage}_{self.rows}", self.rows, tuple(sorted(members)), depth)
 
 
+UNREAD = Channel("unread", "nodes", ())
+"""The nodes after the last gather."""
+
+
 @dataclass(frozen=True)
 class Stage:
     process: str
@@ -86,7 +90,7 @@ class Chain:
         self._gathered: dict[Member, Column] = {}
         logit = self.member(Column(self.fixed.program.logit, 0))
         self.scores = Channel("scores", "edges", (logit, KEEP, OVERFLOW))
-        self.nodes = Channel("unread", "nodes", ())
+        self.nodes = UNREAD
         self.edges = self.scores
         for place, phase in reversed(list(enumerate(layout.phases))):
             self._prepend(phase, gathers=place >= FIRST_GATHER and phase.rows == "edges", round_=place // 2)
@@ -94,6 +98,30 @@ class Chain:
     @property
     def channels(self) -> list[Channel]:
         return [*(channel for stage in self.stages for channel in stage.inputs), self.scores]
+
+    def interval_cycles(self, reuse_factor: int) -> int:
+        """Return the cycles that the busiest process spends in its loops, for a timed graph."""
+        words = self.layout.words(self.layout.timed_graph)
+        return max(
+            sum(getattr(words, rows) for rows in stage.loops) * (reuse_factor if stage.operations else 1)
+            for stage in self.stages
+        )
+
+    def latency_cycles(self, reuse_factor: int) -> int:
+        """Return the cycles from a timed graph's first word in to its last word out, if a trip takes one."""
+        words = self.layout.words(self.layout.timed_graph)
+        # When each word of each channel can be read. The processes at the input ports take a cycle.
+        times = {own.name: [*range(1, getattr(words, own.rows) + 1)] for own in (self.nodes, self.edges)}
+        for stage in self.stages:
+            given = {own.rows: times[own.name] for own in stage.inputs}
+            free = 0
+            for rows in stage.loops:
+                done = []
+                for arrival in given[rows]:
+                    done.append(max(free, arrival) + 1)
+                    free = done[-1] - 1 + (reuse_factor if stage.operations else 1)
+                times |= {own.name: done for own in stage.outputs if own.rows == rows}
+        return times[self.scores.name][-1] + 1
 
     def member(self, key: Column | Total) -> Member:
         if isinstance(key, Total):
@@ -124,7 +152,9 @@ class Chain:
 
     def _prepend(self, phase: Phase, *, gathers: bool, round_: int) -> None:
         for end in ("sender", "receiver"):
-            totals = [own for own in phase.totals if own.end == end and self.member(own) in self.nodes.members]
+            totals = [
+                own for own in phase.totals if own.end == end and self.member(own) in self.nodes.members
+            ]
             if totals:
                 self._collect(f"collect{round_}_at_{end}s", end, totals)
         for operations in reversed(self._groups(phase)):
@@ -157,11 +187,13 @@ class Chain:
         stored = {own: self.member(column._replace(end=None)) for own, column in columns.items()}
         sources = {own: f"{column.end}.{stored[own].name}" for own, column in columns.items()}
         ends = [self.index("sender"), self.index("receiver")]
-        table = Channel(f"{name}_nodes", "nodes", tuple(sorted({*stored.values()})), self._pass_depth("nodes"))
+        table = Channel(
+            f"{name}_nodes", "nodes", tuple(sorted({*stored.values()})), self._pass_depth("nodes")
+        )
         edges = self.edges.before(name, columns, ends, self._waiting_depth("edges"))
         self.stages.insert(0, Stage("gather", name, (table, edges), (self.edges,), sources=sources))
         self.edges = edges
-        if not self.nodes.members:
+        if self.nodes is UNREAD:
             self.nodes = table
             return
         nodes = self.nodes.before(f"split{round_}", reads=table.members)
@@ -173,7 +205,9 @@ class Chain:
         key = self.index(end)
         unsorted = {key, *messages.values()} if end == "sender" else set()
         read = {own: _sorted(own) if own in unsorted else own for own in (key, *messages.values())}
-        sources = {self.member(own): f"edge.{read[messages[own]].name}" if own in messages else "1" for own in totals}
+        sources = {
+            self.member(own): f"edge.{read[messages[own]].name}" if own in messages else "1" for own in totals
+        }
         maxima = [self.member(own) for own in totals if own.is_max]
         nodes = self.nodes.before(name, sources, [self.index(SO_FAR[end])], self._waiting_depth("nodes"))
         edges = self.edges.before(name, reads=read.values(), depth=self._pass_depth("edges"))
@@ -202,9 +236,3 @@ class Chain:
 
 def _sorted(member: Member) -> Member:
     return member._replace(name=f"{member.name}_sorted")
-
-
-def interval_cycles(chain: Chain, nodes: int, edges: int) -> int:
-    """Return the trips of the busiest process for a graph of so many words."""
-    trips = {"nodes": nodes, "edges": edges}
-    return max(sum(trips[rows] for rows in stage.loops) for stage in chain.stages)
