@@ -20,7 +20,7 @@ from stand_ins import StandIns
 from support import ROOT, cli
 from torch import nn
 
-from trackfpga import RunFolder, from_torch, load_config, load_model, write_project
+from trackfpga import InputError, RunFolder, from_torch, load_config, load_model, write_project
 from trackfpga.core.graphs import Capacity
 from trackfpga.detectors.graph_files.pyg import graphs_of_pyg
 from trackfpga.hardware.hls.link import link
@@ -161,6 +161,13 @@ def test_vivado_hls_may_partition_the_products_of_a_large_layer(tools, tmp_path)
     assert f"config_array_partition -maximum_size {65 * 65}" in log
 
 
+def test_a_word_that_vitis_cannot_take_is_refused():
+    keys = {"hardware.node_lanes": 64, "hardware.max_edges": 16384}
+    core = GraphCore(from_torch(OneLayer(), GRAPHS, bits=18).with_settings(keys), 0)
+    with pytest.raises(InputError, match=r"s_nodes in segment0 has 4,608 bits.*at most 4,096"):
+        core.require_hls_size()
+
+
 def test_a_copy_of_the_bundle_answers_my_event_by_its_readme_alone(model, tmp_path):
     write_project(model.with_settings({"hardware.interface.dma": True}), "hls", tmp_path / "made")
     folder = shutil.copytree(tmp_path / "made", tmp_path / "my bundle")
@@ -182,13 +189,14 @@ def test_a_copy_of_the_bundle_answers_my_event_by_its_readme_alone(model, tmp_pa
     order = np.random.default_rng(0).permutation(len(graphs.edges))
     edges = np.column_stack([graphs.edges, graphs.edge_index[::-1].T])
     tables = {"nodes.csv": graphs.nodes, "edges.csv": edges[order]}
-    (folder / "event").mkdir()
+    example = pd.read_csv(folder / "event/segment0/edges.csv")
     for name, columns in re.findall(r"^\| `(\w+\.csv)` \| `(.*)` \|$", readme, re.MULTILINE):
-        np.savetxt(folder / "event" / name, tables[name], delimiter=",", header=columns, comments="")
+        np.savetxt(folder / "event/segment0" / name, tables[name], delimiter=",", header=columns, comments="")
+    assert len(example) and ",".join(example) == columns
     test, event = map(shell, re.findall(r"```sh\n(.*)\n```", readme))
     assert test.returncode == 0 and "mismatches 0" in test.stdout, test
     assert event.returncode == 0 and "results of event 1" in event.stdout, event
-    scores = pd.read_csv(folder / "event/scores.csv")
+    scores = pd.read_csv(folder / "event/segment0/scores.csv")
     cut = int(re.search(r"The cut is `logit >= (-?\d+)`", readme)[1])
     np.testing.assert_array_equal(scores.logit, fixed.logits(graphs)[order])
     np.testing.assert_array_equal(scores.passes, scores.logit >= cut)
@@ -224,7 +232,7 @@ def test_the_count_follows_the_pragmas_of_the_generated_loops(model):
     assert busiest(slowed) == 2 * streaming.interval_cycles(core) > 30
 
 
-def test_the_manual_and_the_readme_state_the_interval_of_each_style():
+def test_the_formula_of_the_readme_gives_the_manuals_counted_intervals():
     page = (ROOT / "docs/hls.md").read_text()
     for name, settings in DESIGNS.items():
         core = GraphCore(load_model("panda-thesis").with_settings(settings), 1)

@@ -13,9 +13,9 @@ from trackfpga.core.files import read_json
 from trackfpga.core.lazy import resolved
 from trackfpga.hardware import hls
 from trackfpga.hardware.bench import run_bench
-from trackfpga.hardware.bundle.writing import write_bundle
-from trackfpga.hardware.core import Core, core_kind
-from trackfpga.hardware.rtl.project import has_own_bench, read_field_map, vectors_folder
+from trackfpga.hardware.bundle.writing import example_event, write_bundle
+from trackfpga.hardware.core import Core, core_kind, cores_of
+from trackfpga.hardware.rtl.project import has_own_bench, read_field_map, vectors_folder, write_files
 from trackfpga.hardware.rtl.simulation import build, build_own_bench
 from trackfpga.nn.model import Model
 
@@ -52,6 +52,13 @@ def _check_rtl(folder: Path, core: str, simulator: str) -> int:
     return kind.stream_vectors(build(folder, read_field_map(folder, core), simulator), vectors).compared
 
 
+def _write_hls(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
+    core_kind(model.design).write_hls(model, folder, hits)
+    if (folder / "packer.py").exists():
+        for core in cores_of(model).values():
+            write_files(folder, example_event(core, hls.vectors_folder(folder, core.name)))
+
+
 RTL_SHAPE = ("lanes", "node_lanes", "dsp", "deep_pipeline", "timed_graph")
 RTL = Backend(
     write=write_bundle,
@@ -60,7 +67,7 @@ RTL = Backend(
     hardware_keys=(*RTL_SHAPE, "interface", "part", "clock_ns", "simulator", "vendor.implement"),
 )
 HLS = Backend(
-    write=lambda model, folder, hits: core_kind(model.design).write_hls(model, folder, hits),
+    write=_write_hls,
     check=hls.check,
     checked_by="g++",
     hardware_keys=(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trackfpga.config import Design
+from trackfpga.config import Design, Interface
 from trackfpga.core.templating import render
 from trackfpga.hardware.bench import STALL_PERCENT
 from trackfpga.hardware.bundle import packer
@@ -128,6 +128,14 @@ def _bench_files(core: Core, folder: Path) -> dict[str, str]:
     return files | {
         f"event/{core.name}/{name}": text for name, text in _example(inputs, recorded.inputs).items()
     }
+
+
+def example_event(core: Core, vectors: Path) -> dict[str, str]:
+    """Return the example's tables, by their paths, for a bundle that has no Verilog."""
+    fields = core.field_map.outside(Interface())
+    core.stream_vectors(recorded := _Recorder(vectors, fields), vectors)
+    tables = _example(fields.streams[:-1], recorded.inputs)
+    return {f"event/{core.name}/{name}": text for name, text in tables.items()}
 
 
 def _example(streams: Sequence[Stream], inputs: Sequence[Words]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from trackfpga.hardware.hls.project import write_bundle
 from trackfpga.methods.interaction.freezing import frozen_yaml
 from trackfpga.methods.interaction.hls import padded
 from trackfpga.methods.interaction.hls.streaming import project as streaming
+from trackfpga.methods.interaction.inputs import layers_of, units_of
 
 if TYPE_CHECKING:
     from trackfpga.methods.interaction.core import GraphCore
@@ -30,6 +31,7 @@ def write(cores: Sequence[GraphCore], folder: Path) -> None:
     for core in cores:
         style.write(core, folder)
     values = {"cores": cores, "style": style, "streams": style is streaming, "top_name": hls.top_name}
+    values |= {"units": units_of(cores[0].model.design), "layers": layers_of(cores[0].model.design)}
     texts = {
         name: render(HERE / "README.md.j2", part=name, **values) for name in ("summary", "predict", "details")
     }

@@ -7,31 +7,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trackfpga.core.templating import render
-from trackfpga.detectors.panda.geometry import VERTICAL_LAYERS
 from trackfpga.hardware.rtl.project import write_cores
 from trackfpga.methods.interaction.freezing import frozen_yaml
+from trackfpga.methods.interaction.inputs import layers_of, units_of
 from trackfpga.methods.interaction.rtl.design import EdgeScorer
 from trackfpga.methods.interaction.rtl.layout import Layout
 
 if TYPE_CHECKING:
     from trackfpga.methods.interaction.core import GraphCore
 
-UNITS = {
-    "panda-fts": "Lengths are in cm, and angles in radians.",
-    "trackml": "Lengths are in mm, and angles in radians.",
-}
-
 
 def write(cores: Sequence[GraphCore], folder: Path) -> None:
     layouts = [Layout(core) for core in cores]
     design = cores[0].model.design
-    spans = design.graphs.spans if design.method == "tracklets" else {}
-    layers = {
-        f"segment{number}": VERTICAL_LAYERS[first - 1 : last] for number, (first, last) in spans.items()
-    }
-    units = UNITS.get(
-        design.detector, "Features are in the units of the graphs that the model was trained on."
-    )
+    layers = layers_of(design)
+    units = units_of(design)
     files = {
         "README.md": render(
             Path(__file__).with_name("README.md.j2"), cores=layouts, design=design, layers=layers, units=units
