@@ -115,7 +115,8 @@ def _load(folder: Path) -> tuple[Traffic, Answer]:
     offers = Offers(*tables["offers"].T)
     if not np.isin(offers.layer, range(geometry.LAYERS)).all():
         raise damaged(folder / "offers.csv")
-    traffic = Traffic(offers, tables["writes"], *tables["span"][0], tables["resets"][:, 0], tables["stalls"])
+    epoch, cycles = tables["span"][0]
+    traffic = Traffic(offers, tables["writes"], epoch, cycles, tables["resets"][:, 0], tables["stalls"])
     counters = dict(zip(COUNTERS, tables["counters"][0].tolist(), strict=True))
     return traffic, Answer(tables["tracks"][:, 0], tables["tracks"][:, 1:], counters)
 
