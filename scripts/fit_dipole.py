@@ -64,7 +64,7 @@ def main(path: Path) -> None:
     options = {"maxfev": 150, "initial_simplex": simplex, "adaptive": True}
     best = minimize(lambda steps: fit(dipole_at(steps))[0], simplex[0], method="Nelder-Mead", options=options)
     click.echo(f"{muons} muons give `{dipole_at(best.x)}`.\n")
-    uniform = Dipole(0.6, 376, 0.1, 571, 0.1, 0, 0)
+    uniform = Dipole(0.6, 376, 2, 571, 2, 0, 0)  # sharper edges would have an absurd field off the axis
     for name, dipole in {"uniform": uniform, "fitted": dipole_at(best.x), "in the package": Dipole()}.items():
         click.echo(f"- {name}: {fit(dipole)[1]}")
 

@@ -87,7 +87,7 @@ class _Tables:
         }
         order = list(TopologicalSorter(needs).static_order())
         moved = {place: new for new, place in enumerate(order)}
-        tables = {
+        tables: dict[str, tuple[str, Sequence[Any]]] = {
             "gates": ("Gate", [self.logic[place][0] for place in order]),
             "flip_flops": ("Gate", self.flip_flops),
             "lut_rams": ("LutRam", [[*nets, *map(moved.get, gates)] for nets, gates in self.lut_rams]),
@@ -109,7 +109,7 @@ class _Tables:
         return len(self.logic) - 1
 
     def _lut(self, cell: _Cell) -> None:
-        self._gate(*cell.drives("Z"), cell.reads(*"ABCD"), cell.number("INIT"))
+        self._gate(cell.drives("Z")[0], cell.reads(*"ABCD"), cell.number("INIT"))
 
     def _carry(self, cell: _Cell) -> None:
         between = self.nets
@@ -119,7 +119,7 @@ class _Tables:
             inputs = [*cell.reads(*(f"{port}{half}" for port in "ABCD")), carries[half]]
             injects = cell.parameters[f"INJECT1_{half}"] == "YES"
             total, carry = _carry_tables(cell.number(f"INIT{half}"), injects)
-            self._gate(*cell.drives(f"S{half}"), inputs, total)
+            self._gate(cell.drives(f"S{half}")[0], inputs, total)
             self._gate(carries[half + 1], inputs, carry)
 
     def _flip_flop(self, cell: _Cell) -> None:

@@ -39,7 +39,7 @@ def stream_display(stream: pd.DataFrame, on_tracks: pd.DataFrame, tracks: pd.Dat
     return figure
 
 
-def rate_plot(curves: Mapping[str, Mapping[float, Mapping[str, Any]]]) -> Figure:
+def rate_plot(curves: Mapping[str, Mapping[int, Mapping[str, Any]]]) -> Figure:
     """`curves` has, for each label, the result of `figures_of` at each rate in MHz."""
     figure, (efficiency, ghosts, time) = panels(3)
     for (label, points), marker in zip(curves.items(), "os^", strict=False):

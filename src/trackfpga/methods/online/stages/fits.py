@@ -169,5 +169,6 @@ def fit(
         probes += [probe(chip, 2 * double + second, moved, start, lower, gate) for second in (0, 1)]
     used, silent, residuals, excesses, words = zip(*probes, strict=True)
     parameters = _solve(*used, *residuals, *shifts, part=part)
-    quality = _judge(start, chip.setting("drift_gain"), *used, *silent, *residuals, *excesses)
-    return Fit(parameters, *quality, list(words))  # type: ignore[call-arg]
+    probed = *used, *silent, *residuals, *excesses
+    hits, misses, summed, correction, start = _judge(start, chip.setting("drift_gain"), *probed)
+    return Fit(parameters, hits, misses, summed, correction, start, list(words))

@@ -109,12 +109,12 @@ def _line(chip: Chip, double: int) -> Line:
     x, start, lower = chip.merged(sources, SEED_FIFO, "dropped_seeds")
     z = DOUBLE_Z[double]
     slope = linear([(x, FINE / z / ROUGH_SLOPE)])
-    voters = {}
+    voters: dict[int, Voter] = {}
     for other in SEEDING:
         at = Crossing(linear([(x, DOUBLE_Z[other] / z)], tolerance=1), slope)
         shift = (DOUBLE_Z[other] - z) * X_SLOPE / FINE
         voters |= {layer: Voter(at, shift, (lower, lower)) for layer in layers_of([other]) if other != double}
-    bin_slope = 2**BIN_BITS / max(abs(voter.shift) for voter in voters.values())
+    bin_slope = 2**BIN_BITS / max(abs(float(voter.shift)) for voter in voters.values())
     turn, votes = vote(chip, voters, start, symmetric(96, bin_slope, 0.3), bonus=(2,))
     at_front = linear([(x, FRONT_Z / z), (turn, (FRONT_Z - z) * X_SLOPE / FINE)], tolerance=1)
     tx = linear([(x, FINE / z / X_SLOPE)]) + turn

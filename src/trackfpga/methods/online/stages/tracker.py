@@ -38,8 +38,8 @@ def tracker() -> Tracker:
     graph = chip.graph
     graph.comment = "From the hits of 48 layers to fitted tracks. Nothing in it stalls."
     line = seeds.lines(chip)
-    front, *early = tracks.front(chip, line)
-    middle = tracks.middle(chip, front, *early)
+    front, early_line, early_start = tracks.front(chip, line)
+    middle = tracks.middle(chip, front, early_line, early_start)
     track = tracks.back(chip, [middle, *tracks.bridges(chip, front, middle)])
     valid, score = choice.chosen(chip, track)
 

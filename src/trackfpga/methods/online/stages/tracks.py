@@ -154,7 +154,7 @@ def front(chip: Chip, line: Line) -> tuple[Track, Straight, Wire]:
     chip.graph.stage = "front"
     zero, one = (_valid(line.x) & 0), (_valid(line.x) | 1)
     flat = Straight(line.x, line.tx, chip.graph.wire(0), chip.graph.wire(0))
-    voters = {}
+    voters: dict[int, Voter] = {}
     for double in FRONT:
         if dxdy := DOUBLE_DXDY[double]:
             shift = across(double)[1] * Y_UNIT * DOUBLE_Z[double] / FRONT_Z
@@ -189,7 +189,7 @@ def middle(chip: Chip, track: Track, early: Straight, start: Wire) -> Track:
     band = table(
         magnitude(early.y)[4:10], np.digitize((np.arange(64) + 0.5) * 16 * Y_UNIT, optics.HEIGHT_BANDS)
     )
-    voters = {}
+    voters: dict[int, Voter] = {}
     for double in range(MIDDLE.start, optics.BEND_DOUBLE + 2):
         voter = Voter(
             early.crossing(double), ideal.shapes[:, double] * optics.BEND_UNIT / FINE, (lower, lower)
@@ -293,7 +293,7 @@ def back(chip: Chip, sources: Sequence[Track]) -> Track:
     positions = polynomials([*line, track.bend], optics.back_positions(), 1)
     expected = [Crossing(position, line[1] >> 6) for position in positions]
     lower, shape = negative(line[2]), optics.sample().shape[BACK]
-    voters = {}
+    voters: dict[int, Voter] = {}
     for double, at, share in zip(BACK, expected, shape / shape.mean(), strict=True):
         if not DOUBLE_DXDY[double]:
             voters |= dict.fromkeys(layers_of([double]), Voter(at, share, (lower, lower)))

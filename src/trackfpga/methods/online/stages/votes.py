@@ -98,7 +98,7 @@ def vote(
         bins = window(chip, layer, voter.at, start, voter.lower, reach)
         unseen = [(one, 0), (chip.graph.wire(0), 0)]  # like a busy tube
         ballots.append([[bins[reach + n] if abs(n) <= reach else unseen for n in own] for own in offsets])
-    winners = []
+    winners: list[tuple[Wire, ...]] = []
     for word, first in enumerate(range(0, len(ordered), WORD)):
         own = slice(first, first + WORD)
         planes = []
