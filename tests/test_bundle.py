@@ -219,10 +219,11 @@ def test_a_pynq_board_gets_the_scores_with_its_python_and_numpy(copy, program, g
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda edges: edges.drop(columns="sender"), "must have columns"),
+        (lambda edges: edges.drop(columns="sender"), "must name dx, dz, receiver, sender once each"),
         (lambda edges: edges.assign(sender=999), "each `sender` must be one of"),
         (lambda edges: edges.assign(dz=np.inf), "`dz` must be finite"),
-        (lambda edges: edges.assign(dz="far"), "rows of as many numbers"),
+        (lambda edges: edges.rename(columns={"logit": "dz"}), "once each"),
+        (lambda edges: edges.assign(dz="far"), "line 2 of edges.csv must have"),
         (lambda edges: pd.concat([edges] * 50), "the core holds 128 edges"),
     ],
 )
@@ -232,3 +233,16 @@ def test_the_packer_refuses_a_bad_event_in_a_line(written, alone, graph, tmp_pat
     command = ["python3", written(GRAPHS) / "packer.py", "pack", "segment1", tmp_path, tmp_path]
     done = subprocess.run(command, env=alone, capture_output=True, text=True)
     assert done.returncode == 2 and message in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_a_spreadsheets_table_gives_the_same_scores_and_a_wrong_unit_is_told(copy, alone, graph):
+    folder, (nodes, edges) = copy(GRAPHS), graph
+    (event := folder / "Jo's event").mkdir()
+    text = edges.assign(note="long track").rename(columns={"dz": "dz "}).to_csv(lineterminator="\r\n")
+    (event / "edges.csv").write_bytes(f"{text},,,,,,\r\n".encode("utf-8-sig"))
+    nodes.to_csv(event / "nodes.csv")
+    make(folder, "event", f"EVENT={event}", env=alone)
+    assert pd.read_csv(event / "scores.csv").logit.tolist() == edges.logit.tolist()
+    (10 * nodes).to_csv(event / "nodes.csv")
+    told = f"`z` is beyond the core's range in {len(nodes)} of {len(nodes)} rows"
+    assert told in make(folder, "event", f"EVENT={event}", env=alone)

@@ -13,10 +13,10 @@ $(CORES:%=test-%): test-%: build/%/$(SIMULATOR)
 	cd bench/$* && $(call run_$(SIMULATOR),$*)
 
 event: build/$(CORE)/$(SIMULATOR)
-	$(PYTHON) packer.py pack $(CORE) '$(EVENT)' build/$(CORE) --id $(ID)
+	$(PYTHON) packer.py pack $(CORE) "$$EVENT" build/$(CORE) --id $(ID)
 	cd build/$(CORE) && $(call run_$(SIMULATOR),$(CORE)) +record
 	cd build/$(CORE) && $(call run_$(SIMULATOR),$(CORE))
-	$(PYTHON) packer.py unpack $(CORE) '$(EVENT)' build/$(CORE)
+	$(PYTHON) packer.py unpack $(CORE) "$$EVENT" build/$(CORE)
 
 build/%/icarus: bench/%/testbench.v src/%_core.v src/%_blocks.v src/%_lanes.v
 	mkdir -p $(@D)

@@ -12,6 +12,9 @@ into the folder WORDS, a line of hex each. `unpack` reads the output's words the
 import argparse
 import csv
 import json
+import sys
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -160,6 +163,11 @@ def encode(field: dict[str, Any], values: Any) -> np.ndarray:
         return values.astype(np.int64)
     scaled = np.ldexp((values - scale["centre"]) / scale["unit"], scale["fraction"])
     steps = np.floor(scaled + 0.5 * scale["rounds"])
+    if beyond := np.count_nonzero((steps < low) | (steps > high)):
+        message = (
+            f"`{field['name']}` is beyond the core's range in {beyond} of {steps.size} rows. Check its unit"
+        )
+        warnings.warn(message, stacklevel=1)
     limited = steps.clip(low, high) if scale["saturates"] else (steps - low) % (1 << bits) + low
     return limited.astype(np.int64)
 
@@ -174,8 +182,10 @@ class Packer:
         *self.inputs, self.output = cores[core]["streams"]
 
     def pack(self, event: dict[str, Table], event_id: int = 0) -> list[Words]:
-        """Return the words for each input. The rows of a table may come in any order."""
+        """Return each input's words. A node's number is its row; other rows may come in any order."""
         bits = self.inputs[0]["id_bits"]
+        if event_id and not bits:
+            raise ValueError("this core takes no id")
         if not 0 <= event_id < 1 << bits:
             raise ValueError(f"an event's id must be from 0 to {(1 << bits) - 1}")
         words = [own for own, _ in self._placed(event)]
@@ -260,14 +270,26 @@ def _place(stream: Stream, table: Table) -> tuple[Words, np.ndarray]:
     return words._replace(keep=rows >= 0), rows
 
 
-def read_table(path: Path) -> Table:
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            names, *rows = filter(None, csv.reader(file, skipinitialspace=True))
-        numbers = np.array(rows, np.float64).reshape(len(rows), len(names))
-    except ValueError as error:
-        raise ValueError(f"{path} must be a line of names, and rows of as many numbers") from error
-    return dict(zip(names, numbers.T, strict=True))
+def read_table(path: Path, wanted: Sequence[str] = ()) -> Table:
+    """Return the numbers of a CSV file: the columns `wanted`, or else all of them."""
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        rows = {line: row for line, row in enumerate(csv.reader(file, skipinitialspace=True), 1) if any(row)}
+    names = [name.strip() for name in rows.pop(min(rows, default=0), [])]
+    wanted = wanted or names
+    if not wanted or any(names.count(name) != 1 for name in wanted):
+        listed = ", ".join(wanted) or "its columns"
+        raise ValueError(f"the first line of {path.name} must name {listed} once each, with commas between")
+    numbers = np.zeros((len(rows), len(wanted)))
+    for place, (line, row) in enumerate(rows.items()):
+        try:
+            cells = dict(zip(names, row, strict=True))
+            numbers[place] = [float(cells[name]) for name in wanted]
+        except ValueError as error:
+            raise ValueError(
+                f"line {line} of {path.name} must have {len(names)} cells, "
+                f"with numbers such as -1.5 for {', '.join(wanted)}"
+            ) from error
+    return dict(zip(wanted, numbers.T, strict=True))
 
 
 def write_table(path: Path, table: Table) -> None:
@@ -278,7 +300,8 @@ def write_table(path: Path, table: Table) -> None:
 
 def run(job: str, core: str, event: Path, words: Path, event_id: int) -> None:
     packer = Packer(core)
-    tables = {table_name(own): read_table(event / f"{table_name(own)}.csv") for own in packer.inputs}
+    columns = {table_name(own): columns_of(own) for own in packer.inputs}
+    tables = {name: read_table(event / f"{name}.csv", wanted) for name, wanted in columns.items()}
     if job == "pack":
         words.mkdir(parents=True, exist_ok=True)
         for stream, own in zip(packer.inputs, packer.pack(tables, event_id), strict=True):
@@ -298,9 +321,12 @@ def main() -> None:
     parser.add_argument("--id", dest="event_id", type=int, default=0)
     arguments = parser.parse_args()
     try:
-        run(**vars(arguments))
+        with warnings.catch_warnings(record=True) as caught:
+            run(**vars(arguments))
     except (OSError, ValueError) as error:
         parser.exit(2, f"Error: {arguments.event}: {error}.\n")
+    for warning in caught if arguments.job == "pack" else ():
+        print(f"Warning: {arguments.event}: {warning.message}.", file=sys.stderr)
 
 
 if __name__ == "__main__":
