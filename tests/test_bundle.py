@@ -147,6 +147,12 @@ def ports_in(path):
     return {name: (way, int(top or 0) + 1) for way, top, name in found}
 
 
+@pytest.mark.parametrize("prefix", ["FTS_", "my-core", "2x", "a__b", "a\n"])
+def test_a_prefix_that_some_language_would_refuse_is_refused_in_words(prefix):
+    with pytest.raises(InputError, match="a prefix is a small letter"):
+        model_of(TRIPLETS).with_settings({"hardware.interface.prefix": prefix})
+
+
 def test_every_module_has_the_prefix_and_vhdl_has_the_same_ports(written):
     folder = written(GRAPHS)
     verilog = "".join(path.read_text() for path in folder.glob("src/*.v"))

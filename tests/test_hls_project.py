@@ -21,6 +21,7 @@ from support import ROOT, cli
 from torch import nn
 
 from trackfpga import InputError, RunFolder, from_torch, load_config, load_model, write_project
+from trackfpga.config.hardware import Hls
 from trackfpga.core.graphs import Capacity
 from trackfpga.detectors.graph_files.pyg import graphs_of_pyg
 from trackfpga.hardware.hls.link import link
@@ -159,6 +160,12 @@ def test_vivado_hls_may_partition_the_products_of_a_large_layer(tools, tmp_path)
     tools.install("vivado_hls")
     log = subprocess.run(["make", "synth"], cwd=tmp_path, check=True, capture_output=True, text=True).stdout
     assert f"config_array_partition -maximum_size {65 * 65}" in log
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_config_that_extends_the_frozen_keys_has_the_same_style_of_ports(written, tmp_path, style):
+    (tmp_path / "again.yaml").write_text(f"extends: {written / style / 'frozen.yaml'}")
+    assert load_config(tmp_path / "again.yaml").hardware.hls == Hls(**STYLES[style])
 
 
 def test_a_word_that_vitis_cannot_take_is_refused():

@@ -30,8 +30,11 @@ def frozen_of(fixed: FixedProgram, segment: int, *, inner: bool = False) -> Froz
     return Frozen(segment=segment, **fixed.scaling.model_dump(), formats=names)
 
 
-def frozen_yaml(model: Model) -> str:
-    """Return the keys of a config whose models have the ports and the field map of this one."""
+def frozen_yaml(model: Model, **more: object) -> str:
+    """Return the keys of a config whose models have the ports and the field map of this one.
+
+    `more` are further keys under `hardware`, which shape the ports of one back end.
+    """
     hardware = model.design.hardware
     inner = bool(hardware.interface.weights)
     segments = [
@@ -41,7 +44,7 @@ def frozen_yaml(model: Model) -> str:
     sizes = {key: to_jsonable_python(getattr(hardware, key)) for key in SHAPING_KEYS}
     content = {
         "quantization": {"frozen": [own.model_dump(mode="json") for own in segments]},
-        "hardware": {"max_nodes": model.capacity.nodes, "max_edges": model.capacity.edges} | sizes,
+        "hardware": {"max_nodes": model.capacity.nodes, "max_edges": model.capacity.edges} | sizes | more,
     }
     comment = (
         "# With these keys in its config, a retrained model has the same ports and the same fields.json.\n"

@@ -36,4 +36,5 @@ def write(cores: Sequence[GraphCore], folder: Path) -> None:
         name: render(HERE / "README.md.j2", part=name, **values) for name in ("summary", "predict", "details")
     }
     write_bundle(folder, cores, list(map(style.field_map, cores)), **texts)
-    (folder / "frozen.yaml").write_text(frozen_yaml(cores[0].model), encoding="utf-8")
+    directives = cores[0].hardware.hls.model_dump(mode="json", exclude_defaults=True)
+    (folder / "frozen.yaml").write_text(frozen_yaml(cores[0].model, hls=directives), encoding="utf-8")
