@@ -24,6 +24,7 @@ from trackfpga.methods.triplets.rtl.design import NAME, TripletScorer, field_map
 from trackfpga.methods.triplets.vectors import extreme_rows, run_rows, write_rows
 from trackfpga.nn.model import Model
 
+HERE = Path(__file__).parent
 MOST_VECTORS = 30_000
 EXTREME_VECTORS = 2001
 """The last word of the stream is then only partly filled."""
@@ -43,7 +44,9 @@ class TripletCore(Core):
     @classmethod
     def write_rtl(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
         core = cls(model)
-        readme = render(Path(__file__).parent / "rtl/README.md.j2", field_map=core.field_map)
+        readme = render(
+            HERE / "rtl/README.md.j2", field_map=core.field_map, features=render(HERE / "features.md.j2")
+        )
         design = TripletScorer(core.fixed, core.field_map, core.hardware)
         write_cores(folder, [design], core.hardware, {"README.md": readme})
         core.write_vectors(hits, vectors_folder(folder, cls.name))

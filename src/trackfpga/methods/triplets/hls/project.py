@@ -28,6 +28,7 @@ def write(core: Core, folder: Path) -> None:
         write_graph(_model_graph(top, fixed, hardware, "oneAPI"), folder / "oneapi")
     values = {"core": core, "top": top, "fixed": fixed, "field_map": core.field_map}
     values["interval"] = hardware.hls.directives.reuse_factor
+    values["features"] = render(HERE.parent / "features.md.j2")
     texts = {
         name: render(HERE / "README.md.j2", part=name, **values) for name in ("summary", "predict", "details")
     }
