@@ -18,9 +18,9 @@ from trackfpga.workflow import Firmware
 
 PART = "LFE5U-85F-8BG756C"
 DESIGNS = {
-    "velo-triplet": ("velo-triplet", True),
     "panda-thesis": ("panda-thesis", True),
     "trackml-gnn": ("trackml-gnn", True),
+    "velo-triplet": ("velo-triplet", True),
     "panda-thesis, not deep": ("panda-thesis", False),
 }
 """The model and `hardware.deep_pipeline` of each."""

@@ -77,6 +77,7 @@ FIGURES = {
     "flat-mapping": ["scripts/check_flat_mapping.py"],
     "loadable-weights": ["scripts/measure_weights.py tests/stored/format-1/velo-triplet ap_fixed<8,2>"],
     "hls-cycles": ["scripts/count_hls_cycles.py"],
+    "routed": ["scripts/measure_routing.py --out {out}/routed"],
     "parts": ["scripts/list_parts.py"],
     "dipole": [f"scripts/fit_dipole.py {PANDA}"],
     "trigger-check": ["scripts/check_trigger.py"],

@@ -147,16 +147,17 @@ class Fifo(Block):
     """A FIFO at the end of a pipeline that cannot stall.
 
     A word's place is reserved when it enters the pipeline, and written when it comes out.
-    `head` is registered.
+    `head` is registered. So is a `late_room`, which needs one place more to keep the rate.
     """
 
     CYCLES = 2
     """From a word that is written to an empty FIFO to its output."""
 
-    def __init__(self, width: int, depth_bits: int) -> None:
+    def __init__(self, width: int, depth_bits: int, late_room: bool = False) -> None:
         filling = {"room": Out(1), "reserve": In(1), "write": In(1), "written": In(width)}
         super().__init__(filling | {"valid": Out(1), "ready": In(1), "head": Out(width)})
         self.depth_bits = depth_bits
+        self.late_room = late_room
 
     def build(self, m: Module) -> None:
         reserved_to = Signal(self.depth_bits + 1)
@@ -165,7 +166,11 @@ class Fifo(Block):
         head = Signal(len(self.head), name="oldest", reset_less=True)
         found = look_up(m, "ram", read_to[:-1], self.written, self.write, written_to)
         waiting = wire(m, "waiting", read_to != written_to)
-        m.d.comb += [self.room.eq(has_room(reserved_to, read_to)), self.head.eq(head)]
+        if self.late_room:
+            room = registered_room(m, "ring", self.reserve, reserved_to, read_to)
+        else:
+            room = has_room(reserved_to, read_to)
+        m.d.comb += [self.room.eq(room), self.head.eq(head)]
         with m.If(self.reserve):
             m.d.sync += reserved_to.eq(reserved_to + 1)
         with m.If(self.write):

@@ -111,7 +111,7 @@ class Pipeline(wiring.Component):
         return self.cut
 
     def send_scores(
-        self, take: Timed, last: Timed, keep: Timed, logits: list[Timed], depth_bits: int
+        self, take: Timed, last: Timed, keep: Timed, logits: list[Timed], depth_bits: int, deep: bool = False
     ) -> Signal:
         """Put logits out, through a FIFO that has a place for each word taken. Return whether it has room.
 
@@ -125,7 +125,7 @@ class Pipeline(wiring.Component):
         passes = Cat(own & (logit.signal.as_signed() >= cut) for own, logit in zip(kept, logits, strict=True))
         word = Cat(self.at(last, end), passes, kept, *(logit.signal for logit in logits))
         inputs = {"reserve": take.signal, "write": self.at(take, end, reset=True), "ready": axi.tready}
-        fifo = self.add("score_fifo", Fifo(len(word), depth_bits), written=word, **inputs)
+        fifo = self.add("score_fifo", Fifo(len(word), depth_bits, late_room=deep), written=word, **inputs)
         head_keep = Signal(stream.lanes)
         head_logits = Signal(len(word) - 1 - 2 * stream.lanes)
         self.m.d.comb += [

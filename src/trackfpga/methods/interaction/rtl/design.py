@@ -66,7 +66,9 @@ class EdgeScorer(Pipeline):
             for lane, logit in enumerate(self._pick(edges, phases[-1].gives, edges.cycle))
         ]
         edges.needs.append(
-            self.send_scores(edges.take, edges.last, keep, logits, layout.depth_bits["score_fifo"])
+            self.send_scores(
+                edges.take, edges.last, keep, logits, layout.depth_bits["score_fifo"], layout.deep
+            )
         )
         self.m.d.comb += [room.eq(Cat(needs).all()) for room, needs in self._rooms]
 

@@ -146,7 +146,7 @@ class Layout:
         depths[f"node_table{len(self.rounds)}"] = max(largest.nodes, 2 * nodes + to_nodes + 1)
         least = SHALLOWEST_BLOCK_BITS * self.deep
         bits = {name: max(address_bits(depth), least) for name, depth in depths.items()}
-        return bits | {"score_fifo": address_bits(self.to_logit + Fifo.CYCLES)}
+        return bits | {"score_fifo": address_bits(self.to_logit + Fifo.CYCLES + self.deep)}
 
     @property
     def interval(self) -> int:

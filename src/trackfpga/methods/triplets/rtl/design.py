@@ -59,12 +59,13 @@ class TripletScorer(Pipeline):
             for lane, record in enumerate(triplets.records)
         ]
         self.latency = logits[0].cycle + FIFO_CYCLES
-        self.depth_bits = address_bits(self.latency)
+        self.depth_bits = address_bits(self.latency + hardware.is_deep)
         self.packets_in_flight = self.latency
         take = self.wire("take", triplets.tvalid & triplets.tready)
         last = self.wire("last", triplets.tlast)
         keep = self.wire("keep", triplets.keep)
-        self.m.d.comb += triplets.tready.eq(self.send_scores(take, last, keep, logits, self.depth_bits))
+        room = self.send_scores(take, last, keep, logits, self.depth_bits, hardware.is_deep)
+        self.m.d.comb += triplets.tready.eq(room)
 
 
 def stream_rows(
