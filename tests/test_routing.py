@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 from collections import Counter, deque
 from pathlib import Path
@@ -29,10 +30,10 @@ IDCODE = bytes.fromhex("41111043")
 """That of an LFE5U-25F, from Lattice's guide to its configuration."""
 
 
-def command(out, *settings, model=TINY):
+def command(out, *settings):
     settings = (f"hardware.part={SMALLEST}", "hardware.lanes=1", *settings)
     options = [word for setting in settings for word in ("--set", setting)]
-    return "synth", "--model", model, "--tool", "nextpnr", "--out", out, *options
+    return "synth", "--model", TINY, "--tool", "nextpnr", "--out", out, *options
 
 
 @pytest.fixture(scope="module")
@@ -72,10 +73,9 @@ def test_one_wrong_cell_in_the_netlist_is_found(routed, tmp_path):
 def test_what_does_not_fit_is_refused_before_routing(routed, tmp_path, monkeypatch):
     out, _, synth = routed
     monkeypatch.setattr(tools.Tools, "route", None)
-    assert (
-        "by the cost model"
-        in cli(*command(tmp_path, model="trackml-gnn"), "--set", "hardware.lanes=5", status=2).stderr
-    )
+    assert "by the cost model" in cli(*command(tmp_path, "hardware.totals.lut=99"), status=2).stderr
+    mapped = out / "synth-nextpnr/triplets/netlist.json"
+    monkeypatch.setattr(flow, "write_netlist", lambda project, core, folder, dsp: shutil.copy(mapped, folder))
     error = cli(*command(out, f"hardware.totals.ff={synth['ff'] - 1}"), status=2).stderr
     assert f"needs {synth['ff']:,} flip-flops" in error and not (out / "synth.json").exists()
 
