@@ -4,7 +4,6 @@ Each takes some minutes. Of a model with several cores, the largest is routed.
 """
 
 from dataclasses import replace
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +16,11 @@ from trackfpga.hardware.yosys import map_core
 from trackfpga.workflow import Firmware
 
 PART = "LFE5U-85F-8BG756C"
-DESIGNS = {
-    "panda-thesis": ("panda-thesis", True),
-    "trackml-gnn": ("trackml-gnn", True),
-    "velo-triplet": ("velo-triplet", True),
-    "panda-thesis, not deep": ("panda-thesis", False),
-}
-"""The model and `hardware.deep_pipeline` of each."""
+MODELS = ("panda-thesis", "trackml-gnn", "velo-triplet")
 
 
-def measured(name: str, deep: bool, out: Path) -> dict[str, Any]:
-    settings = {"hardware.part": PART, "hardware.lanes": 1, "hardware.deep_pipeline": deep}
+def measured(name: str, out: Path) -> dict[str, Any]:
+    settings = {"hardware.part": PART, "hardware.lanes": 1, "hardware.deep_pipeline": True}
     model = load_model(name).with_settings(settings)
     luts = dict(zip(model.segments, (core["lut"] for core in estimate(model)["cores"]), strict=True))
     largest = max(luts, key=luts.__getitem__)
@@ -63,20 +56,20 @@ def column(own: dict[str, Any]) -> dict[str, str]:
     }
 
 
+def order(found: dict[str, dict[str, Any]], delay: str) -> str:
+    return ", ".join(f"`{name}`" for name in sorted(found, key=lambda name: found[name][delay]))
+
+
 @click.command(help=__doc__)
 @click.option("--out", type=Path, default="runs/routed", show_default=True)
 def main(out: Path) -> None:
-    found = {
-        label: measured(name, deep, out / f"{name}-{'deep' if deep else 'shallow'}")
-        for label, (name, deep) in DESIGNS.items()
-    }
+    found = {name: measured(name, out / name) for name in MODELS}
     columns = [column(own) for own in found.values()]
     rows = [[key.split("|")[0], *(own[key] for own in columns), key.split("|")[1]] for key in columns[0]]
     click.echo(f"{PART}, one lane, nextpnr {next(iter(found.values()))['tool_version']}.\n")
     click.echo(tabulate(rows, ["", *found, "source"], "github", disable_numparse=True))
-    pairs = list(combinations(found.values(), 2))
-    alike = sum((a["delay_ns"] - b["delay_ns"]) * (a["yosys_ns"] - b["yosys_ns"]) > 0 for a, b in pairs)
-    click.echo(f"\nYosys's delay puts {alike} of the {len(pairs)} pairs of designs in their routed order.")
+    routed, by_yosys = (order(found, key) for key in ("delay_ns", "yosys_ns"))
+    click.echo(f"\nFastest first, they route as {routed}. Yosys's delay orders them as {by_yosys}.")
 
 
 if __name__ == "__main__":
