@@ -34,6 +34,7 @@ from trackfpga.workflow.folder import is_complete
 GRAPHS = toy_graphs(4)
 NODES, EDGES = 24, 70
 STYLES = {"stream": {"style": "stream"}, "padded": {"solution": 7}}
+REGISTERS = {"hardware.interface.registers": True}
 STEPS = ["csim_design", "csynth_design", "cosim_design", "export_design", "synth_design"]
 
 
@@ -65,6 +66,8 @@ def written(model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("hls")
     for name, keys in STYLES.items():
         write_project(model.with_settings({"hardware.hls": keys}), "hls", folder / name)
+    ids = REGISTERS | {"hardware.hls.style": "dataflow", "hardware.interface.id_bits": 64}
+    write_project(model.with_settings(ids), "hls", folder / "padded with ids")
     return folder
 
 
@@ -86,7 +89,7 @@ def graphs_of(model):
     return GraphCore(model, 0).fixed, graphs_of_pyg(GRAPHS[:1])
 
 
-@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("style", [*STYLES, "padded with ids"])
 def test_hls4ml_predicts_the_fixed_point_models_logits_from_a_moved_folder(model, written, tmp_path, style):
     linked = link_existing_project(moved(written / style, tmp_path / "my $copy"))
     linked.compile()
@@ -168,6 +171,44 @@ def test_a_config_that_extends_the_frozen_keys_has_the_same_style_of_ports(writt
     assert load_config(tmp_path / "again.yaml").hardware.hls == Hls(**STYLES[style])
 
 
+@pytest.mark.parametrize(
+    ("style", "ports"),
+    [
+        ("stream", "s_nodes s_edges m_scores"),
+        ("padded", "nodes edge_index edges logits"),
+        ("padded with ids", "nodes edge_index edges logits id_in id_out model_id"),
+    ],
+)
+def test_a_core_has_further_ports_only_with_registers(written, style, ports):
+    source = (written / style / "segment0/firmware/my_segment0.cpp").read_text()
+    arguments = re.search(r"void my_segment0\((.*?)\)", source, re.DOTALL)[1]
+    assert re.findall(r"(\w+)(?:\[.*?\])?\s*(?:,|$)", arguments) == ports.split()
+    assert "s_axilite" not in source and ("ap_ctrl_none" in source) == (style == "stream")
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "unmet"),
+    [
+        ("stream", {"id_bits": 8, "dma": True, "registers": True, "weights": "ap_fixed<12,5>"}, ["weights"]),
+        ("dataflow", {"id_bits": 8, "dma": True}, ["dma", "id_bits"]),
+        ("dataflow", {"id_bits": 0}, []),
+        ("velo-triplet", {"id_bits": 8, "dma": True, "registers": True}, ["dma", "registers"]),
+        ("redvid-encreg", {"id_bits": 8, "dma": True, "registers": True}, ["id_bits", "dma", "registers"]),
+    ],
+)
+def test_a_key_of_the_interface_that_a_core_does_not_honour_gets_a_warning(
+    model, tmp_path, caplog, name, keys, unmet
+):
+    own = load_model(name) if "-" in name else model.with_settings({"hardware.hls.style": name})
+    settings = {f"hardware.interface.{key}": value for key, value in keys.items()}
+    settings |= {"hardware.kernel.max_hits": 4} if name == "redvid-encreg" else {}
+    write_project(own.with_settings(settings), "hls", tmp_path)
+    named = [
+        re.fullmatch(r"`hardware.interface.(\w+)` .*\. (Use|Set|Leave) .*", line) for line in caplog.messages
+    ]
+    assert [line[1] for line in named] == unmet
+
+
 def test_a_word_that_vitis_cannot_take_is_refused():
     keys = {"hardware.node_lanes": 64, "hardware.max_edges": 16384}
     core = GraphCore(from_torch(OneLayer(), GRAPHS, bits=18).with_settings(keys), 0)
@@ -176,7 +217,7 @@ def test_a_word_that_vitis_cannot_take_is_refused():
 
 
 def test_a_copy_of_the_bundle_answers_my_event_by_its_readme_alone(model, tmp_path):
-    write_project(model.with_settings({"hardware.interface.dma": True}), "hls", tmp_path / "made")
+    write_project(model.with_settings(REGISTERS | {"hardware.interface.dma": True}), "hls", tmp_path / "made")
     folder = shutil.copytree(tmp_path / "made", tmp_path / "my bundle")
     shutil.rmtree(tmp_path / "made")
     # A Python that has NumPy and nothing else.
@@ -212,12 +253,18 @@ def test_a_copy_of_the_bundle_answers_my_event_by_its_readme_alone(model, tmp_pa
         bits = int(re.search(rf"ap_axiu<(\d+),.*> {stream['name']}_t", header)[1])
         assert bits == stream["payload"]["tdata"] and bits.bit_count() == 1
 
+    top = folder / "segment0/firmware/my_segment0.cpp"
+    placed = re.findall(r"s_axilite port=(\w+) .* offset=(\w+)", top.read_text())
+    assert len(placed) == 4 and all(f"| {address} | `{name}` |" in readme for name, address in placed)
+
     vectors = pd.read_csv(path := folder / "segment0/tb_data/edges.csv")
     vectors.loc[3, "logit"] ^= 1
     vectors.to_csv(path, index=False)
     assert shell("make").returncode and "FAILED" in shell("make").stdout
     (folder / "build/words/s_edges.hex").write_text("12")
     assert "not whole packets" in shell("build/segment0 --words build/words").stdout
+    top.write_text(top.read_text().replace("(threshold, cuts)", f"({cut}, cuts)"))
+    assert "do not follow the register `threshold`" in shell("make CXXFLAGS=-O0").stdout
 
 
 def test_the_shipped_core_takes_a_graph_within_30_cycles_and_cannot_deadlock():
@@ -233,8 +280,8 @@ def test_the_shipped_core_takes_a_graph_within_30_cycles_and_cannot_deadlock():
         replayed(trace._replace(depths={name: min(depth, 20) for name, depth in trace.depths.items()}))
 
 
-def test_the_count_follows_the_pragmas_of_the_generated_loops(model):
-    core = GraphCore(model, 0)
+def test_the_count_follows_the_pragmas_of_the_generated_loops_and_registers_add_no_trip(model):
+    core = GraphCore(model.with_settings(REGISTERS), 0)
     slowed = traced(core, [core.timed_graph], lambda text: text.replace("PIPELINE II=1", "PIPELINE II=2"))
     assert busiest(slowed) == 2 * streaming.interval_cycles(core) > 30
 

@@ -53,7 +53,7 @@ class Interface(Section):
     dma: bool = False
     """Make each stream a power of two wide and move its side band into `tdata`, as a DMA needs."""
     registers: bool = False
-    """Add AXI4-Lite registers to `rtl`: the model's id, the threshold, and counters."""
+    """Add AXI4-Lite: the model's id, the threshold, counters. An `hls` core with arrays gets only ids."""
     weights: WeightType | None = None
     """Keep the weights of `rtl` in registers of this type, such as `ap_fixed<12,5>`, to load at run time."""
 

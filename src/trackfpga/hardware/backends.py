@@ -15,6 +15,7 @@ from trackfpga.hardware import hls
 from trackfpga.hardware.bench import run_bench
 from trackfpga.hardware.bundle.writing import example_event, write_bundle
 from trackfpga.hardware.core import Core, core_kind, cores_of
+from trackfpga.hardware.hls.interface import warn_of_unmet_keys
 from trackfpga.hardware.rtl.project import has_own_bench, read_field_map, vectors_folder, write_files
 from trackfpga.hardware.rtl.simulation import build, build_own_bench
 from trackfpga.nn.model import Model
@@ -54,6 +55,7 @@ def _check_rtl(folder: Path, core: str, simulator: str) -> int:
 
 def _write_hls(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
     core_kind(model.design).write_hls(model, folder, hits)
+    warn_of_unmet_keys(next(iter(cores_of(model).values())))
     if (folder / "packer.py").exists():
         for core in cores_of(model).values():
             write_files(folder, example_event(core, hls.vectors_folder(folder, core.name)))

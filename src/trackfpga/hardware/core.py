@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
-from trackfpga.config import Design, Hardware
+from trackfpga.config import Design, Hardware, Interface
 from trackfpga.core import limits
 from trackfpga.core.errors import InputError
 from trackfpga.core.lazy import resolved
@@ -93,6 +93,11 @@ class Core:
     def vendor_flow(cls, tool: str, hardware: Hardware) -> "Flow | None":
         """Return its own way through a vendor's tool, if the usual one does not do."""
         return None
+
+    def unmet_hls_keys(self) -> dict[str, str]:
+        """Return the keys of `hardware.interface` that its C++ does not honour, with cause and remedy."""
+        unmet = "is ignored by this `hls` core, whose ports are fixed. Leave it unset."
+        return {key: unmet for key in Interface.model_fields if key != "prefix"}
 
     def require_hls_size(self) -> None:
         """Refuse a core on which an HLS tool would take hours to give up."""

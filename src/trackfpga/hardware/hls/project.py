@@ -18,6 +18,7 @@ from trackfpga.hardware.building import cached_program, compile_cpp
 from trackfpga.hardware.bundle import packer
 from trackfpga.hardware.core import Core
 from trackfpga.hardware.hls import link
+from trackfpga.hardware.hls.interface import add_id_ports
 from trackfpga.hardware.rtl.project import field_files, write_files
 from trackfpga.hardware.rtl.streams import FieldMap
 from trackfpga.hardware.vectors import VECTORS_HEADER
@@ -41,12 +42,14 @@ def clock_ns(hardware: Hardware) -> float:
     return hardware.hls.directives.clock_ns or hardware.clock_ns
 
 
-def write_graph(graph: Any, project: Path) -> int:
+def write_graph(graph: Any, project: Path, core: Core) -> int:
     """Have hls4ml write a `ModelGraph`. Return the elements of the largest array that it may partition."""
     graph.config.config |= {"OutputDir": str(project), "Stamp": "trackfpga"}
     with contextlib.redirect_stdout(io.StringIO()):
         graph.write()
     if graph.config.backend.name == "Vivado":
+        if core.hardware.interface.registers:
+            add_id_ports(graph, project, core)
         config = yaml.safe_load((project / link.CONFIG).read_bytes())
         # hls4ml sorts these, and then passes the arrays to the C function in that order.
         inputs = {own.name: config["InputShapes"][own.name] for own in graph.get_input_variables()}

@@ -138,6 +138,9 @@ class GraphCore(Core):
             "timed_graph": {key: cores[0]["timed_graph"][key] for key in ("nodes", "edges")},
         }
 
+    def unmet_hls_keys(self) -> dict[str, str]:
+        return hls_project.style_of(self).unmet_keys(self)
+
     def require_hls_size(self) -> None:
         hls_project.style_of(self).require_size(self)
 

@@ -13,6 +13,7 @@ from trackfpga.hardware import hls
 from trackfpga.hardware.core import Core, require_circuit_size
 from trackfpga.hardware.cost_model import estimated, memory_luts
 from trackfpga.hardware.cycles import STREAMED_ITEMS, initiation_interval, timeline
+from trackfpga.hardware.hls.interface import unmet_by_arrays
 from trackfpga.hardware.rtl.bench import Bench, Streamed, read_vectors
 from trackfpga.hardware.rtl.project import read_field_map, vectors_folder, write_cores
 from trackfpga.hardware.rtl.simulation import build
@@ -57,6 +58,9 @@ class TripletCore(Core):
         require_circuit_size(core.fixed.products)
         hls_project.write(core, folder)
         core.write_vectors(hits, hls.vectors_folder(folder, cls.name))
+
+    def unmet_hls_keys(self) -> dict[str, str]:
+        return unmet_by_arrays(self.hardware.interface, "Use the back end rtl")
 
     def write_vectors(self, hits: pd.DataFrame | None, folder: Path) -> None:
         usual = [] if hits is None else [self.model.graphs(hits)[0].edges[:MOST_VECTORS]]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from trackfpga.core.errors import InputError
 from trackfpga.core.templating import render
 from trackfpga.hardware import hls
+from trackfpga.hardware.hls.interface import unmet_by_arrays
 from trackfpga.hardware.hls.project import WIDEST_PORT, write_core, write_graph
 from trackfpga.hardware.rtl.streams import FieldMap
 from trackfpga.methods.interaction.hls.operations import OPERATORS
@@ -23,7 +24,7 @@ def write(core: GraphCore, folder: Path) -> None:
     from trackfpga.methods.interaction.hls.network import Layers, model_graph  # hls4ml is slow to import
 
     calls = Layers(core)
-    largest_array = write_graph(model_graph(core, calls), folder / core.name)
+    largest_array = write_graph(model_graph(core, calls), folder / core.name, core)
     values = {
         "forms": sorted({layer["form"] for layer in calls.layers}),
         "depths": sorted({len(chain) for chain in core.fixed.program.chains if chain[0].kind == "dense"}),
@@ -33,14 +34,23 @@ def write(core: GraphCore, folder: Path) -> None:
     for name in ("nnet_graph.h", "nnet_mlp.h"):
         (folder / core.name / "firmware/nnet_utils" / name).write_text(render(HERE / f"{name}.j2", **values))
     bench = render(
-        HERE / "padded_bench.cpp.j2", top=hls.top_name(core), fixed=core.fixed, capacity=core.capacity
+        HERE / "padded_bench.cpp.j2",
+        top=hls.top_name(core),
+        fixed=core.fixed,
+        capacity=core.capacity,
+        has_ids=core.hardware.interface.registers,
     )
     write_core(folder, core, bench, field_map(core), largest_array)
 
 
 def field_map(core: GraphCore) -> FieldMap:
-    """Its ports are arrays, which the bench fills from these words. It has no id and no overflow flag."""
+    """Its ports are arrays, which the bench fills from these words."""
     return core.field_map
+
+
+def unmet_keys(core: GraphCore) -> dict[str, str]:
+    remedy = "Use the back end rtl, or `hardware.hls.style=stream` with no solution"
+    return unmet_by_arrays(core.hardware.interface, remedy)
 
 
 def interval_cycles(core: GraphCore) -> int:

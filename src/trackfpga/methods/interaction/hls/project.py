@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from trackfpga.core.templating import render
 from trackfpga.hardware import hls
+from trackfpga.hardware.hls.interface import describe_id_ports
 from trackfpga.hardware.hls.project import write_bundle
 from trackfpga.methods.interaction.freezing import frozen_yaml
 from trackfpga.methods.interaction.hls import padded
@@ -22,7 +23,7 @@ HERE = Path(__file__).parent
 
 
 def style_of(core: GraphCore) -> ModuleType:
-    """Both have `write`, `field_map`, `interval_cycles` and `require_size`."""
+    """Both have `write`, `field_map`, `unmet_keys`, `interval_cycles` and `require_size`."""
     return streaming if core.hardware.hls.directives.style == "stream" else padded
 
 
@@ -32,6 +33,7 @@ def write(cores: Sequence[GraphCore], folder: Path) -> None:
         style.write(core, folder)
     values = {"cores": cores, "style": style, "streams": style is streaming, "top_name": hls.top_name}
     values |= {"units": units_of(cores[0].model.design), "layers": layers_of(cores[0].model.design)}
+    values["id_ports"] = describe_id_ports(cores[0].hardware.interface)
     texts = {
         name: render(HERE / "README.md.j2", part=name, **values) for name in ("summary", "predict", "details")
     }

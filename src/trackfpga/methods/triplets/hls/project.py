@@ -9,6 +9,7 @@ from trackfpga.config import Hardware
 from trackfpga.core.templating import render
 from trackfpga.hardware import hls
 from trackfpga.hardware.core import Core
+from trackfpga.hardware.hls.interface import describe_id_ports
 from trackfpga.hardware.hls.project import write_bundle, write_core, write_graph
 from trackfpga.hardware.hls.types import accumulator
 from trackfpga.methods.triplets.fixed import FixedTrackNN
@@ -21,14 +22,21 @@ def write(core: Core, folder: Path) -> None:
     fixed = core.model.fixed(FixedTrackNN)
     hardware = core.hardware
     top = hls.top_name(core)
-    largest_array = write_graph(_model_graph(top, fixed, hardware, "Vivado"), folder / core.name)
-    bench = render(HERE / "bench.cpp.j2", top=top, inputs=fixed.layers[0][1], logit=fixed.logit)
+    largest_array = write_graph(_model_graph(top, fixed, hardware, "Vivado"), folder / core.name, core)
+    bench = render(
+        HERE / "bench.cpp.j2",
+        top=top,
+        inputs=fixed.layers[0][1],
+        logit=fixed.logit,
+        has_ids=hardware.interface.registers,
+    )
     write_core(folder, core, bench, core.field_map, largest_array)
     if hardware.hls.oneapi:
-        write_graph(_model_graph(top, fixed, hardware, "oneAPI"), folder / "oneapi")
+        write_graph(_model_graph(top, fixed, hardware, "oneAPI"), folder / "oneapi", core)
     values = {"core": core, "top": top, "fixed": fixed, "field_map": core.field_map}
     values["interval"] = hardware.hls.directives.reuse_factor
     values["features"] = render(HERE.parent / "features.md.j2")
+    values["id_ports"] = describe_id_ports(hardware.interface)
     texts = {
         name: render(HERE / "README.md.j2", part=name, **values) for name in ("summary", "predict", "details")
     }

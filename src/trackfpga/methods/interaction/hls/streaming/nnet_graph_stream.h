@@ -273,10 +273,12 @@ Sort:
     }
 }
 
-// Puts a graph's logits on their port, with its id.
-template <class CONFIG_T, class row_T, class tag_T, class port_T>
-void write_scores(hls::stream<row_T> scores[CONFIG_T::edge_lanes], hls::stream<tag_T> &tags, hls::stream<port_T> &port) {
+// Puts a graph's logits on their port, with its id. Returns its overflow flag.
+template <class CONFIG_T, class row_T, class tag_T, class port_T, class cut_T>
+bool put_scores(hls::stream<row_T> scores[CONFIG_T::edge_lanes], hls::stream<tag_T> &tags, hls::stream<port_T> &port, cut_T cut) {
+    #pragma HLS INLINE
     const tag_T tag = tags.read();
+    bool overflow = false;
 Edges:
     for (unsigned word = 0; word < CONFIG_T::edge_words; word++) {
         #pragma HLS PIPELINE II=1
@@ -284,9 +286,37 @@ Edges:
         #pragma HLS ARRAY_PARTITION variable=edges complete
         for (unsigned lane = 0; lane < CONFIG_T::edge_lanes; lane++) edges[lane] = scores[lane].read();
         const bool last = edges[0].last;
-        port.write(CONFIG_T::word(edges, tag.id, last && (tag.overflow || edges[0].overflow)));
+        overflow = last && (tag.overflow || edges[0].overflow);
+        port.write(CONFIG_T::word(edges, tag.id, overflow, cut));
         if (last) break;
     }
+    return overflow;
+}
+
+// The last process of a core without registers.
+template <class CONFIG_T, class row_T, class tag_T, class port_T>
+void write_scores(hls::stream<row_T> scores[CONFIG_T::edge_lanes], hls::stream<tag_T> &tags, hls::stream<port_T> &port) {
+    put_scores<CONFIG_T>(scores, tags, port, CONFIG_T::logit_cut);
+}
+
+// The threshold travels beside its graph, since only a process at the start of the region should read an argument.
+template <class cut_T>
+void read_threshold(cut_T threshold, hls::stream<cut_T> &cuts) {
+    cuts.write(threshold);
+}
+
+// The last process of a core with registers.
+template <class CONFIG_T, class row_T, class tag_T, class port_T, class cut_T>
+void write_scores_and_count(hls::stream<row_T> scores[CONFIG_T::edge_lanes], hls::stream<tag_T> &tags, hls::stream<cut_T> &cuts,
+                            hls::stream<port_T> &port, ap_uint<32> &model_id, ap_uint<32> &events_out, ap_uint<32> &overflows) {
+    static ap_uint<32> answered = 0, flagged = 0;
+    #pragma HLS RESET variable=answered
+    #pragma HLS RESET variable=flagged
+    if (put_scores<CONFIG_T>(scores, tags, port, cuts.read())) flagged++;
+    answered++;
+    model_id = CONFIG_T::model_id;
+    events_out = answered;
+    overflows = flagged;
 }
 
 }  // namespace nnet

@@ -11,6 +11,7 @@ from trackfpga.core.errors import InputError
 from trackfpga.core.templating import render
 from trackfpga.hardware import hls
 from trackfpga.hardware.bundle.packer import SO_FAR
+from trackfpga.hardware.hls.interface import CONSTANT_WEIGHTS
 from trackfpga.hardware.hls.project import WIDEST_WORD, write_core, write_link_files
 from trackfpga.hardware.hls.types import accumulator
 from trackfpga.hardware.rtl.project import write_files
@@ -26,6 +27,32 @@ if TYPE_CHECKING:
     from trackfpga.methods.interaction.core import GraphCore
 
 HERE = Path(__file__).parent
+
+
+class Register(NamedTuple):
+    """An argument of the top function that lies on AXI4-Lite."""
+
+    name: str
+    address: int
+    meaning: str
+    writable: bool = False
+
+    @property
+    def type(self) -> str:
+        return "threshold_t" if self.writable else "reading_t"
+
+    @property
+    def argument(self) -> str:
+        return f"{self.type} {'' if self.writable else '&'}{self.name}"
+
+
+REGISTERS = (
+    Register("model_id", 0x10, "a checksum of the fixed-point model"),
+    Register("threshold", 0x18, "least logit that passes, signed", writable=True),
+    Register("events_out", 0x20, "events that have been answered"),
+    Register("overflows", 0x28, "those of them with the overflow flag"),
+)
+"""The tools keep the first four words, and the one after each argument, for their handshakes."""
 
 
 class Place(NamedTuple):
@@ -76,6 +103,10 @@ def field_map(core: GraphCore) -> FieldMap:
     return core.field_map.outside(core.hardware.interface)
 
 
+def unmet_keys(core: GraphCore) -> dict[str, str]:
+    return {"weights": CONSTANT_WEIGHTS}
+
+
 def ports_of(core: GraphCore, chain: Chain) -> list[Port]:
     *inputs, output = field_map(core).streams
     ports = []
@@ -92,6 +123,8 @@ def write(core: GraphCore, folder: Path) -> None:
     fixed = core.fixed
     top = hls.top_name(core)
     ports = ports_of(core, chain)
+    registers = REGISTERS if core.hardware.interface.registers else ()
+    streams = [f"hls::stream<{port.name}_t> &{port.name}" for port in ports]
 
     def results(stage: Stage) -> dict[Member, str]:
         return {
@@ -106,6 +139,9 @@ def write(core: GraphCore, folder: Path) -> None:
         "layout": layout,
         "chain": chain,
         "ports": ports,
+        "registers": registers,
+        "arguments": streams + [own.argument for own in registers],
+        "constants": core.field_map.constants,
         "widest_port": max(port.widths["data"] for port in ports),
         "operations": {
             own.name: _settings(fixed, own, layout.capacity.edges) for own in fixed.program.operations
