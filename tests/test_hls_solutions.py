@@ -72,8 +72,9 @@ def test_the_nine_differ_but_only_in_what_the_compiler_ignores(projects):
 
 
 def test_a_solution_equals_the_integer_model(small_model, hits, tmp_path):
-    """test_hls_project.py compiles a solution of the other style."""
-    write_project(solution(small_model, 8), "hls", tmp_path, hits)
+    """test_hls_project.py compiles a solution of the other style. With ids, the bench checks those too."""
+    with_ids = solution(small_model, 8).with_settings({"hardware.interface.registers": True})
+    write_project(with_ids, "hls", tmp_path, hits)
     assert verify(tmp_path)["compared"] >= 6 * 20
 
 
