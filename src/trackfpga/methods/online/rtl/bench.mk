@@ -7,7 +7,7 @@ test: $(PROGRAM)
 	$(PYTHON) player.py test $(PROGRAM)
 
 event: $(PROGRAM)
-	$(PYTHON) player.py event $(PROGRAM) '$(EVENT)'
+	$(PYTHON) player.py event $(PROGRAM) "$$EVENT"
 
 # The C++ is compiled as two files, since each would else spend seconds on the same headers.
 $(PROGRAM): bench/lanes.vlt src/online_blocks.v src/online_lanes.v src/online_core.v bench/bench.cpp
