@@ -52,7 +52,12 @@ TINY = {
 def shrunk(config):
     """Return a config that trains in a second or so, and whose scan has two points."""
     points = {"scan.keys": {key: values[:2] for key, values in config.scan.keys.items()}}
-    return override(config, SHORT | TINY[config.method] | points)
+    tiny = {
+        key: value
+        for key, value in TINY[config.method].items()
+        if not (key in UNITS and config.network.module)
+    }
+    return override(config, SHORT | tiny | points)
 
 
 def store(folder):
