@@ -175,8 +175,10 @@ def _window(
         drift = (read(hits, times, address) - start).wrapped(WINDOW_TIME_BITS)
         busy = fits(drift, 7, signed=True) & table(drift[3:6], np.arange(-64, 0, 8) >= -BUSY_CYCLES)
         without = select(busy, BUSY, SILENT)
-        code = select(fits(drift, 6), read(bus, region("radius_code"), drift[:6]), without)
-        codes.append(held(code))
+        codes.append(select(fits(drift, 6), read(bus, region("radius_code"), drift[:6]), without))
+    # Mapping moves a register that feeds only a table behind that, which leaves time for one multiplexer.
+    if tubes == 4:
+        codes = [held(code) for code in codes]
     codes = [held(code) for code in rotated(codes, first_bank)]
     words = []
     for plane in (0, 1):
