@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install pynq quickstart test test-sycl lint docs
+.PHONY: install pynq quickstart test test-slow test-sycl lint docs
 
 install: .venv/installed
 
@@ -22,9 +22,14 @@ quickstart: install
 	$(BIN)/trackfpga run configs/quickstart.yaml
 
 # Each test file stays on one worker, so that its compiled benches and trained runs are made once.
+PYTEST = OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= XDG_CACHE_HOME="$(CURDIR)/.test_cache" \
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
+
 test: install
-	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= XDG_CACHE_HOME="$(CURDIR)/.test_cache" \
-		$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
+	$(PYTEST)
+
+test-slow: install
+	$(PYTEST) -m slow
 
 # DPC++ is 3 GB, so it has a target of its own. An icpx on PATH is used if there is one.
 test-sycl: install

@@ -13,7 +13,7 @@ from trackfpga.config import methods
 from trackfpga.detectors import registry
 
 SLOWEST = (
-    "manual firmware studies trigger deep_firmware notebooks faults vendor commands streaming own_network"
+    "online manual firmware traced_firmware trigger vendor commands routing tracks velo_firmware hls_project"
 )
 
 

@@ -72,6 +72,7 @@ def test_a_deep_network_keeps_its_auc_in_integers(hits):
     )
 
 
+@pytest.mark.slow
 def test_training_in_integers_saves_luts_at_equal_auc_and_the_verilog_stays_exact(hits, tmp_path):
     model = load_model("panda-thesis").with_settings({"hardware.lanes": 1})
     model = with_integers(model, 1, model.segments[1].integers)

@@ -81,6 +81,7 @@ def test_the_network_follows_its_equations_through_encoders_and_rounds(hits):
     torch.testing.assert_close(net(v, torch.tensor(pairs).T, e), expected)
 
 
+@pytest.mark.slow
 def test_several_rounds_stay_exact_and_the_cost_model_knows_their_cycles(hits, tmp_path):
     shape = SLIDES.model_copy(update={"rounds": 2, "both_ways": True})
     model = untrained(shape, hits, Quantization(precision="ap_fixed<9,4>")).with_settings(SMALL_CORE)

@@ -93,6 +93,7 @@ def disk_with_room_for(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
 
 
+@pytest.mark.slow
 def test_a_run_killed_in_every_stage_ends_with_the_same_model_and_verilog(config, undisturbed, tmp_path):
     subprocess.run([sys.executable, "-c", KILLER, config, tmp_path, *STAGES], cwd=ROOT / "tests", check=True)
     log = cli("run", config, "--out", tmp_path).stderr
@@ -162,7 +163,7 @@ def test_a_damaged_file_is_made_again(config, run, undisturbed, file):
 @pytest.mark.parametrize("part", ["weight", "design"])
 def test_a_model_with_one_changed_number_is_not_used(run, part):
     stored = json.loads((run / "model/model.json").read_text())
-    stored["segments"]["1"]["fixed"]["blocks"]["edge_block"][0]["biases"][0] += part == "weight"
+    stored["segments"]["1"]["fixed"]["layers"]["edge_block.0"]["biases"][0] += part == "weight"
     stored["design"]["graphs"]["max_slope"] += part == "design"
     (run / "model/model.json").write_text(json.dumps(stored))
     assert "is damaged" in cli("info", run / "model", status=2).stderr

@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 from support import ROOT, cli
 
 from trackfpga import load_config
+from trackfpga.methods.triplets.rtl.design import network_lane
 from trackfpga.workflow import folder
 
 STARTERS = sorted(path.stem for path in ROOT.glob("configs/*.yaml"))
@@ -109,6 +110,7 @@ def test_without_alkaid_only_rtl_is_missing(tmp_path, monkeypatch):
         "simulation.events=20",
     )
     command = "convert", "--model", ROOT / "tests/stored/format-1/velo-triplet", "--backend", "rtl"
+    network_lane.cache_clear()
     assert "pip install 'alkaid" in cli(*command, "--out", tmp_path / "rtl", status=3).stderr
 
 

@@ -37,6 +37,7 @@ from trackfpga.workflow.studies import budget
 pytestmark = pytest.mark.usefixtures("quick_figures")
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?:`((?:\w+/)?\w+\.\w+)`:\n\n)?```(sh|python|yaml|verilog|csv)\n(.*?)```", re.DOTALL)
+SLOW = ("firmware", "studies", "thesis", "trigger", "trackml", "routing", "transformers", "velo")
 TRAINED = ("panda-thesis", "panda-trigger")
 """Their pages train them again and get the same firmware, which is then compiled only once."""
 
@@ -127,7 +128,12 @@ def run_line(words, folder):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.stem
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] * (page.stem in SLOW))
+        for page in PAGES
+        if BLOCK.search(page.read_text("utf-8"))
+    ],
 )
 def test_the_page_runs(page, small_world, tmp_path):
     for file, language, text in BLOCK.findall(page.read_text("utf-8")):

@@ -194,6 +194,7 @@ def test_both_formats_give_their_known_counts_and_edges_keep_their_features(shar
     np.testing.assert_allclose(graphs.edges[:, [0, 2]], (receiver - sender)[:, [0, 2]], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_elabds_weights_give_their_auc_and_firmware_that_agrees_in_every_bit(shared, tmp_path):
     folder = shared / "data/trackml/elabd"
     keys = {"data.train": folder, "data.evaluate": folder, "hardware.lanes": 1}

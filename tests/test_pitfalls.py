@@ -99,6 +99,7 @@ pickle.loads(bytes.fromhex(sys.argv[2]))
     assert done.stdout.strip() == "5" and "a pickle was loaded" in done.stderr
 
 
+@pytest.mark.slow
 def test_fifty_files_take_about_the_memory_of_five(tmp_path, monkeypatch, request):
     monkeypatch.setattr(streaming, "HITS_PER_CHUNK", 4000)
     digi = next(

@@ -119,6 +119,7 @@ class BothEnds(nn.Module):
         return self.score(torch.cat([sums[senders], most[receivers], sent], 1))
 
 
+@pytest.mark.slow
 def test_a_deep_cores_netlist_is_exact_and_the_cost_model_knows_its_cycles(tmp_path, monkeypatch):
     monkeypatch.setattr(layout, "SHALLOWEST_BLOCK_BITS", 0)  # so that the vectors fill its memories
     torch.manual_seed(0)

@@ -54,6 +54,7 @@ def test_a_scan_shares_stages_survives_a_bad_point_and_equals_a_plain_run(tmp_pa
     assert table.purity[1] == pytest.approx(plain["purity"]) != table.purity[0]
 
 
+@pytest.mark.slow
 def test_a_killed_scan_resumes_with_no_point_lost_or_repeated(tmp_path):
     arguments = command("scan", tmp_path, "scan.keys={network.width: [2, 3, 4, 5]}")
     before = killed_after(arguments, r"point (\d) .*: done", 2)
@@ -79,6 +80,7 @@ def test_a_bad_study_is_refused(tmp_path, name, change, message):
     assert message in cli(*command(name, tmp_path, change), status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_killed_study_with_parallel_workers_resumes_and_train_takes_its_trial(tmp_path):
     keys = """tune.keys={network.width: {low: 2, high: 8}, training.batch_size: {choices: [8, 16]},
         training.decay: {low: 0.5, high: 1}}"""
@@ -113,6 +115,7 @@ def test_a_trial_is_pruned_only_against_better_rivals(tmp_path):
     assert run_trial(config, tmp_path, [good, bad, bad]).objectives[0] > 0.8
 
 
+@pytest.mark.slow
 def test_a_fit_keeps_its_budget_and_the_cost_model_agrees_with_the_tools(small_model, tmp_path):
     small_model.save(tmp_path / "model")
     cli(

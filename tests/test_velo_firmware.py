@@ -50,6 +50,7 @@ def test_the_network_equals_its_integer_model_and_a_flipped_bit_fails(folder, tm
     assert "row 5 gives" in cli("verify", tmp_path, status=1).stderr
 
 
+@pytest.mark.slow
 def test_a_run_takes_a_word_each_cycle_and_reports_the_papers_plots(folder, program):
     options = [part for setting in SMALL for part in ("--set", setting)]
     printed = cli(
