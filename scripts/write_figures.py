@@ -1,4 +1,4 @@
-"""Measure the published figures again, and write them into the docs. All of them take about two hours.
+"""Measure the published figures again, and write them into the docs. All of them take several hours.
 
 A figure stands between `<!-- figure: NAME -->` and `<!-- end -->`. With no NAME, every one is measured.
 docs/results.md says what --data must hold.
