@@ -94,4 +94,4 @@ def evaluated_part(hits: pd.DataFrame) -> pd.DataFrame:
     """Of a training mix from `simulation.rates`, only the framed events. Its bursts make up no one stream."""
     if not {"iso", "time"} <= set(hits):
         return hits
-    return hits[hits.iso.notna()].reset_index(drop=True).astype({"layer_id": int})
+    return hits[hits.iso.notna()].reset_index(drop=True)

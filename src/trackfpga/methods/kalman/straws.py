@@ -79,10 +79,8 @@ class Straws:
 
 def placed(hits: pd.DataFrame) -> pd.DataFrame:
     """Give a stream's hits the columns of framed ones, with NaN for `iso`."""
-    if "time" not in hits:
+    if "time" not in hits or ("iso" in hits and not hits.iso.hasnans):
         return hits
-    if "iso" in hits and not hits.iso.hasnans:  # the events of a mix, whose bursts made the column a float
-        return hits.astype({"layer_id": np.int64})
     tube = hits.tube_id.to_numpy() - 1
     places = {name: geometry.tubes()[name].to_numpy()[tube] for name in ("layer_id", "x", "y", "z")}
     return hits.assign(**places, iso=hits.get("iso", np.nan))

@@ -5,6 +5,7 @@ import pandas as pd
 
 from trackfpga.config import Conditions, Simulation
 from trackfpga.detectors.panda.conditions import SIMULATED_SETTING, setup_of
+from trackfpga.detectors.panda.geometry import tubes
 from trackfpga.detectors.panda.simulator.events import simulate_hits
 from trackfpga.detectors.panda.simulator.stream import overlay, simulate_stream
 from trackfpga.detectors.panda.stream import in_bursts
@@ -32,6 +33,7 @@ def simulate_sample(settings: Simulation, seed: int, conditions: Conditions) -> 
         if rate := settings.rates[place]:
             events = range(own.event_id.min(), own.event_id.max() + 1)
             own = in_bursts(pd.concat(overlay([(events, own)], rate, settings.noise_rate, setup, rng)))
+            own["layer_id"] = tubes().layer_id.to_numpy()[own.tube_id - 1]  # gaps would make it a float
             own["tot"] = own.tot.mask(own.event_id % WITHOUT_TOT == WITHOUT_TOT - 1)
             own = own.assign(**{SIMULATED_SETTING: momentum}) if settings.beam_momenta else own
         parts.append(own.assign(event_id=own.event_id - own.event_id.min() + next_id))
