@@ -1,6 +1,5 @@
 """What a report is made from, and its pieces."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from matplotlib.figure import Figure
 
 from trackfpga.config import Config
 from trackfpga.nn.model import Model
+from trackfpga.report.quantities import known
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,9 @@ class Row(NamedTuple):
     source: str
 
 
-def known(value: float | None) -> bool:
-    return value is not None and not math.isnan(value)
+def row(figure: str, ours: str, source: str = "", *, baseline: str = "", target: str = "") -> Row:
+    """Return the row of one quantity. `ours` is text from `quantities`, and `target` a `Results.verdict`."""
+    return Row(figure, baseline, ours, target, source)
 
 
 def listed(values: Sequence[float | None], spec: str) -> str:
