@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 
+from trackfpga.core.uncertainties import auc_error, share_error
+
 UNKNOWN = "n/a"
 
 
@@ -11,7 +13,9 @@ def known(value: float | None) -> bool:
 
 
 def number(value: float | None, spec: str = ",", unit: str = "") -> str:
-    """>>> number(13202), number(2.914, ".2f", "ns"), number(None)
+    """Show a figure that has no uncertainty.
+
+    >>> number(13202), number(2.914, ".2f", "ns"), number(None)
     ('13,202', '2.91 ns', 'n/a')
     """
     return f"{value:{spec}} {unit}".strip() if known(value) else UNKNOWN
@@ -29,38 +33,24 @@ def with_error(value: float | None, error: float | None, unit: str = "") -> str:
     return f"{value:z,.{places}f} ± {error:,.{places}f} {unit}".strip()
 
 
-def share_error(value: float, of: float) -> float:
-    """Half of Wilson's interval, which is not zero where all or none pass."""
-    return math.sqrt(of * value * (1 - value) + 0.25) / (of + 1)
-
-
 def share(value: float | None, of: float | None) -> str:
     """Show the share `value` of so many particles, tracks or hits.
 
     >>> share(0.976, 5000), share(1.0, 400)
     ('0.976 ± 0.002', '1.0000 ± 0.0012')
     """
-    return with_error(value, share_error(value, of) if value is not None and of else None)
-
-
-def auc_error(area: float, true: int, false: int) -> float:
-    """Hanley and McNeil's, for so many true and false edges."""
-    among_true = area / (2 - area) - area**2
-    among_false = 2 * area**2 / (1 + area) - area**2
-    variance = area * (1 - area) + (true - 1) * among_true + (false - 1) * among_false
-    return math.sqrt(max(variance, 0) / (true * false))
+    return with_error(value, share_error(value, of))
 
 
 def auc(edges: Mapping[str, float]) -> str:
     """Show the AUC of what `edge_figures` gave."""
-    if not known(edges["auc"]):
-        return UNKNOWN
-    true, false = (int(edges[f"{kind}_passed"] + edges[f"{kind}_rejected"]) for kind in ("true", "false"))
-    return with_error(edges["auc"], auc_error(edges["auc"], true, false))
+    return with_error(edges["auc"], auc_error(edges))
 
 
 def cycles(count: float | None, clock_ns: float) -> str:
-    """>>> cycles(76, 4.0), cycles(1, 4.0), cycles(8.5, 5.0)
+    """Show a time on the chip, for a clock of that period.
+
+    >>> cycles(76, 4.0), cycles(1, 4.0), cycles(8.5, 5.0)
     ('76 cycles (304 ns)', '1 cycle (4 ns)', '8.5 cycles (42.5 ns)')
     """
     if count is None:
