@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from support import ROOT, cli
 
 from trackfpga import load_config
-from trackfpga.methods.triplets.rtl.design import network_lane
+from trackfpga.hardware.scorer.rtl import network_lane
 from trackfpga.workflow import folder
 
 STARTERS = sorted(path.stem for path in ROOT.glob("configs/*.yaml"))

@@ -19,7 +19,7 @@ from trackfpga.detectors.velo.geometry import NOT_SOUGHT
 from trackfpga.methods.majority import velo_figures
 from trackfpga.methods.method import Method, Output, backends_of, score_graphs
 from trackfpga.methods.triplets import sycl
-from trackfpga.methods.triplets.core import simulated_network
+from trackfpga.methods.triplets.core import TripletCore
 from trackfpga.methods.triplets.fixed import FixedTrackNN
 from trackfpga.methods.triplets.graphs import Planes, build_triplets, search_triplets
 from trackfpga.methods.triplets.network import Layers, TrackNN
@@ -135,7 +135,7 @@ def _network(model: Model, backend: str) -> Callable[[np.ndarray], np.ndarray]:
     if backend == "torch":
         return lambda features: expit(model.segments[0].network.logits_of(features).astype(np.float64))
     fixed = model.fixed(FixedTrackNN)
-    logits = fixed.logits_of if backend == "fixed" else simulated_network(model, backend)
+    logits = fixed.logits_of if backend == "fixed" else TripletCore(model).simulated_network(backend)
     return lambda features: fixed.to_scores(logits(features))
 
 

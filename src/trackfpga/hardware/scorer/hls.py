@@ -1,31 +1,34 @@
-"""TrackNN in hls4ml's own dense layers. The core is one lane: it takes a triplet each cycle."""
+"""The perceptron in hls4ml's own dense layers. The core is one lane: it takes a row each cycle."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from trackfpga.config import Hardware
 from trackfpga.core.templating import render
 from trackfpga.hardware import hls
-from trackfpga.hardware.core import Core
 from trackfpga.hardware.hls.interface import describe_id_ports
 from trackfpga.hardware.hls.project import write_bundle, write_core, write_graph
 from trackfpga.hardware.hls.types import accumulator
-from trackfpga.methods.triplets.fixed import FixedTrackNN
 from trackfpga.nn.formats import Format
+from trackfpga.nn.perceptron.fixed import FixedPerceptron
+
+if TYPE_CHECKING:
+    from trackfpga.hardware.scorer.core import ScorerCore
 
 HERE = Path(__file__).parent
 
 
-def write(core: Core, folder: Path) -> None:
-    fixed = core.model.fixed(FixedTrackNN)
+def write(core: "ScorerCore", folder: Path) -> None:
+    fixed = core.fixed
     hardware = core.hardware
     top = hls.top_name(core)
     largest_array = write_graph(_model_graph(top, fixed, hardware, "Vivado"), folder / core.name, core)
     bench = render(
         HERE / "bench.cpp.j2",
         top=top,
+        stream=core.field_map.streams[0].name,
         inputs=fixed.layers[0][1],
         logit=fixed.logit,
         has_ids=hardware.interface.registers,
@@ -35,15 +38,15 @@ def write(core: Core, folder: Path) -> None:
         write_graph(_model_graph(top, fixed, hardware, "oneAPI"), folder / "oneapi", core)
     values = {"core": core, "top": top, "fixed": fixed, "field_map": core.field_map}
     values["interval"] = hardware.hls.directives.reuse_factor
-    values["features"] = render(HERE.parent / "features.md.j2")
+    values["features"] = render(core.features_page)
     values["id_ports"] = describe_id_ports(hardware.interface)
     texts = {
-        name: render(HERE / "README.md.j2", part=name, **values) for name in ("summary", "predict", "details")
+        name: render(HERE / "hls.md.j2", part=name, **values) for name in ("summary", "predict", "details")
     }
     write_bundle(folder, [core], [core.field_map], **texts)
 
 
-def _model_graph(name: str, fixed: FixedTrackNN, hardware: Hardware, backend: str) -> Any:
+def _model_graph(name: str, fixed: FixedPerceptron, hardware: Hardware, backend: str) -> Any:
     import hls4ml  # slow to import
 
     directives = hardware.hls.directives

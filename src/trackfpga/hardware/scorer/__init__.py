@@ -1,0 +1,1 @@
+"""The core of a `FixedPerceptron`: rows of features in, a logit for each out."""

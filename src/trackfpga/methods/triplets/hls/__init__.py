@@ -1,1 +1,0 @@
-"""TrackNN in hls4ml."""

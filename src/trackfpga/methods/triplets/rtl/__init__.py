@@ -1,1 +1,0 @@
-"""TrackNN in Verilog."""
