@@ -9,6 +9,7 @@ import pandas as pd
 
 from trackfpga.config import Config, Design
 from trackfpga.core.errors import InputError
+from trackfpga.core.fitting import fit_helices, fit_lines
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.table_reading import column_names, read_numbers
 from trackfpga.core.table_writing import write_table
@@ -72,6 +73,12 @@ class Detector(GraphBuilder):
     """Whether `simulate` is too simple to train a model for real events."""
     file_kind = "table"
     """What `info` calls the files that it `owns`."""
+    field = 0.0
+    """The magnetic field along z, T. With one, `fit` gives helices, and with none, lines."""
+    length_unit = "mm"
+    """That of `positions`: `um`, `mm`, `cm` or `m`. Only momenta depend on it."""
+    has_fit = True
+    """Whether `fit` suits its tracks."""
 
     def complete(self, hits: pd.DataFrame, require: Require) -> pd.DataFrame:
         """Check a table's hits against the geometry, with `require(good_rows, column, complaint)`."""
@@ -84,6 +91,36 @@ class Detector(GraphBuilder):
     def views(self, hits: pd.DataFrame) -> list[dict[str, np.ndarray]]:
         """Return the event displays: for each, the labels and values of its two axes."""
         return []
+
+    def positions(self, hits: pd.DataFrame) -> dict[str, np.ndarray]:
+        """Return the hits' `z`, and their `x`, `y` or both.
+
+        Each is the column of that name, or else the axis of a view. Failing both, the first of `integers`,
+        such as a plane's number, stands for z.
+        """
+        numbered = [name for name in (*self.integers, *self.whole) if name in hits]
+        layers = {"z": hits[numbered[0]]} if numbered else {}
+        axes = {label.partition(" ")[0]: own for view in self.views(hits) for label, own in view.items()}
+        known = layers | axes | dict(hits.items())
+        return {name: np.asarray(known[name], np.float64) for name in "xyz" if name in known}
+
+    def fit(self, hits: pd.DataFrame, design: Design) -> pd.DataFrame:
+        """Return the table of `--parameters`: a row for each track of `hits`, which have a `track_id`."""
+        return self.fit_in_field(hits, self.field)
+
+    def fit_in_field(self, hits: pd.DataFrame, field: float) -> pd.DataFrame:
+        known = self.positions(hits)
+        missing = [name for name in "xyz" if name not in known]
+        if missing not in ([[]] if field else [[], ["x"], ["y"]]):
+            raise InputError(
+                f"The hits of {self.name} have no {' or '.join(missing)} to fit a "
+                f"{'helix' if field else 'line'} to. Give the detector a method `positions`."
+            )
+        points = np.column_stack([known.get(name, np.zeros(len(hits))) for name in "xyz"])
+        if field:
+            return fit_helices(hits, points, field, self.length_unit)
+        lines = fit_lines(hits, points, along_z=bool(missing) or "z" not in hits)
+        return lines.drop(columns=[prefix + name for name in missing for prefix in ("", "t", "u")])
 
     def has_truth(self, hits: pd.DataFrame) -> bool:
         return "particle_id" in hits

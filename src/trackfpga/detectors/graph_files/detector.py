@@ -23,6 +23,7 @@ class GraphFiles(Detector):
     columns = ("senders", "edge_features", "edge_width")
     truth_remedy = "Save the graphs with `y` or `pid`."
     file_kind = "graphs"
+    has_fit = False
 
     @property
     def layouts(self) -> list[tuple[str, ...]]:

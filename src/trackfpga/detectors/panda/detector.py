@@ -17,6 +17,7 @@ from trackfpga.detectors.panda import hits as panda_hits
 
 class Panda(Detector):
     name = "panda-fts"
+    has_fit = False
     columns = ("x", "z", "layer_id", "iso")
     optional = ("y", "pz")
     integers = ("layer_id",)

@@ -31,6 +31,7 @@ class TrackMl(Detector):
     truth_remedy = "Put the event's -truth file beside its -hits file, or add the column particle_id."
     toy_simulator = True
     file_kind = "trackml"
+    field = 2.0
 
     def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
         return {0: pixels.build_pixel_graphs(hits, design.pixels)}

@@ -21,6 +21,7 @@ from trackfpga.workflow.inference.executors import executor
 from trackfpga.workflow.inference.tables import (
     Job,
     apply,
+    apply_and_fit,
     require_fit,
     require_streaming,
     require_supported,
@@ -65,7 +66,7 @@ def track_files(
         model: As from `load_model`.
         inputs: Files or folders of hits.
         output: A .csv, .csv.gz, .root or .parquet file.
-        parameters: Another, for the second table of `fit_tracks`. The conditions behind `fits.csv` go
+        parameters: Another, for the second table of `fit_tracks`. PANDA's conditions for `fits.csv` go
             beside it, into `fits.conditions.json`.
         backend: As for `track`.
         workers: From `executor`. By default, all processors work.
@@ -79,7 +80,7 @@ def track_files(
         require_fit(model)
     _stream("track", model, inputs, [Path(path) for path in (output, parameters) if path], backend, workers)
     warn_of_assumed_field(model)
-    if parameters:
+    if parameters and "conditions" in model.design.spec.keys:
         stem = Path(str(parameters).removesuffix(".gz"))
         write_json(stem.with_suffix(".conditions.json"), record_of(model.design.conditions))
 
@@ -101,6 +102,7 @@ def _stream(
         had_truth |= model.detector.has_truth(hits)
         return hits
 
+    work = apply_and_fit if len(outputs) > 1 else apply
     lost: Counter[str] = Counter()
     with ExitStack() as stack:
         writers = [stack.enter_context(table_writer(*own)) for own in zip(outputs, TREES[job], strict=False)]
@@ -110,10 +112,10 @@ def _stream(
             results = method.track_stream(model, pieces, backend, workers)
         elif backend in ON_THE_HOST:
             chunks = _chunks(pieces, HITS_PER_CHUNK)
-            results = workers.map(apply, ((job, model, own, backend) for own in chunks))
+            results = workers.map(work, ((job, model, own, backend) for own in chunks))
         else:  # These back ends are built for each chunk, and already work in parallel.
             chunks = _chunks(pieces, 10 * HITS_PER_CHUNK)
-            results = (workers.submit(apply, job, model, own, backend).result() for own in chunks)
+            results = (workers.submit(work, job, model, own, backend).result() for own in chunks)
         for output in results:
             for write, table in zip(writers, output.tables, strict=False):
                 write(table)

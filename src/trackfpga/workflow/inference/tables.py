@@ -70,9 +70,10 @@ def track_with_kernel(
 
 
 def fit_tracks(model: Model, hits: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the table of `track`, and one with each track's position (cm), slopes and momentum (GeV/c).
+    """Return the table of `track`, and one with each track's parameters.
 
-    `model` must be one of `method: kalman`, and `hits` PANDA's.
+    PANDA's have a position (cm), slopes and a momentum (GeV/c), from a method such as `kalman`. Other
+    detectors' tracks get a line or a helix; docs/own-detector.md has the columns.
 
     Example:
         >>> on_tracks, tracks = fit_tracks(trackfpga.load_model("panda-fts"), hits)
@@ -80,7 +81,7 @@ def fit_tracks(model: Model, hits: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
         (True, False)
     """
     require_fit(model)
-    on_tracks, tracks = _run_job("track", model, hits, "torch")
+    on_tracks, tracks = _with_parameters(model, hits, _run_job("track", model, hits, "torch"))
     return on_tracks, tracks
 
 
@@ -128,7 +129,7 @@ def warn_of_assumed_field(model: Model) -> None:
 
 
 def require_fit(model: Model) -> None:
-    if not method_of(model.design).fits_tracks:
+    if not (method_of(model.design).fits_tracks or model.detector.has_fit):
         raise InputError(
             f"{model.design.name} finds tracks or tracklets with no fit. Use a model such as panda-fts."
         )
@@ -157,6 +158,19 @@ def require_supported(model: Model, backend: str) -> None:
 
 def apply(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) -> Output:
     return getattr(method_of(model.design), job)(model, hits, backend, *more)
+
+
+def apply_and_fit(job: Job, model: Model, hits: pd.DataFrame, backend: str) -> Output:
+    output = apply(job, model, hits, backend)
+    return output._replace(tables=_with_parameters(model, hits, output.tables))
+
+
+def _with_parameters(model: Model, hits: pd.DataFrame, tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """The detector fits the tracks of a method that does not."""
+    if method_of(model.design).fits_tracks:
+        return tables
+    found = hits.drop(columns="track_id", errors="ignore").merge(tables[0], on=["event_id", "hit_id"])
+    return [tables[0], model.detector.fit(found, model.design)]
 
 
 def _run_job(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) -> list[pd.DataFrame]:
