@@ -19,7 +19,8 @@ from trackfpga.detectors.reading import describe
 from trackfpga.detectors.velo.reader import owners
 from trackfpga.detectors.velo.simulator import toy_velo
 from trackfpga.methods.triplets import graphs as triplets
-from trackfpga.methods.triplets.graphs import Planes, build_triplets
+from trackfpga.methods.triplets.graphs import build_triplets
+from trackfpga.methods.triplets.planes import Planes
 from trackfpga.methods.triplets.stitching import stitch
 from trackfpga.nn.model import builder_of
 

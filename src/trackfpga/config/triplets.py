@@ -12,8 +12,13 @@ Gap = Annotated[int, Field(ge=1, le=8)]
 class Search(Section):
     """Which triplets the network scores. Modules of the two detector halves alternate along z."""
 
-    mode: Literal["window", "exhaustive"] = "window"
-    """`exhaustive` takes every combination of hits, as the paper does, and reads no key but `gaps`."""
+    mode: Literal["window", "exhaustive", "nearest"] = "window"
+    """`nearest` is the fastest, and the one that Verilog can do; it reads `max_kink` and `max_station_hits`.
+    `exhaustive` takes every combination of hits, and reads `gaps`. `window` reads `gaps` and the rest."""
+    max_kink: float = Field(0.03, gt=0, le=0.031)
+    """Largest change of dx/dz plus that of dy/dz at the middle hit."""
+    max_station_hits: int = Field(1024, ge=8, le=1024)
+    """Hits in a pair of modules that take part. Any more are counted in a warning."""
     gaps: tuple[tuple[Gap, Gap], ...] = Field(
         ((2, 2), (1, 2), (2, 1), (3, 2), (2, 3), (2, 4), (4, 2)), min_length=1
     )

@@ -6,6 +6,8 @@ Lengths are mm.
 MODULES = 52
 MAX_OFFSET = 64.0
 """No hit is this far from the beam in x or y."""
+INNER_RADIUS, OUTER_RADIUS = 4.5, 52.0
+"""The sensors lie between these."""
 MAX_Z = 1024.0
 LEAST_SPACING = 5.0
 """In z, between hits of different modules."""

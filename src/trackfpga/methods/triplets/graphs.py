@@ -11,45 +11,13 @@ from trackfpga.core.compiling import compiled
 from trackfpga.core.graphs.columns import Graphs, offsets_of, truth_of
 from trackfpga.core.limits import require_edges
 from trackfpga.detectors.velo.geometry import MODULES
+from trackfpga.methods.triplets.features import FEATURES, triplet_features
+from trackfpga.methods.triplets.nearest import Stations, nearest_triplets
+from trackfpga.methods.triplets.planes import CELL, LENGTH_FRACTION, SLOPE_FRACTION, TURN_BITS, Planes, link
 
-LENGTH_FRACTION, SLOPE_FRACTION, TURN_BITS = 8, 16, 16
-"""Lengths count 1/256 mm, slopes 1/65536, and azimuths 1/65536 of a turn."""
-FEATURES = ("kink", "dz_before", "dz_after", "slope", "miss", "vertex", "gaps", "crowd")
-FEATURE_BITS = 7
 TRIPLETS_AT_ONCE = 1 << 20
 VECTOR = 16
 UNBOUNDED = 1 << 30
-
-
-class Planes(NamedTuple):
-    """Hits by event, module and azimuth."""
-
-    event_id: np.ndarray
-    rows: np.ndarray
-    """The row of each in the hit table."""
-    hits: np.ndarray
-    """Shape (hits, 5): x, y, z, azimuth, and the cell, which is `event * MODULES + module`."""
-    starts: np.ndarray
-    """Where each cell begins."""
-
-    @classmethod
-    def of(cls, hits: pd.DataFrame) -> "Planes":
-        event, event_id = pd.factorize(hits.event_id.to_numpy(), sort=True)
-        x, y, z = np.rint(np.ldexp(hits[["x", "y", "z"]].to_numpy().T, LENGTH_FRACTION)).astype(np.int64)
-        azimuth = np.floor(np.arctan2(y, x) / (2 * np.pi) * 2**TURN_BITS).astype(np.int64) % 2**TURN_BITS
-        cell = event * MODULES + hits.module.to_numpy()
-        rows = np.lexsort((y + (x << 20) + (z << 40), azimuth + (cell << TURN_BITS)))
-        starts = offsets_of(np.bincount(cell, minlength=len(event_id) * MODULES))
-        return cls(event_id, rows, np.stack([x, y, z, azimuth, cell], axis=1)[rows], starts)
-
-    @property
-    def event_offsets(self) -> np.ndarray:
-        return self.starts[::MODULES]
-
-    def combinations(self, gaps: tuple[tuple[int, int], ...]) -> int:
-        """Return how many triplets the exhaustive search makes."""
-        counts = np.diff(self.starts).reshape(-1, MODULES)
-        return sum(int((counts[:, : -a - b] * counts[:, a:-b] * counts[:, a + b :]).sum()) for a, b in gaps)
 
 
 class Cuts(NamedTuple):
@@ -75,6 +43,9 @@ class Cuts(NamedTuple):
 
 def search_triplets(planes: Planes, search: Search) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the hits, shape (3, n), and the features, shape (n, 8), in blocks and by their middle hit."""
+    if search.mode == "nearest":
+        yield nearest_triplets(*Stations.of(planes), search)
+        return
     gaps = np.array(sorted(set(search.gaps)))
     cuts = Cuts.of(search)
     middle = 0
@@ -103,19 +74,10 @@ def build_triplets(hits: pd.DataFrame, search: Search) -> Graphs:
         edge_offsets=offsets_of(counts),
         hit_id=hits.hit_id.to_numpy()[planes.rows],
         particle_id=truth_of(hits, planes.rows),
-        nodes=planes.hits[:, :3],
+        nodes=np.column_stack([planes.hits[:, :3], planes.hits[:, CELL] % MODULES]),
         edges=np.vstack([features for _, features in blocks]),
         edge_index=np.hstack([index for index, _ in blocks]),
     )
-
-
-@compiled
-def _link(hits: np.ndarray, first: int, second: int) -> tuple[int, int, int]:
-    """Return dx/dz, dy/dz and 1/dz. One division serves all three."""
-    inverse = (1 << 32) // max(abs(hits[second, 2] - hits[first, 2]), 1)
-    shift = 32 - SLOPE_FRACTION
-    dx, dy = hits[second, 0] - hits[first, 0], hits[second, 1] - hits[first, 1]
-    return dx * inverse >> shift, dy * inverse >> shift, inverse >> shift - LENGTH_FRACTION
 
 
 @compiled
@@ -138,7 +100,7 @@ def _window(
         beyond = hits[other, 3] - lowest & turn - 1
         if beyond > 2 * cuts.phi_window:
             break
-        x, y, inverse = _link(hits, min(middle, other), max(middle, other))
+        x, y, inverse = link(hits, min(middle, other), max(middle, other))
         links[0, found], links[1, found], links[2, found], links[3, found] = other, x, y, inverse
         links[4, found] = abs(beyond - cuts.phi_window)
         found += max(abs(x), abs(y)) <= cuts.max_slope
@@ -194,40 +156,3 @@ def _search(
                         index[0, found], index[1, found], index[2, found] = left[0, a], middle, right[0, c]
                         found += 1
     return found, len(hits)
-
-
-@compiled
-def _log(value: int) -> int:
-    """About 8 log2(value + 1): the place of the leading one, and the three bits after it."""
-    value = value + 1
-    place = 0
-    for shift in (32, 16, 8, 4, 2, 1):
-        place += shift * (value >> place + shift > 0)
-    return 8 * place + ((value << 3 >> place) & 7)
-
-
-@compiled
-def triplet_features(hits: np.ndarray, starts: np.ndarray, index: np.ndarray) -> np.ndarray:
-    """Logarithms turn quotients into differences. docs/velo.md gives the meaning of each."""
-    features = np.empty((index.shape[1], len(FEATURES)), np.int8)
-    for row in range(index.shape[1]):
-        a, b, c = index[0, row], index[1, row], index[2, row]
-        (x0, y0, _), (x1, y1, _), (sx, sy, _) = _link(hits, a, b), _link(hits, b, c), _link(hits, a, c)
-        x, y, z, cell = hits[b, 0], hits[b, 1], hits[b, 2], hits[b, 4]
-        square = sx * sx + sy * sy
-        slope = _log(square)
-        # The z at which the line comes nearest the beam, times the squared slope.
-        vertex = (z * square >> SLOPE_FRACTION) - (x * sx + y * sy)
-        values = (
-            _log((x1 - x0) ** 2 + (y1 - y0) ** 2) // 2 - 56,
-            2 * _log(abs(z - hits[a, 2])) - 216,
-            2 * _log(abs(hits[c, 2] - z)) - 216,
-            slope // 2 - 96,
-            _log(abs(x * sy - y * sx)) - slope // 2 - 56,
-            _log(abs(vertex)) - slope + 16,
-            8 * ((cell - hits[a, 4]) % 2 + (hits[c, 4] - cell) % 2) + 24 * (hits[c, 4] - hits[a, 4] - 4),
-            2 * _log(starts[cell + 1] - starts[cell]) - 88,
-        )
-        for column in range(len(FEATURES)):
-            features[row, column] = min(max(values[column], -64), 63)
-    return features
