@@ -40,9 +40,3 @@ training:
   learning_rate: 0.008
   decay: 0.68
   decay_every: 1
-
-targets:
-  efficiency: 0.95
-  ghost_rate: 0.03
-  clone_rate: 0.02
-  momentum_error: 0.03

@@ -28,15 +28,3 @@ training:
 hardware:
   backends: [rtl]
   test_graphs: 3000
-
-targets:
-  measured: 0.85
-  ghost_rate: 0.1
-  clone_rate: 0.1
-  momentum_error: 0.02
-  t0_error_ns: 3
-  latency_cycles: 375
-  lut_share: 0.75
-  dsp_share: 0.75
-  delay_ns: 3.4
-  minutes: 30

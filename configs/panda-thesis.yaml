@@ -39,17 +39,3 @@ hardware:
   max_edges: 384
   lanes: 10
   hls: {style: stream}
-
-targets:
-  auc: [0.989, 0.989, 0.975]
-  purity: 0.855
-  coverage: 0.845
-  ghost_rate: 0.23
-  auc_loss: 0.003
-  score_difference: 0.02
-  latency_cycles: 115
-  interval_cycles: 24
-  lut_share: 0.30
-  dsp_share: 0.33
-  delay_ns: 3.4
-  minutes: 15

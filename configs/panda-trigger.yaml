@@ -31,12 +31,3 @@ quantization:
 
 hardware:
   test_graphs: 1000
-
-targets:
-  fully_found: 0.75
-  ghost_rate: 0.08
-  latency_cycles: 125
-  interval_cycles: 12.5
-  lut_share: 0.70
-  dsp_share: 0
-  delay_ns: 3.4

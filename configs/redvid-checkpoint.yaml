@@ -7,7 +7,3 @@ transformer:
   checkpoint: redvid_10to50_linear_best
   features: [r, theta, z]
   parameters: [polar, sin, cos]
-
-targets:
-  fit_accuracy: null
-  integer_fit_accuracy: null

@@ -10,7 +10,3 @@ transformer:
 training:
   learning_rate: 0.003
   decay: 0.55
-
-targets:
-  fit_accuracy: 0.93
-  integer_fit_accuracy: null

@@ -29,8 +29,3 @@ tune:
   keys:
     training.learning_rate: {low: 0.0003, high: 0.005, log: true}
     transformer.layers: {low: 1, high: 6}
-
-targets:
-  fit_accuracy: 0.97
-  integer_fit_accuracy: 0.95
-  bram_share: 0.15

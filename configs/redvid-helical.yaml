@@ -23,7 +23,3 @@ training:
 hardware:
   kernel:
     max_hits: 550
-
-targets:
-  fit_accuracy: null
-  integer_fit_accuracy: null

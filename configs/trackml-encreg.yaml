@@ -21,7 +21,3 @@ training:
   event_ranges: [[1000000, 1059999], [1060000, 1069999], [1070000, 1079999]]
   epochs: 10
   decay: 0.65
-
-targets:
-  fit_accuracy: null
-  integer_fit_accuracy: null

@@ -53,11 +53,3 @@ hardware:
   timed_graph: [28, 37]
   lanes: 5
   hls: {style: stream}
-
-targets:
-  auc: [0.995]
-  auc_loss: 0.002
-  latency_cycles: 80
-  interval_cycles: 10
-  lut_share: 1
-  delay_ns: 4.2

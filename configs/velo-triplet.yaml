@@ -36,9 +36,3 @@ tune:
   keys:
     training.learning_rate: {low: 0.001, high: 0.03, log: true}
     triplets.hidden: {choices: [[16, 16], [16, 16, 16], [32, 32, 32]]}
-
-targets:
-  efficiency: 0.96
-  long_efficiency: 0.985
-  ghost_rate: 0.03
-  clone_rate: 0.03

@@ -8,6 +8,7 @@ from trackfpga.config import Hardware
 from trackfpga.core.errors import InputError
 from trackfpga.core.tools import parallel_map
 from trackfpga.hardware.core import Core, core_kind, cores_of, measured_backend
+from trackfpga.hardware.hls import clock_ns
 from trackfpga.hardware.nextpnr.mapping import map_to_ecp5
 from trackfpga.hardware.projects import verify
 from trackfpga.hardware.rtl.project import read_field_map, sources, top_module, vectors_folder
@@ -42,7 +43,8 @@ def synthesize(model: Model, project: str | Path, verified: dict[str, Any] | Non
     hardware = model.design.hardware
     verified = verified or verify(project, hardware.simulator)
     if measured_backend(model.design) == "hls":
-        return joined([_estimated_and_checked(core, verified) for core in cores_of(model).values()])
+        estimated = [_estimated_and_checked(core, verified) for core in cores_of(model).values()]
+        return joined(estimated) | {"clock_ns": clock_ns(hardware)}
     family = family_of(hardware)
     cores = {core.name: core for core in cores_of(model).values()}
 
@@ -95,7 +97,8 @@ def rtl_figures(
         }
 
     cores = parallel_map(figures, cores_of(model).values(), "synthesising")
-    return joined(cores) | core_kind(model.design).top_level(cores, project)
+    clock = {"clock_ns": model.design.hardware.clock_ns}
+    return joined(cores) | clock | core_kind(model.design).top_level(cores, project)
 
 
 def joined(cores: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -63,6 +63,7 @@ def velo_figures(event_id: np.ndarray, track_id: np.ndarray, owners: pd.DataFram
     )
     return {
         "particles": sought[1],
+        "long_particles": long[1],
         "tracks": len(sizes),
         "efficiency": ratio(*sought),
         "long_efficiency": ratio(*long),

@@ -11,6 +11,7 @@ from trackfpga.config import Config, Design, Frozen
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.core.lazy import resolved
+from trackfpga.core.uncertainties import auc_error, share_error
 from trackfpga.core.workers import Workers
 from trackfpga.hardware.backends import require_backend
 from trackfpga.methods.tables import edge_table
@@ -22,6 +23,15 @@ from trackfpga.nn.training import Trained, Watch
 History = list[dict[str, float]]
 ON_THE_HOST = ("torch", "fixed")
 """The back ends that need no generated sources."""
+SHARES = {
+    "efficiency": "particles",
+    "long_efficiency": "long_particles",
+    "ghost_rate": "tracks",
+    "clone_rate": "tracks",
+    "trackml_score": "particles",
+    "fit_accuracy": "particles",
+}
+"""The figures of whole tracks, and the counts that set their uncertainties. A particle's hits go together."""
 
 
 class Output(NamedTuple):
@@ -129,7 +139,15 @@ class Method(ModelRules):
             f"auc_{name}": metrics[name]["edges"]["auc"] for name in ("torch", "fixed") if name in metrics
         }
         tracks = metrics.get("fixed", metrics["torch"])["tracks"]
-        return scored | {name: value for name, value in tracks.items() if name not in ("particles", "tracks")}
+        return scored | {name: value for name, value in tracks.items() if name not in SHARES.values()}
+
+    def uncertainties(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
+        """Return one sigma for those figures of `headline` that have one."""
+        scored = {name: metrics[name] for name in ("torch", "fixed") if name in metrics}
+        errors = {f"auc_{name}": auc_error(own["edges"]) for name, own in scored.items() if "edges" in own}
+        tracks = scored.get("fixed", scored.get("torch", {})).get("tracks", {})
+        shares = {name: of for name, of in SHARES.items() if name in tracks and of in tracks}
+        return errors | {name: share_error(tracks[name], tracks[of]) for name, of in shares.items()}
 
     def merit(self, model: Model, validation: Mapping[int, Graphs]) -> float:
         """Return what `tune` raises."""

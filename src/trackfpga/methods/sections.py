@@ -1,17 +1,21 @@
 """Rows and plots for the report of any method."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from trackfpga.methods.method import method_of, score_graphs
-from trackfpga.report.material import Material, Plot, Results, Row, listed, verdict_on
+from trackfpga.methods.method import SHARES, method_of, score_graphs
+from trackfpga.report.material import Material, Plot, Results, Row, row, verdict_on
 from trackfpga.report.plots import displays, edges
+from trackfpga.report.quantities import auc, number, share
 from trackfpga.report.section import ReportSection
 
-OTHER_EVENTS = "The published figures come from other events."
 ARITHMETIC = {"torch": "float", "fixed": "fixed point"}
 """What the rows call each back end."""
+ROUNDING = {
+    "auc_loss": "AUC lost in fixed point",
+    "score_difference": "mean change of a score in fixed point",
+}
 
 
 class Headline(ReportSection):
@@ -19,7 +23,7 @@ class Headline(ReportSection):
 
     def rows(self, results: Results) -> Iterator[Row]:
         for name, value in method_of(results.config).headline(results.config, results.metrics).items():
-            yield plain_row(name, [value], ".4f", "")
+            yield row(name, number(value, ".4f"))
 
     def plots(self, material: Material) -> Iterator[Plot]:
         yield from loss_plots(material)
@@ -35,9 +39,7 @@ def score_plots(material: Material, item: str = "edge") -> Iterator[Plot]:
     model = material.model
     graphs = model.graphs(material.hits)
     segments = {
-        n: edges.ScoredEdges(
-            graphs[n].labels, np.nan_to_num(scores.values), model.segments[n].balanced_threshold
-        )
+        n: edges.ScoredEdges(graphs[n].labels, np.nan_to_num(scores.values), model.threshold(n))
         for n, scores in score_graphs(model, graphs, material.backend).items()
     }
     yield from loss_plots(material)
@@ -51,40 +53,52 @@ def score_plots(material: Material, item: str = "edge") -> Iterator[Plot]:
         ("roc", "ROC", "Higher and further left is better.", edges.roc_plot),
         ("threshold", "Purity and efficiency", rates, edges.threshold_plot),
         ("false_positives", "False-positive rate", false_rate, edges.false_positive_plot),
-        ("confusion", "Confusion matrix", f"Shares are of all {item}s.", edges.confusion_plot),
+        (
+            "confusion",
+            "Confusion matrix",
+            f"At the threshold in use. Shares are of all {item}s.",
+            edges.confusion_plot,
+        ),
     ):
         yield Plot("Network", name, title, caption, plot(segments, item))
 
 
-def plain_row(name: str, values: Sequence[float], spec: str, source: str, published: str = "") -> Row:
-    """Return a row with no target."""
-    return Row(name, published, listed(values, spec), "", source)
-
-
-def auc_rows(results: Results, item: str, published: str) -> Iterator[Row]:
+def auc_rows(results: Results, item: str) -> Iterator[Row]:
     metrics = results.metrics
-    targets = results.config.targets
+    lowest = next(iter(results.config.targets.auc), None)
     for backend, name in ARITHMETIC.items():
         if backend in metrics:
-            auc = [metrics[backend]["edges"]["auc"]]
-            verdict = verdict_on(auc, targets.auc, ">")
-            yield Row(f"{item} AUC, {name}", published, listed(auc, ".4f"), verdict, backend)
+            edges = metrics[backend]["edges"]
+            yield row(
+                f"{item} AUC, {name}", auc(edges), backend, target=verdict_on(edges["auc"], lowest, ">")
+            )
     if gap := metrics.get("quantization"):
-        gaps = [gap["auc_loss"], gap["score_difference"]]
-        verdict = verdict_on(gaps, [targets.auc_loss, targets.score_difference], "<<")
-        yield Row("AUC lost in fixed point, mean score difference", "", listed(gaps, "z.4f"), verdict, "")
+        yield from rounding_rows(results, gap, "fixed")
+
+
+def rounding_rows(results: Results, gap: Mapping[str, float | None], source: str) -> Iterator[Row]:
+    for key, name in ROUNDING.items():
+        yield row(name, number(gap[key], "z.4f"), source, target=results.verdict(key, gap[key], "<"))
 
 
 def capacity_rows(results: Results) -> Iterator[Row]:
     if fixed := results.metrics.get("fixed"):
-        lost = fixed["beyond_capacity"]
-        yield plain_row(f"{', '.join(lost)} beyond capacity", list(lost.values()), "d", "fixed")
+        yield from lost_rows(fixed["beyond_capacity"])
 
 
-def track_row(results: Results, name: str, published: str, key: str, side: str) -> Row:
+def lost_rows(lost: Mapping[str, int]) -> Iterator[Row]:
+    """The first count, of graphs or events, always shows. The others add nothing where it is zero."""
+    for place, (name, count) in enumerate(lost.items()):
+        if count or not place:
+            yield row(f"{name} beyond capacity", number(count), "fixed")
+
+
+def track_row(results: Results, name: str, key: str, side: str) -> Row:
     backend = "fixed" if "fixed" in results.metrics else "torch"
-    ours = results.metrics[backend]["tracks"][key]
-    return Row(name, published, listed([ours], ".4f"), results.verdict(key, ours, side), backend)
+    tracks = results.metrics[backend]["tracks"]
+    return row(
+        name, share(tracks[key], tracks[SHARES[key]]), backend, target=results.verdict(key, tracks[key], side)
+    )
 
 
 def track_displays(material: Material) -> Iterator[Plot]:

@@ -1,4 +1,4 @@
-"""The thesis's figures of merit, for edges and for tracklets."""
+"""The figures of merit for edges and for tracklets."""
 
 import math
 
@@ -7,6 +7,7 @@ import pandas as pd
 
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.ratios import ratio
+from trackfpga.core.uncertainties import mean_error
 
 GHOST_BELOW_PURITY = 0.8
 RECONSTRUCTIBLE_HITS = 3
@@ -63,7 +64,7 @@ def tracklet_figures(graphs: Graphs, track_id: np.ndarray) -> dict[str, float]:
     `purity` is the majority's share of the tracklet, and `coverage` the tracklet's share of the majority's
     hits in this segment; both are means over tracklets. A ghost has a purity below 0.8. A perfect tracklet
     has 1 for both: `fully_found` counts those over the particles with three hits or more, and
-    `fully_found_of_reconstructed` over the tracklets, as the thesis does.
+    `fully_found_of_reconstructed` over the tracklets. An `_error` is that of a mean.
     """
     rows = majorities(graphs.node_graph, track_id, graphs.particle_id, RECONSTRUCTIBLE_HITS)
     purity, coverage = rows.purity, rows.coverage
@@ -74,7 +75,9 @@ def tracklet_figures(graphs: Graphs, track_id: np.ndarray) -> dict[str, float]:
         "tracklets": len(rows),
         "true_tracklets": wanted,
         "purity": ratio(purity.sum(), len(rows)),
+        "purity_error": mean_error(purity),
         "coverage": ratio(coverage.sum(), len(rows)),
+        "coverage_error": mean_error(coverage),
         "ghost_rate": ratio((purity < GHOST_BELOW_PURITY).sum(), len(rows)),
         "fully_found": ratio(perfect, wanted),
         "fully_found_of_reconstructed": ratio(perfect, len(rows)),

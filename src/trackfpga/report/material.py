@@ -1,6 +1,5 @@
 """What a report is made from, and its pieces."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -23,9 +22,9 @@ class Results:
     synth: dict[str, Any] | None = None
     synth_seconds: float | None = None
 
-    def verdict(self, key: str, value: Any, side: str) -> str:
+    def verdict(self, key: str, value: Any, side: str, spec: str = "g") -> str:
         """Compare a figure with the target of its name, if there is one."""
-        return verdict_on([value], [getattr(self.config.targets, key, None)], side)
+        return verdict_on(value, getattr(self.config.targets, key, None), side, spec)
 
 
 @dataclass(frozen=True)
@@ -58,32 +57,26 @@ class Plot(NamedTuple):
 
 
 class Row(NamedTuple):
+    """One quantity of the summary."""
+
     figure: str
-    reference: str
     ours: str
-    target: str
-    source: str
+    """Text from `quantities`."""
+    source: str = ""
+    baseline: str = ""
+    target: str = ""
+    """A `verdict_on` the user's own target."""
 
 
 def row(figure: str, ours: str, source: str = "", *, baseline: str = "", target: str = "") -> Row:
-    """Return the row of one quantity. `ours` is text from `quantities`, and `target` a `Results.verdict`."""
-    return Row(figure, baseline, ours, target, source)
+    return Row(figure, ours, source, baseline, target)
 
 
-def listed(values: Sequence[float | None], spec: str) -> str:
-    return ", ".join(format(value, spec) if known(value) else "n/a" for value in values)
-
-
-def verdict_on(
-    values: Sequence[Any], limits: Sequence[float | None], directions: str, spec: str = "g"
-) -> str:
-    """Say whether each value is on the right side of its limit."""
-    checks = [check for check in zip(values, limits, directions, strict=False) if check[1] is not None]
-    if not checks:
+def verdict_on(value: float | None, limit: float | None, side: str, spec: str = "g") -> str:
+    """Say whether the value is on the right `side`, < or >, of its limit, if it has one."""
+    if limit is None:
         return ""
-    measured = all(known(value) for value, _, _ in checks)
-    met = all(
-        known(value) and (value >= limit if side == ">" else value <= limit) for value, limit, side in checks
-    )
-    wanted = ", ".join(f"{side}={limit:{spec}}" for _, limit, side in checks)
-    return f"{'met' if met else 'MISSED' if measured else 'not measured'}: {wanted}"
+    wanted = f"{side}={limit:{spec}}"
+    if value is None or not known(value):
+        return f"not measured: {wanted}"
+    return f"{'met' if (value >= limit if side == '>' else value <= limit) else 'MISSED'}: {wanted}"

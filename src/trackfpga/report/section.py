@@ -1,19 +1,19 @@
 """What a method adds to the report."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from trackfpga.config import Design
 from trackfpga.core.lazy import resolved
 from trackfpga.report.material import Material, Plot, Results, Row
 
-BACKENDS_NOTE = "Here torch is the float network, and fixed its fixed-point model."
+BACKENDS_NOTE = "The source torch is the float network, and fixed its fixed-point model."
 
 
 class ReportSection:
-    """A method's rows of the summary and its plots, and the published work that it stands beside."""
+    """A method's rows of the summary, and its plots."""
 
-    reference = ""
-    """The heading of the column that the run stands beside."""
+    baseline = ""
+    """The heading of the column that the run stands beside, if there is one."""
     results = "scores"
     """What the firmware puts out."""
 
@@ -25,10 +25,6 @@ class ReportSection:
 
     def note(self, results: Results) -> str:
         return BACKENDS_NOTE
-
-    def published_hardware(self, results: Results) -> Mapping[str, str]:
-        """Return the reference's figures for the rows `check, latency, interval, area, memory, minutes`."""
-        return {}
 
     def selection(self, results: Results) -> str:
         """Say how far truth chose the hits."""

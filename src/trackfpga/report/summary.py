@@ -1,14 +1,18 @@
-"""The headline table: a run's figures beside the published ones, or beside the baseline's."""
+"""The headline table: a run's figures, one a row."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from tabulate import tabulate
 
+from trackfpga.config.parts import RESOURCES
 from trackfpga.hardware.backends import backend_of
-from trackfpga.report.material import Results, Row, listed, verdict_on
+from trackfpga.report.material import Results, Row, row
+from trackfpga.report.quantities import cycles, number
 from trackfpga.report.section import section_of
-from trackfpga.report.tables import DSPS_OFF, part_of
+from trackfpga.report.tables import FIGURE_NAMES, clock_of, part_of, shown
+
+UNCERTAINTIES = "Uncertainties are statistical, and one sigma."
 
 
 def summary_table(results: Results) -> str:
@@ -42,95 +46,74 @@ def _describe_conditions(record: dict[str, Any] | None) -> str:
 
 
 def summary_note(results: Results) -> str:
-    return section_of(results.config).note(results)
+    return f"{section_of(results.config).note(results)} {UNCERTAINTIES}"
 
 
 def summary_rows(results: Results) -> list[list[str]]:
     """Return the headers, and then the rows. A column with nothing in it is left out."""
     section = section_of(results.config)
-    rows = [*section.rows(results), *_firmware_rows(results)]
-    headers = Row("", section.reference, "this run", "target", "source")
-    shown = [place for place in range(len(headers)) if any(row[place] for row in rows)]
-    return [[row[place] for place in shown] for row in (headers, *rows)]
+    rows = [*section.rows(results), *_check_rows(results), *_firmware_rows(results)]
+    headers = Row("", "this run", "source", section.baseline, "target")
+    columns = ("figure", "ours", "baseline", "target", "source")
+    kept = [column for column in columns if any(getattr(own, column) for own in rows)]
+    return [[getattr(own, column) for column in kept] for own in (headers, *rows)]
+
+
+def _check_rows(results: Results) -> Iterator[Row]:
+    section = section_of(results.config)
+    for name, checked in results.verified.items():
+        backend = backend_of(results.config.spec, name)
+        figure = f"{section.results} of {name} that differ from fixed"
+        yield row(
+            figure if backend.exact else f"results of {name} that differ from torch",
+            f"{checked['mismatches']} of {checked['compared']:,}",
+            backend.checked_by,
+        )
 
 
 def _firmware_rows(results: Results) -> Iterator[Row]:
-    section, targets, synth = section_of(results.config), results.config.targets, results.synth
-    published = {"check": "", "latency": "", "interval": "", "area": "", "minutes": ""} | dict(
-        section.published_hardware(results)
-    )
-    for name, checked in results.verified.items():
-        backend = backend_of(results.config.spec, name)
-        floats = not backend.exact
-        found = (
-            f"{checked['mismatches']} of {checked['compared']:,} {'results' if floats else section.results} "
-            "differ"
-        )
-        yield Row(
-            f"{'torch' if floats else 'fixed'} against {name}",
-            published["check"],
-            found,
-            "",
-            backend.checked_by,
-        )
-    if not synth:
+    if not (synth := results.synth):
         return
-    if kernel := synth.get("kernel"):
-        one, whole = kernel["memory_of_one_layer"], kernel["memory"]
-        share = [one["bram_share"]]
-        verdict = verdict_on(share, [targets.bram_share], "<", ".0%")
-        yield Row(
-            f"block RAM for a layer at {one['hits']} hits",
-            published["memory"],
-            listed(share, ".1%"),
-            verdict,
-            "model",
+    yield from _timing_rows(results, synth)
+    yield from _area_rows(results, synth)
+    if synth["delay_ns"] is not None:
+        verdict = results.verdict("delay_ns", synth["delay_ns"], "<")
+        delay = number(synth["delay_ns"], ".2f", "ns")
+        yield row("critical path", delay, synth["evidence"]["delay_ns"], target=verdict)
+    if results.synth_seconds:
+        minutes = results.synth_seconds / 60
+        verdict = results.verdict("minutes", minutes, "<")
+        yield row(
+            "time to build and measure", number(minutes, ".1f", "minutes"), "wall clock", target=verdict
         )
-        yield Row(
-            "for layers {} to {}".format(*kernel["chip_layers"]),
-            "",
-            listed([whole["bram_share"]], ".1%"),
-            "",
-            "model",
-        )
-        return
 
-    def row(figure: str, reference: str, key: str, spec: str, unit: str) -> Row:
-        verdict = verdict_on([synth[key]], [getattr(targets, key)], "<")
-        return Row(
-            figure,
-            reference,
-            f"{listed([synth[key]], spec)} {unit}".replace("1 cycles", "1 cycle", synth[key] == 1),
-            verdict,
-            synth["evidence"].get(key, ""),
-        )
+
+def _timing_rows(results: Results, synth: dict[str, Any]) -> Iterator[Row]:
+    if synth["latency_cycles"] is None:
+        return
+    clock, source = clock_of(synth), synth["evidence"]["latency_cycles"]
+
+    def timed(figure: str, count: float, target: str) -> Row:
+        return row(figure, cycles(count, clock.ns), source, target=results.verdict(target, count, "<"))
 
     latency, interval = _timing_labels(synth)
-    yield row(latency, published["latency"], "latency_cycles", "g", "cycles")
-    if timed := synth.get("timed_events"):
-        spread = "{mean_latency_cycles:g}, {worst_latency_cycles} cycles".format(**timed)
-        verdict = verdict_on([timed["worst_latency_cycles"]], [targets.latency_cycles], "<")
-        yield Row(f"mean, worst latency of {timed['events']:,} events", "", spread, verdict, "rtl-simulation")
-    yield row(interval, published["interval"], "interval_cycles", "g", "cycles")
+    yield row("clock period", number(clock.ns, ".3g", "ns"), clock.source)
+    yield timed(latency, synth["latency_cycles"], "latency_cycles")
+    events = synth.get("timed_events", {})
+    for kind in ("mean", "worst"):
+        if count := events.get(f"{kind}_latency_cycles"):
+            yield timed(f"{kind} latency of {events['events']:,} events", count, "latency_cycles")
+    yield timed(interval, synth["interval_cycles"], "interval_cycles")
+
+
+def _area_rows(results: Results, synth: dict[str, Any]) -> Iterator[Row]:
     part, cores = part_of(synth), synth["cores"]
-    counted = ("lut", "dsp") if synth.get("dsp_allowed", True) else ("lut",)
-    largest = {name: max(core[name] for core in cores) for name in counted}
-    shares = [part.share(name, used) for name, used in largest.items()]
-    verdict = verdict_on(shares, [targets.lut_share, targets.dsp_share], "<<", ".0%")
-    figure = "LUT, DSP" + " of the largest core" * (len(cores) > 1)
-    area = listed([*largest.values()], ",") if None in shares else listed(shares, ".1%")
-    area += f", {DSPS_OFF}" * ("dsp" not in counted)
-    yield Row(figure, published["area"], area, verdict, synth["evidence"]["lut"])
-    yield row("critical path", "", "delay_ns", ".2f", "ns")
-    minutes = [results.synth_seconds and results.synth_seconds / 60]
-    verdict = verdict_on(minutes, [targets.minutes], "<")
-    yield Row(
-        "time to get those figures",
-        published["minutes"],
-        f"{listed(minutes, '.1f')} minutes",
-        verdict,
-        "wall clock",
-    )
+    for key in RESOURCES:
+        if synth[key] is not None:
+            largest = max(cores, key=lambda core: core[key])
+            verdict = results.verdict(f"{key}_share", part.share(key, largest[key]), "<", ".0%")
+            figure = FIGURE_NAMES[key] + " of the largest core" * (len(cores) > 1)
+            yield row(figure, shown(largest, key, part), synth["evidence"][key], target=verdict)
 
 
 def _timing_labels(synth: dict[str, Any]) -> tuple[str, str]:

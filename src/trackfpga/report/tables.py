@@ -1,25 +1,38 @@
 """What single stages print."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-import pandas as pd
 from tabulate import tabulate
 
+from trackfpga.config import Hardware
 from trackfpga.config.parts import RESOURCES, Part, part_named
+from trackfpga.report.quantities import cycles
 
 DSPS_OFF = "turned off"
 """Where Yosys may use no DSP, a count of 0 is no result."""
 FIGURE_NAMES = {
-    "latency_cycles": "latency (cycles)",
-    "interval_cycles": "initiation interval (cycles)",
+    "latency_cycles": "latency",
+    "interval_cycles": "initiation interval",
     "compared": "results compared",
     "mismatches": "results that differ",
-    "lut": "LUT",
-    "ff": "FF",
-    "dsp": "DSP",
-    "bram": "block RAM (36 kbit)",
-    "delay_ns": "critical path (ns)",
+    "lut": "LUTs",
+    "ff": "flip-flops",
+    "dsp": "DSPs",
+    "bram": "block RAMs of 36 kbit",
+    "delay_ns": "critical path",
 }
+
+
+class Clock(NamedTuple):
+    ns: float
+    source: str
+
+
+def clock_of(synth: dict[str, Any]) -> Clock:
+    """Return the period that turns cycles into time. Only a routed design has a measured one."""
+    if "fmax_mhz" in synth:
+        return Clock(1000 / synth["fmax_mhz"], "place-and-route")
+    return Clock(synth.get("clock_ns") or Hardware().clock_ns, "assumed")
 
 
 def part_of(synth: dict[str, Any]) -> Part:
@@ -32,27 +45,16 @@ def graphs_table(figures: dict[str, Any]) -> str:
     return f"{figures['events']:,} events with {figures['hits']:,} hits.\n\n{table}"
 
 
-def study_table(table: pd.DataFrame) -> str:
-    """Leave out the columns that are empty. Long messages are cut."""
-    table = table.dropna(axis=1, how="all").rename(columns=lambda name: name.split(".")[-1])
-
-    def cell(value: Any) -> str:
-        if isinstance(value, float):
-            return "" if pd.isna(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-        return "" if value is None else str(value)[:70]
-
-    rows = [map(cell, row) for row in table.itertuples(index=False)]
-    return tabulate(rows, list(table.columns), tablefmt="github", disable_numparse=True)
-
-
 def fit_table(fit: dict[str, Any]) -> str:
-    synth, part = fit["synth"], part_of(fit["synth"])
-    losses = ", ".join(f"{own['auc_loss']:.5f}" for own in fit["segments"].values())
+    synth = fit["synth"]
     rows = [
         ["lanes", str(fit["lanes"]), ""],
-        ["AUC lost, by segment", losses, "validation events"],
-        ["LUT expected", f"{fit['estimated_lut']:,}", "model"],
-        *([name, _figure(synth, key, part), synth["evidence"][key]] for key, name in FIGURE_NAMES.items()),
+        *(
+            [f"AUC lost in segment {n}", f"{own['auc_loss']:.5f}", "validation events"]
+            for n, own in fit["segments"].items()
+        ),
+        ["LUTs expected", f"{fit['estimated_lut']:,}", "model"],
+        *_figure_rows(synth, [synth]),
     ]
     return tabulate(rows, [synth["part"], "all cores", "source"], tablefmt="github", disable_numparse=True)
 
@@ -94,21 +96,32 @@ def _kernel_note(kernel: dict[str, Any]) -> str:
 
 def core_rows(synth: dict[str, Any]) -> list[list[str]]:
     """Return the headers, and then a row for each figure."""
-    part, designs = part_of(synth), [*synth["cores"], synth]
-    rows = [
-        [name, *(_figure(design, key, part) for design in designs), synth["evidence"].get(key, "")]
-        for key, name in FIGURE_NAMES.items()
-    ]
-    return [["", *(core["top"] for core in synth["cores"]), "all", "source"], *rows]
+    cores = synth["cores"]
+    several = len(cores) > 1
+    headers = ["", *(core["top"] for core in cores), *["all"] * several, "source"]
+    return [headers, *_figure_rows(synth, [*cores, synth] if several else [synth])]
 
 
-def _figure(design: dict[str, Any], key: str, part: Part) -> str:
+def _figure_rows(synth: dict[str, Any], designs: list[dict[str, Any]]) -> list[list[str]]:
+    part, clock = part_of(synth), clock_of(synth)
+    rows = [["clock period", *[f"{clock.ns:.3g} ns"] * len(designs), clock.source]]
+    for key, name in FIGURE_NAMES.items():
+        timed = key.endswith("_cycles")
+        cells = [cycles(own[key], clock.ns) if timed else shown(own, key, part) for own in designs]
+        rows.append([name, *cells, synth["evidence"].get(key, "")])
+    return rows
+
+
+def shown(design: dict[str, Any], key: str, part: Part) -> str:
+    """Return a count, with its share of the part, or the delay."""
     if design[key] is None:
         return "n/a"
+    if key == "delay_ns":
+        return f"{design[key]:.2f} ns"
     if key == "dsp" and not design.get("dsp_allowed", True):
         return DSPS_OFF
     share = part.share(key, design[key]) if key in RESOURCES else None
-    return f"{round(design[key], 2):,}" + ("" if share is None else f" ({share:.1%})")
+    return f"{design[key]:,.10g}" + ("" if share is None else f" ({share:.1%})")
 
 
 def _tool_note(synth: dict[str, Any]) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.core.ratios import ratio
+from trackfpga.core.uncertainties import median_error, share_error
 from trackfpga.methods.fitted.matching import PARTICLE, PULLED
 from trackfpga.nn.metrics import GHOST_BELOW_PURITY
 
@@ -32,22 +33,33 @@ def figures_of(matches: pd.DataFrame) -> dict[str, Any]:
     fast = well_measured(matches).query("true_p > 1")
     signed = fast.dropna(subset="true_charge")
     measured = pure[pure.long & (relative_error(pure).abs() <= MEASURED_WITHIN)].drop_duplicates(PARTICLE)
+    shares = {
+        "efficiency": (wanted.found.sum(), len(wanted)),
+        "perfect": (((pure.purity == 1) & (pure.coverage == 1)).sum(), len(wanted)),
+        "measured": (len(measured), wanted.long.sum()),
+        "ghost_rate": ((tracks.purity < GHOST_BELOW_PURITY).sum(), len(tracks)),
+        "clone_rate": (pure.duplicated(PARTICLE).sum(), len(tracks)),
+        "right_charge": ((np.sign(signed.q_over_p) == signed.true_charge).sum(), len(signed)),
+    }
+    misses = {"momentum_error": relative_error(fast).abs()}
+    pulls = {name: well_measured(matches)[f"pull_{name}"] for name in PULLED}
     timed = {}
     if "true_t0" in matches:
-        miss = (fast.t0 - fast.true_t0).abs()
-        timed = {"t0_error_ns": float(miss.median()), "t0_pull_width": width(fast.pull_t0)}
+        misses["t0_error_ns"] = (fast.t0 - fast.true_t0).abs()
+        timed["t0_pull_width"] = fast.pull_t0
     return {
         "particles": len(wanted),
         "tracks": len(tracks),
-        "efficiency": ratio(wanted.found.sum(), len(wanted)),
-        "perfect": ratio(((pure.purity == 1) & (pure.coverage == 1)).sum(), len(wanted)),
-        "measured": ratio(len(measured), wanted.long.sum()),
-        "ghost_rate": ratio((tracks.purity < GHOST_BELOW_PURITY).sum(), len(tracks)),
-        "clone_rate": ratio(pure.duplicated(PARTICLE).sum(), len(tracks)),
-        "right_charge": ratio((np.sign(signed.q_over_p) == signed.true_charge).sum(), len(signed)),
-        "momentum_error": float(relative_error(fast).abs().median()),
-        "pull_widths": {name: width(well_measured(matches)[f"pull_{name}"]) for name in PULLED},
-        **timed,
+        **{name: ratio(*counts) for name, counts in shares.items()},
+        **{name: float(own.median()) for name, own in misses.items()},
+        **{name: width(own) for name, own in timed.items()},
+        "pull_widths": {name: width(own) for name, own in pulls.items()},
+        "uncertainties": {
+            **{name: share_error(ratio(part, whole), whole) for name, (part, whole) in shares.items()},
+            **{name: median_error(own) for name, own in misses.items()},
+            **{name: width_error(own) for name, own in timed.items()},
+            "pull_widths": {name: width_error(own) for name, own in pulls.items()},
+        },
         "by_momentum": _binned(wanted.rename(columns={"mean_pz": "pz"}), "pz", MOMENTUM_BINS),
         "by_angle": _binned(wanted, "angle", ANGLE_BINS),
     }
@@ -73,6 +85,10 @@ def width(values: pd.Series) -> float:
     return float(high - low) / 2
 
 
+def width_error(values: pd.Series) -> float:
+    return ratio(WIDTH_ERROR * width(values), np.sqrt(values.count()))
+
+
 def _binned(particles: pd.DataFrame, column: str, edges: tuple[float, ...]) -> list[dict[str, float]]:
     """Return a row for each bin with a particle. The efficiency's bounds are Wilson's, at one sigma."""
     from scipy.stats import binomtest  # slow to import, and tracking needs none of it
@@ -91,7 +107,7 @@ def _binned(particles: pd.DataFrame, column: str, edges: tuple[float, ...]) -> l
                 "high": float(bounds.high),
                 "momentum_error": float(errors.abs().median()),
                 "resolution": resolution,
-                "resolution_error": ratio(WIDTH_ERROR * resolution, np.sqrt(len(errors))),
+                "resolution_error": width_error(errors) if len(errors) > 1 else np.nan,
             }
         )
     return rows

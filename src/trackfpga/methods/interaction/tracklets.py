@@ -1,4 +1,4 @@
-"""The thesis's route: a network for each segment of PANDA's tracker, and tracklets from its edges."""
+"""A network for each segment of PANDA's tracker, and tracklets from its edges."""
 
 import logging
 from collections import Counter
@@ -11,6 +11,7 @@ import pandas as pd
 from trackfpga.config import Config, Design
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.graphs.figures import pair_efficiency
+from trackfpga.core.uncertainties import auc_error, error_of_average, share_error
 from trackfpga.detectors.panda.conditions import setup_of
 from trackfpga.detectors.panda.filters import filter_hits
 from trackfpga.detectors.panda.geometry import VERTICAL_LAYERS
@@ -65,16 +66,22 @@ class Tracklets(Interaction):
     def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
         return tracklet_headline(metrics)
 
+    def uncertainties(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
+        errors = tracklet_uncertainties(metrics["fixed"]["segments"])
+        for backend in ("torch", "fixed"):
+            segments = metrics[backend]["segments"].values()
+            errors[f"auc_{backend}"] = error_of_average([auc_error(own["edges"]) for own in segments])
+        return errors
+
     def filters_by_truth(self, model: Model) -> bool:
         return model.design.filters.use_truth
 
     def log_caveats(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
         if self.filters_by_truth(model):
             log.info(
-                "The thesis's filters use the truth in these hits, "
-                "so results are better than an experiment's."
+                "The model's filters use the truth in these hits, so results are better than an experiment's."
                 if had_truth
-                else "The hits have no truth, so the thesis's truth filters are skipped."
+                else "The hits have no truth, so the model's truth filters are skipped."
             )
         super().log_caveats(model, lost, had_truth)
 
@@ -106,6 +113,23 @@ def segment_means(segments: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
         for way in ("tracklets", "components")
         if all(way in segment for segment in segments.values())
     }
+
+
+def tracklet_uncertainties(segments: Mapping[str, dict[str, Any]]) -> dict[str, float]:
+    """Return those of the tracklets' figures in `segment_means`."""
+    errors = pd.DataFrame(
+        {
+            "purity": own["purity_error"],
+            "coverage": own["coverage_error"],
+            "ghost_rate": share_error(own["ghost_rate"], own["tracklets"]),
+            "fully_found": share_error(own["fully_found"], own["true_tracklets"]),
+            "fully_found_of_reconstructed": share_error(
+                own["fully_found_of_reconstructed"], own["tracklets"]
+            ),
+        }
+        for own in (segment["tracklets"] for segment in segments.values())
+    )
+    return {name: error_of_average(own) for name, own in errors.items()}
 
 
 def _tracklets(model: Model, segment: int, graphs: Graphs, scores: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import pandas as pd
 from trackfpga.config import Config, Design
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.graphs.figures import pair_efficiency
+from trackfpga.core.uncertainties import auc_error
 from trackfpga.core.workers import Workers
 from trackfpga.detectors.panda.conditions import setup_of
 from trackfpga.detectors.panda.geometry import LAYERS
@@ -22,7 +23,7 @@ from trackfpga.methods.kalman.straws import placed
 from trackfpga.methods.kalman.tracking import tracks_in_events, tracks_in_stream, tracks_of
 from trackfpga.methods.method import Output, score_graphs
 from trackfpga.nn.metrics import edge_figures
-from trackfpga.nn.model import Model
+from trackfpga.nn.model import Model, Segment
 
 FINDERS = ("network", "classical")
 
@@ -39,6 +40,9 @@ class Kalman(Interaction):
         return pair_efficiency(
             every.assign(layer=every.layer_id), graphs, (1, LAYERS), design.tracks.graph.max_skip
         )
+
+    def threshold(self, design: Design, segment: Segment) -> float:
+        return design.tracks.network.threshold
 
     def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
         """The second table has a row for each fitted track."""
@@ -84,6 +88,9 @@ class Kalman(Interaction):
             found, figures["auc_fixed"] = integers.get(config.tracks.finder, found), integers["edges"]["auc"]
         names = "efficiency", "perfect", "ghost_rate", "clone_rate", "momentum_error"
         return figures | {name: found[name] for name in names}
+
+    def uncertainties(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
+        return metrics[config.tracks.finder]["uncertainties"] | {"auc_torch": auc_error(metrics["edges"])}
 
 
 def _as_asked(model: Model, tracks: pd.DataFrame) -> pd.DataFrame:

@@ -4,8 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from trackfpga.core.uncertainties import median_error
 from trackfpga.methods.fitted.matching import match_tracks
-from trackfpga.methods.fitted.metrics import figures_of, width
+from trackfpga.methods.fitted.metrics import figures_of, width, width_error
 from trackfpga.methods.kalman.finder import Found
 
 
@@ -18,7 +19,12 @@ def matches_of(hits: pd.DataFrame, found: Found) -> pd.DataFrame:
 def track_figures(hits: pd.DataFrame, found: Found) -> dict[str, Any]:
     matches = matches_of(hits, found)
     residual, error = found.residuals[found.track_id >= 0].T
-    return figures_of(matches) | {
+    figures = figures_of(matches)
+    figures["uncertainties"] |= {
+        "chi2_per_ndf": median_error(matches.chi2 / matches.ndf),
+        "residual_width": width_error(pd.Series(residual)),
+    }
+    return figures | {
         "chi2_per_ndf": float((matches.chi2 / matches.ndf).median()),
         "residual_width": width(pd.Series(residual)),
         "residual_pull_width": width(pd.Series(residual / error)),

@@ -1,15 +1,16 @@
 """The whole-track finder's section of the report, beside the classical baseline."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
 from trackfpga.detectors.panda.conditions import SIMULATED_SETTING, setups_of
 from trackfpga.detectors.panda.stream import is_stream
 from trackfpga.methods.fitted.metrics import well_measured
-from trackfpga.methods.fitted.report import IN_BURSTS, stream_plots
+from trackfpga.methods.fitted.report import IN_BURSTS, QUANTITIES, fit_quantity, fit_rows, stream_plots
 from trackfpga.methods.interaction.report import edge_displays
 from trackfpga.methods.kalman import plots
 from trackfpga.methods.kalman.method import evaluated_part
@@ -17,52 +18,29 @@ from trackfpga.methods.kalman.metrics import matches_of
 from trackfpga.methods.kalman.straws import placed
 from trackfpga.methods.kalman.tracking import tracks_of
 from trackfpga.methods.sections import score_plots
-from trackfpga.report.material import Material, Plot, Results, Row, listed, verdict_on
+from trackfpga.report.material import Material, Plot, Results, Row, row, verdict_on
+from trackfpga.report.quantities import auc, known, number, with_error
 from trackfpga.report.section import ReportSection
 
 
 class KalmanSection(ReportSection):
-    reference = "classical baseline"
+    baseline = "classical baseline"
 
     def rows(self, results: Results) -> Iterator[Row]:
-        metrics, (graph,) = results.metrics, results.graphs["segments"].values()
-        yield Row("edges, true edges", "", listed([graph["edges"], graph["true_edges"]], "d"), "", "")
-        auc = [metrics["edges"]["auc"]]
-        yield Row("edge AUC", "", listed(auc, ".4f"), verdict_on(auc, results.config.targets.auc, ">"), "")
-        for name, key, spec, side in (
-            ("particles to find", "particles", "d", ""),
-            ("tracks found", "tracks", "d", ""),
-            ("efficiency", "efficiency", ".4f", ">"),
-            ("found with no hit wrong or missing", "perfect", ".4f", ""),
-            ("long particles measured to 10%", "measured", ".4f", ""),
-            ("ghosts", "ghost_rate", ".4f", "<"),
-            ("clones", "clone_rate", ".4f", "<"),
-            ("median momentum error above 1 GeV/c", "momentum_error", ".4f", "<"),
-            ("right charge above 1 GeV/c", "right_charge", ".4f", ""),
-            ("median t0 error above 1 GeV/c (ns)", "t0_error_ns", ".2f", ""),
-            ("width of the t0 pulls", "t0_pull_width", ".2f", ""),
-            ("median chi2 / ndf", "chi2_per_ndf", ".2f", ""),
-            ("width of the residuals (cm)", "residual_width", ".4f", ""),
-        ):
-            if key not in metrics["network"]:  # only a stream has a t0
-                continue
-            baseline, ours = (metrics[finder][key] for finder in ("classical", "network"))
-            yield Row(
-                name, listed([baseline], spec), listed([ours], spec), results.verdict(key, ours, side), ""
-            )
-        for name, label in plots.LABELS.items():
-            widths = (
-                listed([metrics[finder]["pull_widths"][name]], ".2f") for finder in ("classical", "network")
-            )
-            yield Row(f"width of the {label} pulls", next(widths), next(widths), "", "")
+        metrics = results.metrics
+        ours, classical = metrics["network"], metrics["classical"]
+        verdict = verdict_on(metrics["edges"]["auc"], next(iter(results.config.targets.auc), None), ">")
+        yield row("edge AUC", auc(metrics["edges"]), "torch", target=verdict)
+        for name, key in (("particles to find", "particles"), ("tracks found", "tracks")):
+            yield row(name, number(ours[key]), "torch", baseline=number(classical[key]))
+        yield from fit_rows(results, list(QUANTITIES), ours, classical, "torch")
+        for key, label in plots.LABELS.items():
+            if known(ours["pull_widths"][key]):
+                widths = [pull_width(own, key) for own in (ours, classical)]
+                yield row(f"width of the {label} pulls", widths[0], "torch", baseline=widths[1])
         if fixed := metrics.get("fixed"):
-            yield Row(
-                "in fixed point: edge AUC, efficiency",
-                "",
-                listed([fixed["edges"]["auc"], fixed["network"]["efficiency"]], ".4f"),
-                "",
-                "",
-            )
+            yield row("edge AUC, fixed point", auc(fixed["edges"]), "fixed")
+            yield row("efficiency, fixed point", fit_quantity(fixed["network"], "efficiency"), "fixed")
 
     def plots(self, material: Material) -> Iterator[Plot]:
         whole, material = material, replace(material, hits=evaluated_part(material.hits))
@@ -100,9 +78,14 @@ class KalmanSection(ReportSection):
 
     def note(self, results: Results) -> str:
         return (
-            "The thesis finds no whole tracks. The baseline follows single hits from the target, "
-            "with no network. A particle to find has a mean pz of 0.5 GeV/c or more, and hits in 24 layers."
+            "The baseline follows single hits from the target, with no network. A particle to find has a "
+            "mean pz of 0.5 GeV/c or more, and hits in 24 layers. "
+            "Errors and charges are of tracks above 1 GeV/c."
         )
+
+
+def pull_width(figures: Mapping[str, Any], key: str) -> str:
+    return with_error(figures["pull_widths"][key], figures["uncertainties"]["pull_widths"][key])
 
 
 def _event_displays(material: Material) -> Iterator[Plot]:

@@ -89,6 +89,9 @@ class Online(Method):
         names = "measured", "efficiency", "ghost_rate", "clone_rate", "momentum_error", "t0_error_ns"
         return {name: metrics[config.online.chooser][name] for name in names}
 
+    def uncertainties(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
+        return metrics[config.online.chooser]["uncertainties"]
+
     def log_caveats(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
         if model.design.conditions.field_map:
             log.warning(

@@ -57,6 +57,7 @@ def online_figures(model: Model, hits: pd.DataFrame) -> tuple[dict[str, Any], pd
         scores = score_graphs(model, {0: candidates}, backend)[0].values
         figures[backend] = {"edges": edge_figures(candidates.labels, scores, model.threshold(0))}
     long = kept.pop("long")
+    figures["long_particles"] = long
     figures["stages"] = {name: ratio(count, long) for name, count in kept.items()}
     figures["latency_cycles"] = float(pd.Series(np.concatenate(latencies)).quantile(0.99))
     return figures | {"counters": dict(counters)}, tables[model.design.online.chooser]

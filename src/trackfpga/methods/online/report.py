@@ -5,23 +5,18 @@ from functools import partial
 
 import pandas as pd
 
-from trackfpga.methods.fitted.report import IN_BURSTS, stream_plots
+from trackfpga.methods.fitted.report import IN_BURSTS, fit_rows, stream_plots
 from trackfpga.methods.online.candidates import streams_of
+from trackfpga.methods.online.layout import CYCLE_NS
 from trackfpga.methods.online.metrics import CHOOSERS
 from trackfpga.methods.online.running import run_model
 from trackfpga.methods.online.tracking import tracked
-from trackfpga.methods.sections import ARITHMETIC, loss_plots, plain_row
-from trackfpga.report.material import Material, Plot, Results, Row, listed
+from trackfpga.methods.sections import auc_rows, loss_plots
+from trackfpga.report.material import Material, Plot, Results, Row, row
+from trackfpga.report.quantities import cycles, number, share
 from trackfpga.report.section import ReportSection
 
-FIGURES = (
-    ("measured", "measured", ".3f", ">"),
-    ("efficiency", "efficiency", ".3f", ">"),
-    ("ghosts", "ghost_rate", ".3f", "<"),
-    ("clones", "clone_rate", ".3f", "<"),
-    ("median momentum error", "momentum_error", ".4f", "<"),
-    ("median t0 error, ns", "t0_error_ns", ".2f", "<"),
-)
+FIGURES = "measured", "efficiency", "ghost_rate", "clone_rate", "momentum_error", "t0_error_ns"
 STAGES = {
     "front": "a pure candidate in stations 1-2",
     "middle": "and in stations 3-4, or past them",
@@ -31,22 +26,21 @@ STAGES = {
 
 
 class OnlineSection(ReportSection):
-    reference = "with cuts"
+    baseline = "with cuts"
     results = "tracks"
 
     def rows(self, results: Results) -> Iterator[Row]:
         metrics = results.metrics
-        for name, key, spec, side in FIGURES:
-            ours = metrics[results.config.online.chooser][key]
-            verdict = results.verdict(key, ours, side)
-            yield Row(name, listed([metrics["cuts"][key]], spec), listed([ours], spec), verdict, "fixed")
+        yield from fit_rows(
+            results, FIGURES, metrics[results.config.online.chooser], metrics["cuts"], "fixed"
+        )
         for key, name in STAGES.items():
-            yield plain_row(f"long particles: {name}", [metrics["stages"][key]], ".3f", "fixed")
-        for backend, name in ARITHMETIC.items():
-            yield plain_row(f"candidate AUC, {name}", [metrics[backend]["edges"]["auc"]], ".4f", backend)
-        yield plain_row("latency in cycles, 99th percentile", [metrics["latency_cycles"]], ".0f", "fixed")
+            kept = share(metrics["stages"][key], metrics["long_particles"])
+            yield row(f"long particles: {name}", kept, "fixed")
+        yield from auc_rows(results, "candidate")
+        yield row("latency, 99th percentile", cycles(metrics["latency_cycles"], CYCLE_NS), "fixed")
         for key in ("late_hits", "dropped_seeds", "dropped_candidates"):
-            yield plain_row(key.replace("_", " "), [metrics["counters"][key]], ",d", "fixed")
+            yield row(key.replace("_", " "), number(metrics["counters"][key]), "fixed")
 
     def plots(self, material: Material) -> Iterator[Plot]:
         model = material.model

@@ -15,7 +15,12 @@ from trackfpga.core.graphs.figures import pair_efficiency
 from trackfpga.detectors.panda.conditions import setup_of
 from trackfpga.detectors.panda.filters import filter_hits
 from trackfpga.methods.interaction.graphs import build_graphs
-from trackfpga.methods.interaction.tracklets import segment_means, spanned, tracklet_headline
+from trackfpga.methods.interaction.tracklets import (
+    segment_means,
+    spanned,
+    tracklet_headline,
+    tracklet_uncertainties,
+)
 from trackfpga.methods.method import Method, Output, score_graphs
 from trackfpga.methods.tables import edge_table, for_every_hit
 from trackfpga.methods.trigger.fixed import FixedTrigger
@@ -112,6 +117,9 @@ class Trigger(Method):
 
     def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
         return tracklet_headline(metrics)
+
+    def uncertainties(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
+        return super().uncertainties(config, metrics) | tracklet_uncertainties(metrics["fixed"]["segments"])
 
     def log_caveats(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
         if model.design.conditions.alignment:

@@ -17,7 +17,7 @@ class ScoredEdges(NamedTuple):
     scores: np.ndarray
     """0 for an edge beyond the capacity."""
     threshold: float
-    """Where purity equals efficiency on the validation events."""
+    """The lowest score that passes, on the host and on the chip."""
 
 
 Segments = Mapping[int, ScoredEdges]
@@ -65,7 +65,7 @@ def threshold_plot(segments: Segments, item: str) -> Figure:
             purity, efficiency, thresholds = precision_recall_curve(labels, scores, drop_intermediate=True)
             one.plot(thresholds, purity[:-1], label="purity")
             one.plot(thresholds, efficiency[:-1], label="efficiency")
-        one.axvline(threshold, color="k", linestyle=":", label="where they meet on the validation events")
+        one.axvline(threshold, color="k", linestyle=":", label="the threshold in use")
         one.set(
             title=segment_name(number),
             xlabel="threshold on the score",

@@ -6,33 +6,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from trackfpga.report.plots.canvas import FAINT, legend_above, panels
+from trackfpga.report.studies import HARDWARE, QUALITY
 
-QUALITY = {
-    "auc_torch": "edge AUC, float",
-    "auc_fixed": "edge AUC, fixed point",
-    "edges_a_graph": "edges a graph",
-    "graph_purity": "graph purity (share)",
-    "graph_efficiency": "graph efficiency (share)",
-    "purity": "tracklet purity (share)",
-    "coverage": "tracklet coverage (share)",
-    "fully_found": "fully found (share)",
-    "efficiency": "track efficiency (share)",
-    "long_efficiency": "long-track efficiency (share)",
-    "trackml_score": "TrackML score",
-    "fit_accuracy_torch": "FitAccuracy, float",
-    "fit_accuracy_fixed": "FitAccuracy, fixed point",
-    "ghost_rate": "ghosts (share)",
-    "clone_rate": "clones (share)",
-    "momentum_error": "momentum error (share)",
-}
-HARDWARE = {
-    "latency_cycles": "latency (cycles)",
-    "interval_cycles": "initiation interval (cycles)",
-    "lut": "LUTs, all cores",
-    "dsp": "DSPs, all cores",
-    "bram": "block RAM (36 kbit)",
-    "delay_ns": "critical path (ns)",
-}
 UNITS = {
     "truth_min_pt": "GeV/c",
     "truth_min_pz": "GeV/c",

@@ -12,11 +12,13 @@ from trackfpga.config import Config
 from trackfpga.core.errors import CheckError, InputError
 from trackfpga.core.files import read_json, write_json
 from trackfpga.core.table_writing import write_table
+from trackfpga.core.uncertainties import error_of_average, share_error
 from trackfpga.detectors.paths import input_files
 from trackfpga.hardware.core import measured_backend
 from trackfpga.hardware.cost_model import estimate
 from trackfpga.methods.method import method_of
 from trackfpga.report import save_figure, scan_plot
+from trackfpga.report.tables import clock_of
 from trackfpga.workflow import Run, RunFolder
 from trackfpga.workflow.studies.trials import has_luts
 from trackfpga.workflow.studies.variants import SharedStages, check_keys, value_of, variant
@@ -28,6 +30,7 @@ def scan(config: Config, folder: RunFolder) -> pd.DataFrame:
     """Return a row for each point of `config.scan`, and write it with its plots to `scan/` in `folder`.
 
     Finished points are kept, and are not run again. A point that fails has its message under `error`.
+    A column `NAME_sigma` has the uncertainty of `NAME`.
 
     Example:
         >>> lanes = trackfpga.load_config("tiny.yaml", ["scan.keys={hardware.lanes: [1, 2]}"])
@@ -100,7 +103,10 @@ def _measure(run: Run, tool: str) -> dict[str, Any]:
         "graph_purity": graphs.purity.mean(),
         "graph_efficiency": graphs.efficiency.mean(),
     }
-    figures |= method_of(run.config).headline(run.config, metrics)
+    method = method_of(run.config)
+    figures |= method.headline(run.config, metrics)
+    errors = method.uncertainties(run.config, metrics) | _graph_uncertainties(graphs)
+    figures |= {f"{name}_sigma": errors[name] for name in list(figures) if name in errors}
     if not (has_luts(run.config) or measured_backend(run.config) == "hls"):
         return figures
     firmware = run.firmware
@@ -111,4 +117,14 @@ def _measure(run: Run, tool: str) -> dict[str, Any]:
     )
     measured = [name for name in hardware["evidence"] if name not in ("compared", "mismatches")]
     sources = dict.fromkeys(hardware["evidence"][name] for name in measured)
-    return figures | {name: hardware[name] for name in measured} | {"source": " and ".join(sources)}
+    figures |= {name: hardware[name] for name in measured}
+    clock = clock_of({"clock_ns": run.config.hardware.clock_ns} | hardware)
+    return figures | {"clock_ns": clock.ns, "source": " and ".join(sources)}
+
+
+def _graph_uncertainties(graphs: pd.DataFrame) -> dict[str, float]:
+    counts = {"purity": graphs.edges, "efficiency": graphs.true_edges}
+    return {
+        f"graph_{name}": error_of_average(list(map(share_error, graphs[name], of)))
+        for name, of in counts.items()
+    }
