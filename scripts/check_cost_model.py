@@ -9,9 +9,11 @@ from tabulate import tabulate
 from trackfpga import Config, Run, RunFolder, estimate
 from trackfpga.config import override
 from trackfpga.core.files import read_json
+from trackfpga.report.quantities import cycles
 from trackfpga.workflow.studies.variants import SharedStages
 
 BASE = {"simulation.events": 500, "training.epochs": 10, "training.batch_size": 8, "hardware.test_graphs": 20}
+TIMES = "latency_cycles", "interval_cycles"
 DESIGNS: list[tuple[Any, ...]] = [
     (3, (1, 8), {"tolerance": 0.03}, 1, None, (16, 32), (16, 32)),
     (3, (16, 24), {"tolerance": 0.02}, 16, None, (64, 128), (49, 98)),
@@ -47,15 +49,22 @@ def main(out: Path) -> None:
             }
             firmware = Run(override(Config(), changes | BASE), SharedStages(folder)).firmware
             ours, measured = estimate(firmware.model), read_json(firmware.synth / "synth.json")
-            cycles = [f"{own['latency_cycles']}, {own['interval_cycles']}" for own in (ours, measured)]
-            design = [width, *quantization.values(), lanes, f"{nodes}, {edges}"]
-            rows.append(
-                [*design, ours["lut"], measured["lut"], f"{ours['lut'] / measured['lut'] - 1:+.1%}", *cycles]
-            )
-    headers = ["width", "tolerance or type", "lanes", "capacity", "LUT, model", "LUT, yosys", "error"]
-    click.echo(
-        tabulate(rows, [*headers, "cycles, model", "cycles, rtl-simulation"], tablefmt="github", intfmt=",")
-    )
+            times = [cycles(measured[key], measured["clock_ns"]) for key in TIMES]
+            equal = "equal" if all(ours[key] == measured[key] for key in TIMES) else "differ"
+            design = [width, *quantization.values(), lanes, nodes, edges]
+            error = f"{ours['lut'] / measured['lut'] - 1:+.1%}"
+            rows.append([*design, ours["lut"], measured["lut"], error, *times, equal])
+    headers = [
+        "width",
+        "tolerance or type",
+        "lanes",
+        "most nodes",
+        "most edges",
+        "LUTs, model",
+        "LUTs, yosys",
+    ]
+    headers += ["error", "latency, rtl-simulation", "interval, rtl-simulation", "the model's cycles"]
+    click.echo(tabulate(rows, headers, tablefmt="github", intfmt=","))
 
 
 if __name__ == "__main__":

@@ -7,12 +7,14 @@ overfull ones. They then go once more with no stalls, which gives the cycles.
 import click
 import numpy as np
 import pandas as pd
+from tabulate import tabulate
 
 from trackfpga import load_model, simulate_hits
 from trackfpga.config import Simulation
 from trackfpga.methods.trigger.graphs import read_out
 from trackfpga.methods.trigger.rtl import project as trigger
 from trackfpga.methods.trigger.rtl.project import READOUT, crowded_event
+from trackfpga.report.quantities import cycles
 
 
 @click.command(help=__doc__)
@@ -27,13 +29,16 @@ def main(model: str, events: int) -> None:
     mixed = pd.concat([plain[~plain.event_id.isin(odd)], *crowded])
     bench = trigger.simulator(loaded)
     compared = trigger.run_events(bench, loaded, mixed, numbers).compared
-    cycles = trigger.run_events(bench, loaded, plain, numbers, stall_percent=0).cycles
-    latency = cycles.labels_last - cycles.hits_first
-    click.echo(f"{events:,} events with {compared:,} kept hits: no bit differs.")
-    click.echo(
-        f"Initiation interval {cycles.labels_last.diff().mean():.2f} cycles; "
-        f"latency {latency.mean():.1f} on average, and {latency.max()} at worst (rtl-simulation)."
-    )
+    timed = trigger.run_events(bench, loaded, plain, numbers, stall_percent=0).cycles
+    latency = timed.labels_last - timed.hits_first
+    times = {
+        "initiation interval": timed.labels_last.diff().mean(),
+        "mean latency": latency.mean(),
+        "worst latency": latency.max(),
+    }
+    rows = [[name, cycles(count, loaded.design.hardware.clock_ns)] for name, count in times.items()]
+    click.echo(f"{events:,} events with {compared:,} kept hits: no bit differs.\n")
+    click.echo(tabulate(rows, ["with no stalls", "rtl-simulation, at an assumed clock"], "github"))
 
 
 if __name__ == "__main__":

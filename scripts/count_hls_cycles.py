@@ -23,6 +23,7 @@ from trackfpga.hardware.cycles import STREAMED_ITEMS
 from trackfpga.methods.interaction.core import GraphCore
 from trackfpga.methods.interaction.hls import project
 from trackfpga.methods.interaction.vectors import random_graphs, write_vectors
+from trackfpga.report.quantities import cycles
 
 THESIS_SIZE = {"hardware.max_nodes": 49, "hardware.max_edges": 98}
 DESIGNS = {
@@ -178,12 +179,22 @@ def main() -> None:
     for name, settings in DESIGNS.items():
         core = GraphCore(load_model("panda-thesis").with_settings(settings), 1)
         trace = traced(core, [core.timed_graph] * STREAMED_ITEMS)
-        row = [name, f"{core.capacity.nodes}, {core.capacity.edges}", busiest(trace)]
+        row = [name, core.capacity.nodes, core.capacity.edges, busiest(trace)]
         if trace.depths:
             ends, deep = replayed(trace), replayed(trace, depth=8)
-            row += [ends[-1] - ends[-2], ends[0], deep[-1] - deep[-2]]
-        rows.append([*row, *[""] * (6 - len(row)), "model"])
-    names = ["style", "capacity", "most trips", "II", "latency", "II if a trip takes 8 cycles", "source"]
+            counts = ends[-1] - ends[-2], ends[0], deep[-1] - deep[-2]
+            row += [cycles(count, core.hardware.clock_ns) for count in counts]
+        rows.append([*row, *[""] * (7 - len(row)), "model"])
+    names = [
+        "style",
+        "most nodes",
+        "most edges",
+        "most trips",
+        "II",
+        "latency",
+        "II if a trip takes 8 cycles",
+        "source",
+    ]
     print(tabulate(rows, names, tablefmt="github"))
 
 

@@ -6,10 +6,11 @@ The AUC is that on other graphs than those of the training and the calibration.
 import click
 import numpy as np
 from architectures import SIX, in_our_order, scored, scores, toy_graphs, trained
-from sklearn.metrics import roc_auc_score
 from tabulate import tabulate
 
 import trackfpga
+from trackfpga.nn.metrics import edge_figures
+from trackfpga.report.quantities import auc, cycles
 
 HEADERS = (
     "module",
@@ -19,7 +20,7 @@ HEADERS = (
     "hls",
     "rtl",
     "latency (model)",
-    "LUT (model)",
+    "LUTs (model)",
 )
 
 
@@ -40,13 +41,13 @@ def main(width: int) -> None:
             [
                 kind.__name__,
                 model.segments[0].integers.nodes.bits,
-                *(roc_auc_score(labels, own) for own in (theirs, fixed)),
+                *(auc(edge_figures(labels.astype(bool), own, 0.5)) for own in (theirs, fixed)),
                 *(f"{count} of {len(fixed):,} differ" for count in differing),
-                cost["latency_cycles"],
+                cycles(cost["latency_cycles"], model.design.hardware.clock_ns),
                 cost["lut"],
             ]
         )
-    click.echo(tabulate(rows, HEADERS, "github", ".4f", intfmt=","))
+    click.echo(tabulate(rows, HEADERS, "github", intfmt=","))
 
 
 if __name__ == "__main__":

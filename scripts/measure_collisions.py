@@ -14,11 +14,14 @@ from geant4 import beam_momentum, read_passages
 
 from trackfpga import Model, load_model
 from trackfpga.detectors.panda import geometry
+from trackfpga.methods.fitted.report import QUANTITIES, fit_quantity
 from trackfpga.methods.kalman.metrics import track_figures
+from trackfpga.methods.kalman.report import pull_width
 from trackfpga.methods.kalman.tracking import tracks_of
 
 DEAD_STATION, DEAD_SHARE, DISPLACEMENT = 3, 0.03, 0.03
 DAMAGED_EVENTS = 1000
+FIGURES = "efficiency", "measured", "ghost_rate", "clone_rate", "right_charge", "momentum_error"
 
 
 def damage(folder: Path) -> dict[str, Path]:
@@ -35,10 +38,6 @@ def figures(model: Model, hits: pd.DataFrame) -> dict:
     return track_figures(hits, tracks_of(model, hits))
 
 
-def share(own: dict, name: str, count: str) -> str:
-    return f"{own[name]:.4f} ± {np.sqrt(own[name] * (1 - own[name]) / own[count]):.4f}"
-
-
 @click.command(help=__doc__)
 @click.argument("samples", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--model", "name", default="panda-fts", show_default=True)
@@ -52,17 +51,10 @@ def main(samples: tuple[Path, ...], name: str) -> None:
             hits = read_passages(path, damaged.design.conditions).query(f"event_id < {DAMAGED_EVENTS}")
             columns[f"{beam_momentum(path):g} GeV/c"] = {
                 "particles to find": f"{own['particles']:,}",
-                "efficiency": share(own, "efficiency", "particles"),
-                "long particles measured to 10%": f"{own['measured']:.4f}",
-                "ghosts": share(own, "ghost_rate", "tracks"),
-                "clones": share(own, "clone_rate", "tracks"),
-                "right charge above 1 GeV/c": f"{own['right_charge']:.4f}",
-                "median momentum error above 1 GeV/c": f"{own['momentum_error']:.4f}",
-                "width of the q/p pulls": f"{own['pull_widths']['q_over_p']:.2f}",
-                "efficiency, damaged and declared": share(figures(damaged, hits), "efficiency", "particles"),
-                "efficiency, damaged and not declared": share(
-                    figures(model, hits), "efficiency", "particles"
-                ),
+                **{QUANTITIES[key].name: fit_quantity(own, key) for key in FIGURES},
+                "width of the q/p pulls": pull_width(own, "q_over_p"),
+                "efficiency, damaged and declared": fit_quantity(figures(damaged, hits), "efficiency"),
+                "efficiency, damaged and not declared": fit_quantity(figures(model, hits), "efficiency"),
             }
     click.echo(pd.DataFrame(columns).rename_axis("beam momentum").to_markdown(disable_numparse=True))
 

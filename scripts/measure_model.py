@@ -1,6 +1,6 @@
 """Print the summary table of a finished model on events with truth, as `trackfpga run` would.
 
-CONFIG gives the targets and the selection by truth. With no INPUT, the events are simulated.
+CONFIG gives the selection by truth. With no INPUT, the events are simulated.
 """
 
 from pathlib import Path

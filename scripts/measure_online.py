@@ -3,25 +3,26 @@
 `quality` runs the Verilog, and says what each stage keeps. `rates` runs the fixed-point model.
 """
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
 import numpy as np
 import pandas as pd
 from geant4 import beam_momentum, read_stream
-from tabulate import tabulate
 
 from trackfpga import load_model
 from trackfpga.detectors.panda.conditions import setup_of
 from trackfpga.methods.fitted.matching import match_tracks
 from trackfpga.methods.fitted.metrics import figures_of
+from trackfpga.methods.fitted.report import QUANTITIES, fit_quantity
 from trackfpga.methods.online.candidates import survey
+from trackfpga.methods.online.layout import CYCLE_NS
 from trackfpga.methods.online.method import runner
 from trackfpga.methods.online.metrics import kept_by_stage
 from trackfpga.methods.online.report import FIGURES, STAGES
 from trackfpga.methods.online.tracking import Tracked, tracked
 from trackfpga.nn.model import Model
+from trackfpga.report.quantities import cycles, share
 
 CHOOSERS = {
     "network": {},
@@ -29,6 +30,7 @@ CHOOSERS = {
     "looser cuts": {"online.chooser": "cuts", "online.least_count": -2},
 }
 RATES = 2, 10, 20, 30, 40
+COUNTERS = "hits", "late_hits", "dropped_seeds", "dropped_candidates"
 SAFE_AFTER_NS, WATCHED_NS, REPLAYS = 1000, 4000, 20
 
 
@@ -36,51 +38,46 @@ def run(model: Model, stream: pd.DataFrame, backend: str = "fixed") -> Tracked:
     return tracked(stream, model, setup_of(model.design.conditions), runner(backend))
 
 
-def percentile(found: Tracked) -> str:
-    return f"{np.quantile(found.latencies, 0.99, method='higher'):.0f}"
+def column(stream: pd.DataFrame, found: Tracked) -> dict[str, str]:
+    figures = figures_of(match_tracks(stream, *found.tables(stream)))
+    latency = np.quantile(found.latencies, 0.99, method="higher")
+    cells = {QUANTITIES[key].name: fit_quantity(figures, key) for key in FIGURES}
+    return cells | {"latency, 99th percentile": cycles(latency, CYCLE_NS)}
 
 
-def table(rows: Sequence, headers: Sequence[str]) -> str:
-    return tabulate(rows, headers, tablefmt="github", disable_numparse=True)
+def table(heading: str, columns: dict[str, dict[str, str]]) -> str:
+    return pd.DataFrame(columns).rename_axis(heading).to_markdown(disable_numparse=True)
 
 
 def quality(model: Model, path: Path) -> str:
-    columns, stages = {}, {}
+    tables, stages = [], {}
     for rate in (20, 2):
-        stream = read_stream(path, model.design.conditions, rate)
+        stream, columns = read_stream(path, model.design.conditions, rate), {}
         for chooser, settings in CHOOSERS.items():
             backend = "rtl" if chooser == "network" else "fixed"
             found = run(model.with_settings(settings), stream, backend)
-            matches = match_tracks(stream, *found.tables(stream))
-            figures = figures_of(matches)
-            values = [format(figures[key], spec) for _, key, spec, _ in FIGURES]
-            source = "rtl-simulation" if backend == "rtl" else backend
-            columns[f"{rate} MHz, {chooser}"] = [*values, percentile(found), source]
+            columns[chooser] = column(stream, found) | {"source": backend.replace("rtl", "rtl-simulation")}
+        tables.append(table(f"at {rate} MHz", columns))
+        matches = match_tracks(stream, *found.tables(stream))
         kept = kept_by_stage(stream, survey(stream, setup_of(model.design.conditions), model.design), matches)
-        chosen = columns[f"{rate} MHz, network"][0]
-        stages[f"{rate} MHz"] = [*(f"{kept[name] / kept['long']:.3f}" for name in STAGES), chosen]
-    names = [*(name for name, *_ in FIGURES), "latency, 99th percentile, cycles", "source"]
-    steps = [*STAGES.values(), "and chosen by the network"]
-    return (
-        f"{stream.collision_id.max() + 1:,} collisions of {path.name}, "
-        f"with {kept['long']:,} long particles.\n\n"
-        f"{table(list(zip(names, *columns.values(), strict=True)), ['', *columns])}\n\n"
-        f"{table(list(zip(steps, *stages.values(), strict=True)), ['Long particles with', *stages])}"
+        steps = {name: share(kept[key] / kept["long"], kept["long"]) for key, name in STAGES.items()}
+        chosen = columns["network"][QUANTITIES["measured"].name]
+        stages[f"{rate} MHz"] = steps | {"and chosen by the network": chosen}
+    sample = (
+        f"{stream.collision_id.max() + 1:,} collisions of {path.name}, with {kept['long']:,} long particles."
     )
+    return "\n\n".join([sample, *tables, table("long particles with", stages)])
 
 
 def rates(model: Model, path: Path) -> str:
-    rows = []
+    columns = {}
     for rate in RATES:
         stream = read_stream(path, model.design.conditions, rate)
         found = run(model, stream)
-        figures, counters = figures_of(match_tracks(stream, *found.tables(stream))), found.answer.counters
-        shares = [f"{figures[key]:.3f}" for key in ("measured", "ghost_rate", "clone_rate")]
-        drops = [f"{counters[key]:,}" for key in ("hits", "late_hits", "dropped_seeds", "dropped_candidates")]
-        rows.append([rate, *shares, percentile(found), *drops])
-    headers = ["MHz", "measured", "ghosts", "clones", "latency", "hits", "late hits", "dropped seeds"]
+        counts = {key.replace("_", " "): f"{found.answer.counters[key]:,}" for key in COUNTERS}
+        columns[f"{rate} MHz"] = column(stream, found) | counts
     after = after_the_largest(model, read_stream(path, model.design.conditions, 20))
-    return f"{table(rows, [*headers, 'dropped candidates'])}\n\n{after}"
+    return f"{table('rate', columns)}\n\n{after}"
 
 
 def after_the_largest(model: Model, stream: pd.DataFrame) -> str:

@@ -13,6 +13,7 @@ from tabulate import tabulate
 from trackfpga import RunFolder, estimate, load_model
 from trackfpga.core.files import read_json, write_json
 from trackfpga.hardware.yosys import map_core
+from trackfpga.report.quantities import cycles
 from trackfpga.workflow import Firmware
 
 PART = "LFE5U-85F-8BG756C"
@@ -49,8 +50,8 @@ def column(own: dict[str, Any]) -> dict[str, str]:
         "LUT|place-and-route": f"{own['lut']:,}",
         "FF|place-and-route": f"{own['ff']:,}",
         "block RAM (36 kbit)|place-and-route": f"{own['bram']:g}",
-        "latency (cycles)|rtl-simulation": f"{own['latency_cycles']}",
-        "initiation interval (cycles)|rtl-simulation": f"{own['interval_cycles']:g}",
+        "latency|rtl-simulation": cycles(own["latency_cycles"], own["delay_ns"]),
+        "initiation interval|rtl-simulation": cycles(own["interval_cycles"], own["delay_ns"]),
         "results of the netlist, all equal|rtl-simulation": f"{own['netlist']['compared']:,}",
         "critical path for UltraScale+ (ns)|yosys": f"{own['yosys_ns']:.2f}",
     }

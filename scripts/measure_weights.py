@@ -9,6 +9,7 @@ from tabulate import tabulate
 from trackfpga import load_model
 from trackfpga.hardware.core import cores_of
 from trackfpga.hardware.yosys import map_flat
+from trackfpga.report.quantities import cycles
 
 
 @click.command(help=__doc__)
@@ -29,8 +30,8 @@ def main(name: str, weights: str) -> None:
             core.write_rtl(model, Path(folder), None)
             mapped = map_flat(Path(folder), core.name, core.hardware.device.family, dsp=dsp)
         figures = [mapped[key] for key in ("lut", "ff", "dsp", "delay_ns")]
-        rows.append([label, *figures, core.estimate(None)["latency_cycles"]])
-    headers = ["Weights", "LUT", "FF", "DSP", "Critical path, ns", "Latency, cycles"]
+        rows.append([label, *figures, cycles(core.estimate(None)["latency_cycles"], core.hardware.clock_ns)])
+    headers = ["Weights", "LUT", "FF", "DSP", "Critical path, ns", "Latency"]
     click.echo(tabulate(rows, headers, "github", intfmt=",", floatfmt=".2f"))
     click.echo("\nThe latency is from `model`, and the rest from `yosys`.")
 

@@ -1,6 +1,6 @@
 """Plot quality against LUTs for rounding and for quantization-aware training, and print the points.
 
-One panel is a core of the thesis's network, and the other the trigger. LUTs are the cost model's, and the
+One panel is a core that scores PANDA's edges, and the other the trigger. LUTs are the cost model's, and the
 quality is measured on simulated events. Finished points are kept in --out.
 """
 
@@ -14,7 +14,7 @@ from trackfpga.report.plots.canvas import legend_above, panels
 
 SCANS = Path(__file__).parents[1] / "configs/scans"
 PANELS = {
-    "aware-training": ("a core of the thesis's network", "auc_fixed", "edge AUC"),
+    "aware-training": ("a core that scores edges", "auc_fixed", "edge AUC"),
     "trigger-front": ("the trigger, with 8 slots", "fully_found", "fully found tracklets (share)"),
 }
 

@@ -3,7 +3,14 @@ import json
 import pytest
 from playwright.sync_api import sync_playwright
 from stand_ins import mapped_core
-from support import cli, small_config
+from support import ROOT, cli, small_config
+
+from trackfpga import Config, load_model, predict, simulate_hits
+from trackfpga.config import Simulation
+from trackfpga.methods.interaction.report import edge_displays
+from trackfpga.methods.sections import score_plots
+from trackfpga.report import Material, Results
+from trackfpga.report.plots import displays
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 NAME = "<b>x</b> $y$"
@@ -72,3 +79,26 @@ def test_the_page_opens_alone_and_offline_with_no_error(report, tmp_path, progra
         row = page.locator("tr", has_text=f"{luts:,} (").first.inner_text()
         assert row.startswith("LUT") and row.endswith("yosys")
         assert "1 of its points failed" in page.inner_text("#scan")
+
+
+@pytest.mark.parametrize("threshold", [0.05, 0.9])
+def test_displays_and_confusion_matrices_cut_where_the_tracks_do(threshold, monkeypatch):
+    model = load_model("panda-thesis").with_settings({"tracking.threshold": threshold})
+    hits = simulate_hits(Simulation(events=1), seed=3)
+    material = Material(Results(Config(), {}, {}), model, hits, {})
+    edges = predict(model, hits, "fixed").query("segment == 1")
+    passing = (edges.score >= threshold).sum()
+    assert passing != (edges.score >= model.segments[1].balanced_threshold).sum()
+
+    monkeypatch.setattr(displays, "edge_display", lambda hits, graphs, passed: passed)
+    assert next(edge_displays(material)).figure[1].sum() == passing
+    *_, confusion = score_plots(material)
+    true_passed, _, false_passed, _ = (
+        int(text.get_text().split()[0]) for text in confusion.figure.axes[0].texts
+    )
+    assert true_passed + false_passed == passing
+
+
+def test_a_report_has_no_target_but_the_users_own(report):
+    assert [path.name for path in ROOT.glob("configs/**/*.yaml") if "targets:" in path.read_text()] == []
+    assert (report / "summary.md").read_text().count(">=") == 1

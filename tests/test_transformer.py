@@ -146,7 +146,10 @@ def test_a_vote_keeps_a_track_on_the_border_of_a_bin_together():
 
 def test_enccla_learns_and_its_run_reports_the_kernels_memory(tmp_path):
     options = [part for setting in [*SMALL, "transformer.bins=[6, 6, 2]"] for part in ("--set", setting)]
-    assert "met: <=15%" in cli("run", ROOT / "configs/redvid-enccla.yaml", "--out", tmp_path, *options).stdout
+    assert (
+        "FitAccuracy, fixed point"
+        in cli("run", ROOT / "configs/redvid-enccla.yaml", "--out", tmp_path, *options).stdout
+    )
     assert (
         json.loads((tmp_path / "evaluate/metrics.json").read_text())["fixed"]["tracks"]["fit_accuracy"] > 0.4
     )
