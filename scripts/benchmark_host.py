@@ -12,7 +12,6 @@ import click
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.metrics import roc_auc_score
 from tabulate import tabulate
 
 import trackfpga
@@ -20,6 +19,8 @@ from trackfpga.config import Filters, GraphRules, Network, Simulation, Training
 from trackfpga.detectors.panda.geometry import VERTICAL_LAYERS
 from trackfpga.methods.interaction.network import InteractionNetwork
 from trackfpga.methods.interaction.wiring import Wiring
+from trackfpga.nn.metrics import edge_figures
+from trackfpga.report.quantities import auc
 
 FULL_GRAPH = GraphRules(segments=(), max_slope=1.002)
 LAYER_NUMBER = {layer_id: number for number, layer_id in enumerate(VERTICAL_LAYERS, start=1)}
@@ -123,7 +124,7 @@ def main(events: int) -> None:
     rows.append(
         [
             "AUC after that training",
-            *(f"{roc_auc_score(test.labels, s):.4f}" for s in (their_scores, our_scores)),
+            *(auc(edge_figures(test.labels, own, 0.5)) for own in (their_scores, our_scores)),
             "",
         ]
     )

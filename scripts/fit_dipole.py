@@ -9,11 +9,13 @@ from pathlib import Path
 
 import click
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize
 
 from trackfpga import read_hits
 from trackfpga.config import Conditions, Following
 from trackfpga.core.graphs.columns import ranges
+from trackfpga.core.uncertainties import median_error
 from trackfpga.detectors.panda.cells import CELLS
 from trackfpga.detectors.panda.conditions import setup_of
 from trackfpga.detectors.panda.field import Dipole
@@ -21,6 +23,7 @@ from trackfpga.detectors.panda.planes import build_planes
 from trackfpga.methods.kalman.finder import find_tracks
 from trackfpga.methods.kalman.seeds import Seeds
 from trackfpga.methods.kalman.straws import Straws
+from trackfpga.report.quantities import share, with_error
 
 FIRST_GUESS = Dipole(0.6, 374, 13, 570, 23, 0.1, 0.1)
 STEPS = np.array([0.02, 5, 4, 5, 5, 0.05, 0.05])
@@ -45,16 +48,18 @@ def main(path: Path) -> None:
         ranges(straws.starts[:-1:CELLS], np.full(muons, SEED_HITS)), SEED_HITS * np.arange(muons + 1)
     )
 
-    def fit(dipole: Dipole) -> tuple[float, str]:
+    def fit(dipole: Dipole) -> tuple[float, dict[str, str]]:
         planes = build_planes(dipole.field, setup.shifts, setup.dead)
         tracks = find_tracks(replace(straws, planes=planes), seeds, KEEP_EVERY_HIT).tracks.set_index(
             "event_id"
         )
         error = (tracks.p / np.sqrt(1 + tracks.tx**2 + tracks.ty**2) / true_pz - 1).fillna(1)
-        summary = (
-            f"{tracks.hits.sum() / len(hits):.2%} of the hits fit, median chi2/ndf "
-            f"{(tracks.chi2 / tracks.ndf).median():.2f}, median momentum error {error.abs().median():.2%}"
-        )
+        chi2, miss = tracks.chi2 / tracks.ndf, 100 * error.abs()
+        summary = {
+            "hits that fit": share(tracks.hits.sum() / len(hits), len(hits)),
+            "median chi2 / ndf": with_error(chi2.median(), median_error(chi2)),
+            "median momentum error": with_error(miss.median(), median_error(miss), "%"),
+        }
         return np.log1p((error / 0.01) ** 2).sum() - tracks.score.sum(), summary
 
     def dipole_at(steps: np.ndarray) -> Dipole:
@@ -65,8 +70,9 @@ def main(path: Path) -> None:
     best = minimize(lambda steps: fit(dipole_at(steps))[0], simplex[0], method="Nelder-Mead", options=options)
     click.echo(f"{muons} muons give `{dipole_at(best.x)}`.\n")
     uniform = Dipole(0.6, 376, 2, 571, 2, 0, 0)  # sharper edges would have an absurd field off the axis
-    for name, dipole in {"uniform": uniform, "fitted": dipole_at(best.x), "in the package": Dipole()}.items():
-        click.echo(f"- {name}: {fit(dipole)[1]}")
+    dipoles = {"uniform": uniform, "fitted": dipole_at(best.x), "in the package": Dipole()}
+    table = pd.DataFrame({name: fit(dipole)[1] for name, dipole in dipoles.items()})
+    click.echo(table.to_markdown(disable_numparse=True))
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def test_each_command_adds_its_stages_from_root_files_to_synthesis(folder, on_fi
     assert stages_run(cli("synth", *on_files)) == ["rtl", "synth"]
     result = cli("run", *on_files)
     assert stages_run(result) == ["evaluate", "hls", "report"]
-    assert re.search(r"fixed against rtl .* 0 of [\d,]+ scores differ", result.stdout)
+    assert re.search(r"scores of rtl that differ from fixed +\| 0 of [\d,]+ ", result.stdout)
     assert stages_run(cli("run", *on_files)) == []
 
     synth = json.loads((folder / "run/synth.json").read_text())

@@ -181,7 +181,7 @@ def test_a_hot_tube_is_named_and_the_report_draws_the_stream(stream, tmp_path):
     pd.concat([stream[stream.time < 2300], hot]).to_parquet(path := tmp_path / "stream.parquet")
     shipped = "--model", "panda-online", "--set", "conditions.beam_momentum=15", path
     assert "tube_id 70 fired" in cli("track", *shipped, "-o", tmp_path / "tracks.csv").stderr
-    assert "latency in cycles" in cli("report", *shipped, "--out", tmp_path / "out").stdout
+    assert "latency, 99th percentile" in cli("report", *shipped, "--out", tmp_path / "out").stdout
     assert {"stream", "rates"} <= {path.stem for path in tmp_path.glob("out/report/figures/*.png")}
 
 

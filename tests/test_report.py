@@ -81,7 +81,7 @@ def test_the_page_opens_alone_and_offline_with_no_error(report, tmp_path, progra
         assert "1 of its points failed" in page.inner_text("#scan")
 
 
-@pytest.mark.parametrize("threshold", [0.05, 0.9])
+@pytest.mark.parametrize("threshold", [0.001, 0.999])
 def test_displays_and_confusion_matrices_cut_where_the_tracks_do(threshold, monkeypatch):
     model = load_model("panda-thesis").with_settings({"tracking.threshold": threshold})
     hits = simulate_hits(Simulation(events=1), seed=3)
