@@ -184,15 +184,6 @@ def test_a_damaged_program_in_the_cache_is_built_again(tmp_path):
     assert verify(tmp_path / "rtl")["compared"] > 0
 
 
-def test_damaged_compiled_loops_are_compiled_again(tmp_path):
-    code = "from trackfpga.methods.triplets.graphs import _log; assert _log(255) == 64"
-    for _ in range(2):
-        subprocess.run(
-            [sys.executable, "-c", code], check=True, env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
-        )
-        assert [os.truncate(path, 60) for path in tmp_path.rglob("*.nb?")]
-
-
 def test_a_second_process_is_kept_out_until_the_first_has_died(config, run):
     code = (
         "import sys, trackfpga.workflow.folder as f\nwith f.RunFolder(sys.argv[1]): "

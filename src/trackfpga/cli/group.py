@@ -11,6 +11,7 @@ import click
 
 from trackfpga.core.errors import InputError, TrackfpgaError
 from trackfpga.core.plugins import PLUGINS
+from trackfpga.core.signals import signals_as_exits
 
 ALIASES = {"fit": "fit-budget"}
 
@@ -24,7 +25,8 @@ class _Failure(click.ClickException):
 class _Group(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
-            return super().invoke(context)
+            with signals_as_exits():
+                return super().invoke(context)
         except TrackfpgaError as error:
             raise _Failure(str(error), error.exit_status) from error
         except click.exceptions.NoArgsIsHelpError:

@@ -1,58 +1,61 @@
 """The one way in which hot loops are compiled."""
 
-from contextlib import suppress
+import threading
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import config
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
-from numba.core.runtime import rtsys
-from platformdirs import user_cache_path
+from numba.core import event
 
+from trackfpga.core.cache import store, unpacked
+from trackfpga.core.signals import exit_if_signalled
 from trackfpga.core.sources import module_digest
 
-
-class _Entry(CompileResultCacheImpl):
-    def reduce(self, compiled: Any) -> Any:
-        """Leave out the empty environments of numba's own functions: to load one imports the compiler."""
-        *rest, environments = super().reduce(compiled)
-        return *rest, tuple(own for own in environments if own.consts)
+_FOLDERS: dict[Any, Path] = {}
+"""Where numba saves each function of ours."""
+_digest = cache(module_digest)
 
 
-class _Cache(FunctionCache):
-    """A damaged entry is compiled again, and one that cannot be stored is only missed later."""
+class _Storing(event.Listener):
+    """Puts new code into the user's cache. numba saves it after compiling, and before it frees its lock."""
 
-    _impl_class = _Entry
+    def __init__(self) -> None:
+        self._compiled: dict[int, Path] = {}
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # numba would first load all of its compiler, and SciPy's BLAS. Machine code needs only the runtime.
-        rtsys.initialize(context)
-        try:
-            return self._load_overload(signature, context)
-        except Exception:  # unpickling can raise anything
-            with suppress(OSError):
-                self.flush()
-            return None
+    def on_start(self, started: event.Event) -> None:
+        if started.kind == "numba:compile":
+            exit_if_signalled()
 
-    def save_overload(self, *arguments: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(*arguments)
+    def on_end(self, ended: event.Event) -> None:
+        thread = threading.get_ident()
+        if ended.kind == "numba:compile":
+            if folder := _FOLDERS.get(ended.data["dispatcher"]):
+                self._compiled[thread] = folder
+        elif folder := self._compiled.pop(thread, None):
+            store(folder)
+
+
+_STORING = _Storing()
+event.register("numba:compile", _STORING)
+event.register("numba:compiler_lock", _STORING)
 
 
 def compiled(function: Any) -> Any:
     """Compile on first use and keep the result in the user's cache. The code lets other threads run."""
-    usual = config.CACHE_DIR  # type: ignore[attr-defined]
-    config.CACHE_DIR = _cache_folder(Path(function.__code__.co_filename))  # type: ignore[attr-defined]
+    # numba notices a change in a function's own file, but not in the functions and constants that it uses.
+    entry = f"{function.__name__}-{_digest(Path(function.__code__.co_filename))}"
+    settings: Any = numba.config
+    usual = settings.CACHE_DIR
     try:
-        dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
-        dispatcher._cache = _Cache(function)
-        # Other packages' extensions, such as awkward's, can wait until there is something to compile.
-        dispatcher._compilation_chain_init_hook = lambda: None
-        return dispatcher
+        settings.CACHE_DIR = str(folder := unpacked(entry))
+        dispatcher = numba.njit(function, cache=True, nogil=True, error_model="numpy")
+        _FOLDERS[dispatcher] = folder
+    except OSError:  # There is not even a temporary folder.
+        dispatcher = numba.njit(function, nogil=True, error_model="numpy")
     finally:
-        config.CACHE_DIR = usual  # type: ignore[attr-defined]
+        settings.CACHE_DIR = usual
+    return dispatcher
 
 
 def lean(function: Any, **options: Any) -> Any:
@@ -67,9 +70,3 @@ def lean(function: Any, **options: Any) -> Any:
 def inlined(function: Any) -> Any:
     """Like `lean`, but the code becomes part of its callers'."""
     return lean(function, forceinline=True)
-
-
-@cache
-def _cache_folder(module: Path) -> str:
-    """numba notices a change in a function's own file, but not in the functions and constants it uses."""
-    return str(user_cache_path("trackfpga") / f"numba-{module_digest(module)}")

@@ -1,14 +1,19 @@
 """Atomic writes, and JSON that carries a format version."""
 
+import errno
 import gzip
 import hashlib
 import json
+import os
 import re
-import threading
+import secrets
+import shutil
+import stat
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +21,10 @@ import numpy as np
 
 from trackfpga.core import limits
 from trackfpga.core.errors import InputError, NewerFormatError
+from trackfpga.core.signals import signals_as_exits
 
 FORMAT_VERSION = 1
+_STDOUT = 1
 
 
 def has_ending(path: Path, *endings: str) -> bool:
@@ -54,12 +61,54 @@ def read_arrays(path: Path) -> dict[str, Any]:
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
-    """Yield a temporary name with the same ending; it becomes `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{threading.get_native_id()}-{path.name}")
+    """Yield a temporary name with the same ending. Its content goes to `path` if the block succeeds.
+
+    A link stays a link, a pipe or a device gets the bytes, and a file keeps its group and permissions.
+    """
+    with signals_as_exits(), _sent_to(path) if is_pipe(path) else _renamed_to(path) as partial:
+        yield partial
+
+
+def is_pipe(path: Path) -> bool:
+    """Whether `path` is a pipe or a device, or the standard output, even where that goes to a file."""
+    return _is_stdout(path) or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def _is_stdout(path: Path) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(_STDOUT))
+    except OSError:
+        return False
+
+
+@contextmanager
+def _sent_to(pipe: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as folder:
+        yield (partial := Path(folder, pipe.name))
+        # To open the standard output anew would empty a file that the shell appends to.
+        sink = os.fdopen(os.dup(_STDOUT), "wb") if _is_stdout(pipe) else pipe.open("wb")
+        with sink, partial.open("rb") as whole:
+            shutil.copyfileobj(whole, sink)
+
+
+@contextmanager
+def _renamed_to(path: Path) -> Iterator[Path]:
+    target = Path(os.path.realpath(path)) if path.is_symlink() else path
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        earlier = target.stat()
+    except FileNotFoundError:
+        earlier = None
+    if earlier and not os.access(target, os.W_OK):  # A rename would not ask.
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+    partial = target.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
     try:
         yield partial
-        partial.replace(path)
+        if earlier:
+            with suppress(OSError):  # Not every user or file system may set these.
+                partial.chmod(stat.S_IMODE(earlier.st_mode))
+                os.chown(partial, -1, earlier.st_gid)
+        partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
 

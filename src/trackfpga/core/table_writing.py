@@ -12,7 +12,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from trackfpga.core.errors import InputError
-from trackfpga.core.files import atomic_file, has_ending
+from trackfpga.core.files import atomic_file, has_ending, is_pipe
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -25,9 +25,10 @@ def table_writer(path: Path, tree: str | None = None) -> Iterator[Callable[[pd.D
     """Yield a function that appends rows, with every digit. The file appears if the block succeeds.
 
     It is CSV, CSV.gz or Parquet, as its name ends. Given the name of a `tree`, it may be ROOT too.
+    A pipe with another name, such as /dev/stdout, gets CSV.
     """
     *endings, last = [".csv", ".csv.gz", *([".root"] if tree else []), ".parquet"]
-    if not has_ending(path, *endings, last):
+    if not (has_ending(path, *endings, last) or is_pipe(path)):
         raise InputError(f"{path} has an unknown ending. End the name in {', '.join(endings)} or {last}.")
     writer: Any = None
     schema = None
@@ -48,6 +49,8 @@ def table_writer(path: Path, tree: str | None = None) -> Iterator[Callable[[pd.D
             if has_ending(path, ".gz"):
                 file = stack.enter_context(pa.CompressedOutputStream(file, "gzip"))
             yield write
+    except BrokenPipeError:
+        raise  # The reader has seen enough, as `head` does.
     except OSError as error:
         other = error.filename
         if other and path.name not in str(other) and Path(other) not in path.parents:

@@ -6,17 +6,17 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
 from trackfpga.core.errors import CheckError, MissingToolError
 from trackfpga.core.progress import progress
+from trackfpga.core.signals import exit_if_signalled, signals_as_exits
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -41,7 +41,7 @@ def run_tool(
     command: Sequence[str], folder: Path, name: str | None = None, environment: dict[str, str] | None = None
 ) -> str:
     """Run `command` in `folder`, and return all that it printed."""
-    done = subprocess.run(
+    with subprocess.Popen(
         command,
         cwd=folder,
         env=environment,
@@ -49,10 +49,21 @@ def run_tool(
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-    )
-    if done.returncode:
-        raise CheckError(f"{name or Path(command[0]).name} {_failure(done.returncode, done.stdout)}")
-    return done.stdout
+    ) as process:
+        try:
+            printed = _output_of(process)
+        finally:
+            process.terminate()
+    if process.returncode:
+        raise CheckError(f"{name or Path(command[0]).name} {_failure(process.returncode, printed)}")
+    return printed
+
+
+def _output_of(process: subprocess.Popen) -> str:
+    while True:
+        exit_if_signalled()
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=0.2)[0]
 
 
 def run_logged(command: Sequence[str], folder: Path, log_file: Path, seconds: float) -> None:
@@ -62,13 +73,14 @@ def run_logged(command: Sequence[str], folder: Path, log_file: Path, seconds: fl
     """
     deadline = time.monotonic() + seconds
     # A file, unlike a pipe, cannot be held open by a child that outlives the tool.
-    with log_file.open("wb") as sink, log_file.open(errors="replace") as printed, _signals_as_exits():
+    with log_file.open("wb") as sink, log_file.open(errors="replace") as printed, signals_as_exits():
         process = subprocess.Popen(
             command, cwd=folder, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink, start_new_session=True
         )
         unfinished = ""
         try:
             while process.returncode is None:
+                exit_if_signalled()
                 if time.monotonic() > deadline:
                     raise TimeoutError
                 with suppress(subprocess.TimeoutExpired):
@@ -103,24 +115,6 @@ def _end_group(process: subprocess.Popen) -> None:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-
-
-@contextmanager
-def _signals_as_exits() -> Iterator[None]:
-    """Let `finally` blocks run on the signals that would end Python at once. `nohup` keeps its effect."""
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    fatal = [
-        number
-        for number in (signal.SIGTERM, signal.SIGHUP)
-        if on_main_thread and signal.getsignal(number) == signal.SIG_DFL
-    ]
-    for number in fatal:
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
-    try:
-        yield
-    finally:
-        for number in fatal:
-            signal.signal(number, signal.SIG_DFL)
 
 
 def yosys_folder() -> Path:

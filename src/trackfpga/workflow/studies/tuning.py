@@ -122,9 +122,15 @@ def _opened_study(config: Config, folder: RunFolder) -> Iterator[optuna.Study]:
 
 @contextmanager
 def _pool(workers: int) -> Iterator[Executor]:
+    others = set(multiprocessing.active_children())
     try:
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), start_worker) as pool:
-            yield pool
+            try:
+                yield pool
+            except SystemExit:  # on a signal; the pool would wait for the trials to finish
+                for worker in set(multiprocessing.active_children()) - others:
+                    worker.terminate()
+                raise
     except BrokenProcessPool as error:
         raise CheckError(
             "A trial's process died, perhaps for memory. Run `tune` again, with fewer workers."
