@@ -42,6 +42,10 @@ PROJECT_KEYS = [
 """They shape the project of every back end."""
 
 
+def project_keys(design: Design, backend: str) -> list[str]:
+    return [*PROJECT_KEYS, *(f"hardware.{key}" for key in backend_of(design.spec, backend).hardware_keys)]
+
+
 def withdraw_synth(folder: RunFolder) -> bool:
     """Remove the copy of `synth.json` at the top of a folder. Return False if the file there is not ours."""
     path = folder.path / "synth.json"
@@ -109,8 +113,7 @@ class Firmware:
         if backend not in self._projects:
             vectors = None if self.hits is None else vector_events(self.model, self.hits).to_csv(index=False)
             more = {"model": _model_hash(self.model), "vectors": value_hash(vectors), **self._source(backend)}
-            own = backend_of(design.spec, backend).hardware_keys
-            keys = [*PROJECT_KEYS, *(f"hardware.{key}" for key in own)]
+            keys = project_keys(design, backend)
             self._projects[backend] = run_stage(self.folder, design, backend, convert, keys=keys, more=more)
             link(self._projects[backend])
         return self._projects[backend]

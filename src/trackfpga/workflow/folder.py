@@ -1,7 +1,5 @@
 """A folder of cached stages. A stage is written atomically, and other people's files are kept."""
 
-import hashlib
-import json
 import logging
 import shutil
 import time
@@ -14,13 +12,23 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 from pydantic_core import to_jsonable_python
 
-from trackfpga.core.errors import InputError, NewerFormatError
-from trackfpga.core.files import file_hash, read_json, write_json
+from trackfpga.core.errors import InputError
+from trackfpga.core.files import read_json, write_json
+from trackfpga.core.signals import signals_as_exits
+from trackfpga.workflow.changes import differences, listed, resting_on
+from trackfpga.workflow.keeping import keep_from, require_replaceable
+from trackfpga.workflow.manifests import (
+    MANIFEST,
+    changed_outputs,
+    files_below,
+    input_hash,
+    output_hash,
+    read_manifest,
+    read_manifests,
+    value_hash,
+)
 
-MANIFEST = "manifest.json"
 RESUME = ".resume"
-RELOCATED = "hls4ml_config.yml"
-"""It names its own folder, and is written again wherever that lies. So its content is no result."""
 PACKAGES = (
     "trackfpga",
     "numpy",
@@ -46,16 +54,12 @@ def _versions() -> dict[str, str]:
     return found
 
 
-def value_hash(value: Any) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()
-
-
 def dependencies(settings: Mapping[str, Any], inputs: Iterable[Path]) -> dict[str, Any]:
     """Return all that decides a stage's result, as its manifest holds it.
 
     That includes this release and its `source`, unless a `recipe` says when the stage's work changed.
     """
-    hashes = [{"name": path.name, "sha256": _input_hash(path)} for path in inputs]
+    hashes = [{"name": path.name, "sha256": input_hash(path)} for path in inputs]
     plain = to_jsonable_python(settings, inf_nan_mode="null")
     if "recipe" in plain:
         plain.pop("source", None)
@@ -74,6 +78,8 @@ class RunFolder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
+        self._protected: set[Path] = set()
+        self._announced: set[str] = set()
 
     def __enter__(self) -> Self:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -91,6 +97,19 @@ class RunFolder:
 
     def tell(self, message: str) -> None:
         log.info(message)
+
+    def protect(self, inputs: Iterable[Path]) -> None:
+        """Let no stage replace these files."""
+        self._protected.update(inputs)
+
+    def _announce(self, name: str, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+        """Say why a stage runs again, unless that follows from what was said of an earlier one."""
+        later = resting_on(name, read_manifests(self.path))
+        if news := differences(before, now, ignoring=self._announced):
+            outdated = f" That outdates {', '.join(later)}." if later else ""
+            message = f"The stage {name} runs again: {listed(news, separator='; ')}.{outdated}"
+            log.warning(message) if "train" in (name, *later) else self.tell(message)
+        self._announced.add(name)
 
     def stage(
         self,
@@ -110,14 +129,17 @@ class RunFolder:
         if replaced.exists() and not folder.exists():  # a run was killed between the two renames below
             replaced.rename(folder)
         depends_on = dependencies(settings, inputs)
-        earlier = _read_manifest(folder)
+        earlier = read_manifest(folder)
         if earlier and earlier["depends_on"] == depends_on:
-            if (changed := _first_changed(folder, earlier)) is None:
+            if not (changed := changed_outputs(folder, earlier["outputs"])):
                 older = earlier.get("source") != settings.get("source")
                 note = f" (made by other trackfpga source; delete {folder} to make it again)" if older else ""
                 self.tell(f"{name}: up to date{note}")
                 return folder
-            log.warning(f"{folder / changed} is missing or was changed, so the stage runs again.")
+            log.warning(f"{folder / changed[0]} is missing or was changed, so the stage runs again.")
+        require_replaceable(folder, earlier, self._protected)
+        if earlier and earlier["depends_on"] != depends_on:
+            self._announce(name, earlier["depends_on"], depends_on)
 
         self.tell(f"{name}: running")
         resume = partial / RESUME / value_hash(depends_on)
@@ -126,7 +148,8 @@ class RunFolder:
         resume.mkdir(parents=True, exist_ok=True)
         try:
             started = time.monotonic()
-            work(partial)
+            with signals_as_exits():
+                work(partial)
             shutil.rmtree(partial / RESUME)
             manifest = {
                 "stage": name,
@@ -134,11 +157,11 @@ class RunFolder:
                 "source": settings.get("source"),
                 "packages": _versions(),
                 "seconds": round(time.monotonic() - started, 1),
-                "outputs": {file: _output_hash(partial / file) for file in _files(partial)},
+                "outputs": {file: output_hash(partial / file) for file in files_below(partial)},
             }
             write_json(partial / MANIFEST, manifest)
             if folder.exists():
-                _keep_foreign_files(folder, partial, earlier)
+                keep_from(folder, partial, earlier)
                 folder.rename(replaced)
             partial.rename(folder)
             shutil.rmtree(replaced, ignore_errors=True)
@@ -163,83 +186,22 @@ def _clear(partial: Path, resume: Path) -> None:
 
 def made_from(stage: Path, earlier: Path) -> bool:
     """Whether a stage's result comes from an earlier stage's folder as that is now."""
-    manifest = _read_manifest(stage)
+    manifest = read_manifest(stage)
     return bool(
         manifest
-        and _read_manifest(earlier)
+        and read_manifest(earlier)
         and dependencies({}, [earlier])["inputs"][0] in manifest["depends_on"]["inputs"]
     )
 
 
 def is_complete(stage: Path) -> bool:
-    manifest = _read_manifest(stage)
-    return manifest is not None and _first_changed(stage, manifest) is None
+    manifest = read_manifest(stage)
+    return manifest is not None and not changed_outputs(stage, manifest["outputs"])
 
 
 def settings_of(stage: Path) -> dict[str, Any]:
-    return manifest["depends_on"].get("settings", {}) if (manifest := _read_manifest(stage)) else {}
+    return manifest["depends_on"].get("settings", {}) if (manifest := read_manifest(stage)) else {}
 
 
 def seconds_of(stage: Path) -> float:
     return read_json(stage / MANIFEST)["seconds"]
-
-
-def _files(folder: Path) -> list[str]:
-    """Every file and link below `folder`."""
-    return sorted(
-        path.relative_to(folder).as_posix()
-        for path in folder.rglob("*")
-        if path.is_symlink() or not path.is_dir()
-    )
-
-
-def _first_changed(stage: Path, manifest: Mapping[str, Any]) -> str | None:
-    return next((file for file, sha in manifest["outputs"].items() if not _intact(stage / file, sha)), None)
-
-
-def _intact(path: Path, sha: str) -> bool:
-    return path.is_file() and (path.name == RELOCATED or file_hash(path) == sha)
-
-
-def _output_hash(path: Path) -> str:
-    return "" if path.name == RELOCATED else file_hash(path)
-
-
-def _input_hash(path: Path) -> str:
-    return value_hash(read_json(path / MANIFEST)["outputs"]) if path.is_dir() else file_hash(path)
-
-
-def _read_manifest(folder: Path) -> dict[str, Any] | None:
-    try:
-        manifest = read_json(folder / MANIFEST)
-    except NewerFormatError:
-        raise
-    except InputError:
-        return None
-    return manifest if all(isinstance(manifest.get(key), dict) for key in ("depends_on", "outputs")) else None
-
-
-def _was_ours(manifest: Path) -> bool:
-    """Other programs use this name too. Theirs is whole JSON with other keys, and ours is damaged."""
-    try:
-        keys = dict(json.loads(manifest.read_bytes())).keys()
-    except (OSError, ValueError, TypeError):
-        return manifest.exists()
-    return not keys or not keys.isdisjoint(("stage", "depends_on", "outputs"))
-
-
-def _keep_foreign_files(old: Path, new: Path, manifest: dict[str, Any] | None) -> None:
-    """Copy over whatever the stage did not write."""
-    if old.is_symlink() or not old.is_dir():
-        raise InputError(f"{old} is in the way of a stage's folder. Move it, or choose another --out.")
-    # With a damaged manifest, the best guess at what we wrote is what we are writing now.
-    ours = [MANIFEST, *manifest["outputs"]] if manifest else _files(new) if _was_ours(old / MANIFEST) else []
-    for file in sorted(set(_files(old)) - set(ours)):
-        if not (new / file).exists():
-            (new / file).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(old / file, new / file, follow_symlinks=False)
-        elif not _intact(old / file, file_hash(new / file)):
-            raise InputError(
-                f"{old / file} would be overwritten, and no manifest lists it. "
-                "Move it, or choose another --out."
-            )

@@ -9,15 +9,18 @@ from trackfpga.hardware.vendor.reports import REPORT_ENDINGS, read_report
 from trackfpga.methods.interaction.fixed import FixedProgram
 from trackfpga.nn.learner import EdgeClassifier
 from trackfpga.nn.model import Model, load_model, shipped_models
-from trackfpga.workflow.folder import MANIFEST, made_from
+from trackfpga.workflow.folder import made_from
+from trackfpga.workflow.keeping import REPLACED
+from trackfpga.workflow.manifests import MANIFEST, read_manifests
+from trackfpga.workflow.staleness import why_stale
 
 
 def describe(name: str | Path) -> dict[str, Any]:
     path = Path(name)
     if name in shipped_models() or (path / "model.json").is_file():
         return {"kind": "model", **_describe_model(load_model(name))}
-    if manifests := sorted(path.glob(f"[!.]*/{MANIFEST}")):
-        return _describe_run(path, manifests)
+    if any(path.glob(f"[!.]*/{MANIFEST}")):
+        return _describe_run(path)
     if (path / MANIFEST).is_file():
         manifest = read_json(path / MANIFEST)
         return {"kind": "stage", **{key: manifest.get(key) for key in ("stage", "seconds", "outputs")}}
@@ -26,16 +29,26 @@ def describe(name: str | Path) -> dict[str, Any]:
     return reading.describe(path)
 
 
-def _describe_run(path: Path, manifests: list[Path]) -> dict[str, Any]:
-    """Results of an earlier model than the folder's are left out."""
+def _describe_run(path: Path) -> dict[str, Any]:
+    """The metrics of an earlier model than the folder's are left out."""
+    model = load_model(path) if (path / "model/model.json").exists() else None
+    manifests = read_manifests(path)
+    causes = why_stale(path, manifests, model)
+    stages = {
+        name: {
+            "seconds": manifests.get(name, {}).get("seconds"),
+            "stale": name in causes,
+            "why": causes.get(name),
+        }
+        for name in sorted({*manifests, *causes})
+    }
     evaluated = made_from(path / "evaluate", path / "model")
     synth = path / "synth.json"
     return {
         "kind": "run",
-        "stages": {
-            manifest.parent.name: {"seconds": read_json(manifest).get("seconds")} for manifest in manifests
-        },
-        "model": _describe_model(load_model(path)) if (path / "model").is_dir() else None,
+        "stages": stages,
+        "replaced": sorted(map(str, path.glob(f"{REPLACED}/*"))),
+        "model": model and _describe_model(model),
         "metrics": read_json(path / "evaluate/metrics.json") if evaluated else None,
         "synth": read_json(synth) if synth.is_file() else None,
     }

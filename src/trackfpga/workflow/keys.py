@@ -47,7 +47,7 @@ def run_stage(
         known.append(key)
         with noted.open("a", encoding="utf-8") as file:
             file.write(f"{key}\n")
-        if _settings(config, [key]):
+        if settings_at(config, [key]):
             raise _NewKey  # The result would be filed under settings that lack this one.
 
     def watched_work(out: Path) -> None:
@@ -58,11 +58,11 @@ def run_stage(
     while True:
         with suppress(_NewKey):
             return folder.stage(
-                name, watched_work, settings=_settings(config, known) | dict(more), inputs=inputs
+                name, watched_work, settings=settings_at(config, known) | dict(more), inputs=inputs
             )
 
 
-def _settings(config: Design, keys: Iterable[str]) -> dict[str, Any]:
+def settings_at(config: Design, keys: Iterable[str]) -> dict[str, Any]:
     """Keys at their defaults are left out, so that a later release's new keys outdate no stage."""
     defaults = Config()
     values = {key: attrgetter(key)(config) for key in keys}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from trackfpga.config import Config, Design
+from trackfpga.config import Config, Design, override
 from trackfpga.config.section import is_under
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import read_json, write_json
@@ -17,7 +17,7 @@ from trackfpga.core.plugins import find_network
 from trackfpga.core.sources import source_keys
 from trackfpga.core.table_writing import write_table
 from trackfpga.detectors import detector_of
-from trackfpga.detectors.paths import input_files
+from trackfpga.detectors.paths import hit_files, input_files
 from trackfpga.hardware.core import measured_backend
 from trackfpga.nn.model import Model, load_model
 from trackfpga.workflow import steps
@@ -25,6 +25,7 @@ from trackfpga.workflow.firmware import Firmware, withdraw_synth
 from trackfpga.workflow.folder import RunFolder, seconds_of
 from trackfpga.workflow.inference.tables import assess
 from trackfpga.workflow.keys import run_stage
+from trackfpga.workflow.manifests import MANIFEST, read_manifest
 
 if TYPE_CHECKING:  # the report's plotting libraries are slow to import, and most commands need none
     from trackfpga.report import Material, Results
@@ -52,11 +53,12 @@ class Run:
     def __init__(
         self, config: Config, folder: RunFolder, after_epoch: steps.AfterEpoch = lambda *_: None
     ) -> None:
-        self.config = config
+        self.config = _without_results(config, folder.path)
         self.folder = folder
         self.after_epoch = after_epoch
         self._detector = detector_of(config)
         self._method = config.spec.method
+        folder.protect([*config.data.train, *config.data.evaluate, *config.checkpoints])
 
     def _stage(
         self,
@@ -241,6 +243,25 @@ class Run:
         inputs += filter(Path.is_file, studies)
         material = Material(results, self.finished, self.holdout_hits, histories, scan, tuned.get("trials"))
         return material, inputs
+
+
+def _without_results(config: Config, run: Path) -> Config:
+    """A user's folder of hits may be one into which the run writes too, such as `train` with `--out .`"""
+
+    def users_files(path: Path) -> list[Path]:
+        if manifest := path.resolve().parent == run.resolve() and read_manifest(path):
+            results = [MANIFEST, *manifest["outputs"]]
+        elif path.resolve() == run.resolve() and (run / "synth.json").exists():
+            results = ["synth.json"]
+        else:
+            return [path]
+        if not (files := [file for file in hit_files(path) if file.name not in results]):
+            raise InputError(f"{path} holds only this run's own results. Name your files of hits.")
+        return files
+
+    given = {"data.train": config.data.train, "data.evaluate": config.data.evaluate}
+    found = {key: tuple(file for path in paths for file in users_files(path)) for key, paths in given.items()}
+    return config if found == given else override(config, found)
 
 
 def with_firmware(results: "Results", firmware: Firmware) -> "Results":

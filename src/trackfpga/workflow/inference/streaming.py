@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trackfpga.core.files import write_json
+from trackfpga.core.errors import InputError
+from trackfpga.core.files import is_pipe, write_json
 from trackfpga.core.table_writing import table_writer
 from trackfpga.core.workers import Workers
 from trackfpga.detectors.panda.conditions import record_of
@@ -78,11 +79,20 @@ def track_files(
     """
     if parameters:
         require_fit(model)
+    has_record = parameters and "conditions" in model.design.spec.keys
+    record_file = _record_file(Path(str(parameters))) if has_record else None
     _stream("track", model, inputs, [Path(path) for path in (output, parameters) if path], backend, workers)
     warn_of_assumed_field(model)
-    if parameters and "conditions" in model.design.spec.keys:
-        stem = Path(str(parameters).removesuffix(".gz"))
-        write_json(stem.with_suffix(".conditions.json"), record_of(model.design.conditions))
+    if record_file:
+        write_json(record_file, record_of(model.design.conditions))
+
+
+def _record_file(parameters: Path) -> Path | None:
+    """The user did not choose this name, so a file of their own may have it."""
+    path = Path(str(parameters).removesuffix(".gz")).with_suffix(".conditions.json")
+    if path.is_file() and b'"format_version"' not in path.read_bytes():
+        raise InputError(f"{path} would be overwritten, and is not one of ours. Choose another --parameters.")
+    return None if is_pipe(parameters) else path
 
 
 def _stream(
