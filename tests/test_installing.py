@@ -7,10 +7,12 @@ import zipfile
 from importlib.metadata import PackageNotFoundError, version
 
 import pytest
+import yaml
 from packaging.requirements import Requirement
 from support import ROOT, cli
 
 from trackfpga import load_config
+from trackfpga.config import override
 from trackfpga.hardware.scorer.rtl import network_lane
 from trackfpga.workflow import folder
 
@@ -43,16 +45,30 @@ for command in commands.split(";"):
     assert (tmp_path / "out.csv").exists() and load_config(tmp_path / "trackfpga.yaml").name == "quickstart"
 
 
-@pytest.mark.parametrize("name", STARTERS)
-def test_init_writes_its_starter_and_each_comment_holds_the_default(tmp_path, name):
-    cli("init", path := tmp_path / "mine.yaml", "--like", name)
-    assert load_config(path) == load_config(ROOT / f"configs/{name}.yaml")
-    lines = path.read_text().splitlines()[1:]
-    assert (
-        "exists already" in cli("init", path, status=2).stderr and sum("## " in line for line in lines) > 50
+def starter(name):
+    return override(
+        load_config(ROOT / f"configs/{name}.yaml"), {"training.event_ranges": None, "targets": {}}
     )
+
+
+@pytest.mark.parametrize("name", STARTERS)
+def test_init_writes_about_thirty_lines_with_the_data_first(tmp_path, name):
+    cli("init", path := tmp_path / "mine.yaml", "--like", name)
+    text = path.read_text()
+    assert load_config(path) == starter(name)
+    assert len(text.splitlines()) <= 35 and next(iter(yaml.safe_load(text))) == "data"
+    assert "targets" not in text and "event_ranges" not in text
+    assert "exists already" in cli("init", path, status=2).stderr
+
+
+@pytest.mark.parametrize("name", STARTERS)
+def test_the_full_starter_explains_each_key_and_each_comment_holds_the_default(tmp_path, name):
+    cli("init", path := tmp_path / "mine.yaml", "--like", name, "--full")
+    assert load_config(path) == starter(name)
+    lines = path.read_text().splitlines()[1:]
+    assert sum("## " in line for line in lines) > 50 and "targets:" not in lines
     path.write_text("\n".join(line.replace("# ", "", 1) for line in lines if "## " not in line))
-    assert load_config(path) == load_config(ROOT / f"configs/{name}.yaml")
+    assert load_config(path) == starter(name)
 
 
 @pytest.mark.parametrize(

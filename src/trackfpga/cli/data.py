@@ -15,6 +15,12 @@ def with_model(function: Callable[..., None]) -> click.Command:
     backends = click.Choice(["torch", "fixed", *options.CONVERTED])
     for decorator in [
         click.option(
+            "--dask-wait",
+            type=click.FloatRange(0, min_open=True),
+            metavar="SECONDS",
+            help="Give up after so long with no Dask worker [default: 600 at the start, 30 later].",
+        ),
+        click.option(
             "--dask", metavar="local|ADDRESS", help="Run on a new local Dask cluster, or on a scheduler's."
         ),
         click.option(
@@ -52,6 +58,7 @@ def _apply(
     overrides: Sequence[str],
     workers: int | None,
     dask: str | None,
+    dask_wait: float | None,
     **arguments: Any,
 ) -> None:
     gc.disable()  # Imports make no garbage, and to search for it takes a tenth of a short run.
@@ -64,7 +71,7 @@ def _apply(
     finally:
         gc.freeze()
         gc.enable()
-    with inference.executor(workers, dask) as pool:
+    with inference.executor(workers, dask, dask_wait=dask_wait) as pool:
         getattr(inference, job)(loaded, workers=pool, **arguments)
 
 
@@ -82,14 +89,16 @@ def _apply(
 def simulate(detector: str, events: int, seed: int, overrides: Sequence[str], prefix: Path) -> None:
     """Simulate events: for PANDA into PREFIX_sim.root and PREFIX_digi.root, and else into PREFIX.csv.
 
-    With `--set simulation.rate=MHZ`, PANDA's stream goes into PREFIX.parquet.
+    With `--set simulation.rate=MHZ`, PANDA's stream goes into PREFIX.parquet. A file that this command
+    did not write is never replaced.
     """
     from trackfpga.detectors.registry import find_detector, methods_for
+    from trackfpga.workflow.simulating import simulate_files
 
     chosen = find_detector(detector)
     given = {"simulation.events": events, "seed": seed, "method": methods_for(chosen)[0]}
     config = _config(overrides, chosen.simulator_keys, given)
-    for path in chosen.write_simulated(config, prefix):
+    for path in simulate_files(chosen, config, prefix):
         click.echo(path)
 
 
@@ -136,12 +145,15 @@ def _config(overrides: Sequence[str], allowed: Sequence[str], given: dict[str, A
     show_default=True,
     help="The starter config, such as a shipped model's name.",
 )
-def init(path: Path, like: str) -> None:
-    """Write a config to start from, with every key that it can take explained."""
+@click.option("--full", is_flag=True, help="List and explain every key that the config can take.")
+def init(path: Path, like: str, full: bool) -> None:
+    """Write a short config to start from."""
     from trackfpga.config.starters import write_starter
 
-    write_starter(like, path)
-    click.echo(f"Wrote {path}. Edit it, and then run `trackfpga run {shlex.quote(str(path))}`.")
+    write_starter(like, path, full)
+    click.echo(
+        f"Wrote {path}. Name your files under `data`, and then run `trackfpga run {shlex.quote(str(path))}`."
+    )
 
 
 @click.command()
