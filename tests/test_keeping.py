@@ -1,6 +1,7 @@
 """No command loses a user's file or a trained model, and a run folder says what is out of date."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -24,6 +25,13 @@ def simulate(folder, name, *more, status=0):
     return cli("simulate", "--events", 3, "-o", folder / "run", *SIMULATIONS[name], *more, status=status)
 
 
+def copy_simulated(folder, name):
+    """The copies bear no record of their origin."""
+    simulate(folder / "elsewhere", name)
+    for path in folder.glob("elsewhere/run*"):
+        shutil.copyfile(path, folder / path.name)
+
+
 def hashes(folder):
     return {path: file_hash(path) for path in folder.rglob("*") if path.is_file()}
 
@@ -36,7 +44,10 @@ def test_simulate_keeps_a_users_file(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", SIMULATIONS)
-def test_simulate_replaces_its_own_files_unless_they_were_changed(tmp_path, name):
+@pytest.mark.parametrize("attributes", [True, False])
+def test_simulate_replaces_its_own_files_unless_they_were_changed(tmp_path, monkeypatch, name, attributes):
+    if not attributes:
+        monkeypatch.delattr(os, "setxattr", raising=False)
     simulate(tmp_path, name)
     first = (tmp_path / name).read_bytes()
     simulate(tmp_path, name, "--seed", 2)
@@ -49,15 +60,13 @@ def test_simulate_replaces_its_own_files_unless_they_were_changed(tmp_path, name
 
 @pytest.mark.parametrize("name", SIMULATIONS)
 def test_with_no_record_simulate_replaces_only_the_same_events(tmp_path, name):
-    simulate(tmp_path, name)
-    (tmp_path / ".run.simulated").unlink()
+    copy_simulated(tmp_path, name)
     simulate(tmp_path, name, "--seed", 2, status=2)
     simulate(tmp_path, name)
 
 
 def test_simulate_replaces_the_files_of_the_first_release(tmp_path):
-    simulate(tmp_path, "run_sim.root")
-    (tmp_path / ".run.simulated").unlink()
+    copy_simulated(tmp_path, "run_sim.root")
     points = uproot.open(tmp_path / "run_sim.root")["pndsim"].arrays(["FTSPoint_"], library="np")
     for compression, status in ((uproot.ZLIB(1), 2), (uproot.ZSTD(1), 0)):  # It wrote no particles.
         with uproot.recreate(tmp_path / "run_sim.root", compression=compression) as file:

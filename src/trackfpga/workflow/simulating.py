@@ -1,6 +1,7 @@
 """`simulate`: files whose names we choose, and which therefore must never replace a user's own."""
 
 import filecmp
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -10,8 +11,10 @@ from typing import Any
 
 from trackfpga.config import Config
 from trackfpga.core.errors import InputError
-from trackfpga.core.files import atomic_file, file_hash, has_ending, is_pipe, read_json, write_json
+from trackfpga.core.files import atomic_file, file_hash, has_ending, is_pipe
 from trackfpga.detectors import Detector
+
+ATTRIBUTE = "user.trackfpga.simulated"
 
 
 def simulate_files(detector: Detector, config: Config, prefix: Path) -> list[Path]:
@@ -19,8 +22,6 @@ def simulate_files(detector: Detector, config: Config, prefix: Path) -> list[Pat
 
     One that exists is replaced only if it is as an earlier call left it, or if it holds the same events.
     """
-    record = prefix.with_name(f".{prefix.name}.simulated")
-    ours = _recorded(record)
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=prefix.parent) as folder:
         made = detector.write_simulated(config, Path(folder, prefix.name))
@@ -28,7 +29,7 @@ def simulate_files(detector: Detector, config: Config, prefix: Path) -> list[Pat
         taken = [
             place
             for file, place in places.items()
-            if _holds_data(place) and file_hash(place) != ours.get(place.name) and not _equal(place, file)
+            if _holds_data(place) and not (_is_marked(place) or _equal(place, file))
         ]
         if taken and not _are_of_first_release(places):
             raise InputError(
@@ -36,17 +37,33 @@ def simulate_files(detector: Detector, config: Config, prefix: Path) -> list[Pat
                 "Choose another -o, or delete it."
             )
         for file, place in places.items():
-            ours[place.name] = file_hash(file)
             with atomic_file(place) as partial:
                 shutil.move(file, partial)
-    write_json(record, {"sha256": ours})
+    for place in filter(_holds_data, places.values()):
+        _mark(place)
     return list(places.values())
 
 
-def _recorded(record: Path) -> dict[str, str]:
-    with suppress(InputError, KeyError):
-        return read_json(record)["sha256"]
-    return {}
+def _mark(path: Path) -> None:
+    """Note a file's name and hash in an extended attribute, which adds no file to the user's folder."""
+    try:
+        os.setxattr(path, ATTRIBUTE, _signature(path))
+    except (OSError, AttributeError):  # Some file systems have none, and Python has them only on Linux.
+        _beside(path).write_bytes(_signature(path))
+
+
+def _is_marked(path: Path) -> bool:
+    with suppress(OSError, AttributeError):
+        return os.getxattr(path, ATTRIBUTE) == _signature(path)
+    return _beside(path).is_file() and _beside(path).read_bytes() == _signature(path)
+
+
+def _signature(path: Path) -> bytes:
+    return os.fsencode(f"{file_hash(path)} {path.name}")
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.simulated")
 
 
 def _holds_data(path: Path) -> bool:
