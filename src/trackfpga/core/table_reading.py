@@ -270,6 +270,8 @@ def _plain_numbers(text: pa.Array, integer: bool) -> np.ndarray | None:
 def _to_numbers(column: pd.Series, path: Path, integer: bool) -> np.ndarray:
     if integer and pd.api.types.is_integer_dtype(column) and not column.hasnans:
         return pa.array(column).cast(pa.int64()).to_numpy(zero_copy_only=False)
+    if integer and pd.api.types.is_float_dtype(column):  # their precision tells whether ids are distinct
+        return pa.array(column).to_numpy(zero_copy_only=False)
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(np.float64).to_numpy()
     text = pc.utf8_trim_whitespace(pa.array(column).cast(pa.string()).fill_null(""))

@@ -1,6 +1,6 @@
 """What holds for the hits of every detector."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +33,30 @@ def table_requirer(raw: pd.DataFrame, path: Path) -> Require:
     return requirer(raw, lambda row, column: place_in_table(path, raw.index[row], column))
 
 
+def frame_requirer(hits: pd.DataFrame) -> Require:
+    """For a user's DataFrame, whose rows go by their labels."""
+    return requirer(hits, lambda row, column: f"The hits, row {hits.index[row]}, column {column}")
+
+
+def numbers_of(
+    hits: pd.DataFrame, required: Sequence[str], optional: Sequence[str], extras: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Like `read_numbers`, for a DataFrame with columns of any type. What is no number becomes NaN."""
+    if missing := [name for name in required if name not in hits]:
+        raise InputError(
+            f"The hits have no column {missing[0]}. Give {', '.join(required)}, as `read_hits` does."
+        )
+    if hits.columns.has_duplicates:
+        repeated = hits.columns[hits.columns.duplicated()][0]
+        raise InputError(f"The hits have more than one column {repeated}. Rename or remove all but one.")
+    columns = {}
+    for name in hits.columns.intersection([*required, *optional, *extras]):
+        numbers = pd.to_numeric(hits[name], errors="coerce")
+        values = numbers.to_numpy(np.float64, na_value=np.nan) if numbers.hasnans else np.asarray(numbers)
+        columns[name] = np.nan_to_num(values, posinf=0, neginf=0) if name in extras else values
+    return pd.DataFrame(columns)
+
+
 def typed(raw: pd.DataFrame, ids: Collection[str], require: Require) -> pd.DataFrame:
     """Return finite float64 columns, and int64 for `ids`. Text stays as it is."""
     numbers = raw.select_dtypes("number")
@@ -41,6 +65,9 @@ def typed(raw: pd.DataFrame, ids: Collection[str], require: Require) -> pd.DataF
         if column in ids:
             integer = (values == np.rint(values)) & (values.abs() <= MAX_FLOAT_ID)
             require(integer, column, "is not an integer, or is too long for an id. Correct it.")
+            distinct = values.abs() < 2.0 ** (np.finfo(values.dtype).nmant + 1)
+            complaint = f"is too long for an id in {values.dtype}, which merges ids. Store them as integers."
+            require(distinct, column, complaint)
     return raw.astype({column: np.int64 if column in ids else np.float64 for column in numbers})
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from trackfpga.core.fitting import fit_helices, fit_lines
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.table_reading import column_names, read_numbers
 from trackfpga.core.table_writing import write_table
-from trackfpga.detectors.checks import Require, table_requirer, typed_hits
+from trackfpga.detectors.checks import Require, frame_requirer, numbers_of, table_requirer, typed_hits
 
 EVENTS_PER_CHUNK = 2000
 Chunk = tuple[Sequence[int], pd.DataFrame]
@@ -79,10 +80,40 @@ class Detector(GraphBuilder):
     """That of `positions`: `um`, `mm`, `cm` or `m`. Only momenta depend on it."""
     has_fit = True
     """Whether `fit` suits its tracks."""
+    few_tracks_remedy = "Check the hits' units, axes and ids, or train a model on such events."
+    """What a warning advises when the tracks are far fewer or worse than the model knows."""
 
     def complete(self, hits: pd.DataFrame, require: Require) -> pd.DataFrame:
         """Check a table's hits against the geometry, with `require(good_rows, column, complaint)`."""
         return hits
+
+    def checked(self, hits: pd.DataFrame) -> pd.DataFrame:
+        """Check a DataFrame as a file is checked, and add the columns that it lacks. No row moves."""
+        given, completed = self._typed_and_completed(hits)
+        return completed.assign(**given)  # It may have been read already, and so be in the right units.
+
+    def _typed_and_completed(self, hits: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        layout = min(self.layouts, key=lambda names: len(set(names) - set(hits)))
+        ids = ("event_id", "hit_id", "particle_id", *self.integers, *self.whole)
+        required = [name for name in layout if name not in self.text]
+        # A join with the truth leaves gaps for noise.
+        filled = hits.filter(set(self.optional) - set(self.text)).dropna(axis="columns")
+        raw = numbers_of(hits, required, ["hit_id", "particle_id", *filled], self.extras)
+        require = frame_requirer(hits)
+        known = typed_hits(raw, ids, require)
+        given = hits.reset_index(drop=True).assign(**known)
+        return given, self.complete(given, require)
+
+    def measured(self, hits: pd.DataFrame) -> pd.DataFrame:
+        """Return the numbers that the detector gave for each hit, with no truth and no ids."""
+        return hits.filter(self.columns).select_dtypes("number")
+
+    def conditions_record(self, design: Design, hits: pd.DataFrame | None = None) -> dict[str, Any]:
+        """Return what a result says of the conditions behind it, or refuse them. Most detectors have none."""
+        return {}
+
+    def log_fit_caveats(self, design: Design, fits: pd.DataFrame | None = None) -> None:
+        """Warn of what makes fitted tracks wrong, though their residuals are small."""
 
     def simulate(self, config: Config) -> pd.DataFrame | None:
         """Return `config.simulation.events` events with truth from `config.seed`, if there is a simulator."""

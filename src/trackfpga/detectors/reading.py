@@ -11,6 +11,7 @@ from trackfpga.core.errors import InputError
 from trackfpga.core.progress import progress
 from trackfpga.core.table_reading import column_names
 from trackfpga.detectors import Detector, find_detector, known_detectors
+from trackfpga.detectors.numbering import Numbering
 from trackfpga.detectors.paths import Inputs, event_number, hit_files, input_files, owner_of
 
 
@@ -30,8 +31,8 @@ class _Source(NamedTuple):
 def read_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True) -> pd.DataFrame:
     """Return the hits in files or folders, by event_id and hit_id. docs/data.md has the columns and units.
 
-    An empty event has no rows. A file keeps its event ids if they all lie above those of the files before
-    it. If not, they are all raised by the least amount that makes it so. A stream comes by time, with no
+    An empty event has no rows. A file keeps its event ids, unless an earlier file has one of them. Then they
+    are all raised above those of the earlier files, with a warning. A stream comes by time, with no
     event_id; docs/streams.md has its columns.
 
     Args:
@@ -46,11 +47,16 @@ def read_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True
         >>> read_hits("hits.csv").event_id.nunique()
         10
     """
-    return pd.concat(iter_hits(inputs, detector, truth=truth), ignore_index=True)
+    hits = pd.concat(iter_hits(inputs, detector, truth=truth), ignore_index=True)
+    if "event_id" in hits and not hits.event_id.is_monotonic_increasing:
+        return hits.sort_values("event_id", kind="stable", ignore_index=True)
+    return hits
 
 
 def iter_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True) -> Iterator[pd.DataFrame]:
     """Yield the rows of `read_hits`, with the same arguments, in chunks of whole events. No chunk is empty.
+
+    The files come one after the other.
 
     Example:
         >>> sum(map(len, iter_hits("hits.csv"))) == len(hits)
@@ -143,14 +149,13 @@ def _count(chunk: _Chunk) -> dict[str, Any]:
 
 
 def _read_files(files: list[Path], name: str | None, truth: bool) -> Iterator[_Chunk]:
-    last_id = None
+    numbering = Numbering()
     found_hits = False
     expected = find_detector(name) if name else None
     first: _Source | None = None
     with progress(None, "reading", unit="event") as bar:
         for place, path in enumerate(files):
             detector = _recognise(path, expected)
-            shift = None
             expected = expected or detector
             if detector is not expected:
                 remedy = "Use a model or config for that detector" if name else "Read the two separately"
@@ -163,20 +168,16 @@ def _read_files(files: list[Path], name: str | None, truth: bool) -> Iterator[_C
                 raise InputError(
                     f"{files[place - 1]} and {path} name the same event. Rename or leave out one."
                 )
-            for event_ids, hits in (detector.read if truth else detector.read_without_truth)(path):
-                _refuse_crowded(hits, detector, path)
+            chunks = (detector.read if truth else detector.read_without_truth)(path)
+            for event_ids, hits in numbering.apart(chunks, path, detector):
+                refuse_crowded(hits, detector, path)
                 if truth:
                     own = _Source(path, detector.has_truth(hits), list(hits))
                     first = first or own
                     _require_alike(first, own, detector)
                     hits = hits.reindex(columns=first.columns, fill_value=0)
-                if shift is None:
-                    shift = 0 if last_id is None else max(0, last_id + 1 - event_ids[0])
-                last_id = event_ids[-1] + shift
                 found_hits |= len(hits) > 0
-                yield _Chunk(
-                    detector, len(event_ids), hits.assign(event_id=hits.event_id + shift) if shift else hits
-                )
+                yield _Chunk(detector, len(event_ids), hits)
                 bar.update(len(event_ids))
     if not found_hits:
         named = files[0] if len(files) == 1 else f"{files[0]} or the other files"
@@ -212,7 +213,7 @@ def _recognise(path: Path, expected: Detector | None) -> Detector:
     return max(layouts, key=lambda pair: (len(pair[1] & present), pair[1] <= present))[0]
 
 
-def _refuse_crowded(hits: pd.DataFrame, detector: Detector, path: Path) -> None:
+def refuse_crowded(hits: pd.DataFrame, detector: Detector, path: Path | str) -> None:
     if len(hits) > detector.max_hits:
         events, counts = np.unique(hits.event_id, return_counts=True)
         if counts.max() > detector.max_hits:

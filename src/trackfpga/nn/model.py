@@ -20,6 +20,7 @@ from trackfpga.core.graphs import Capacity, Graphs, Scaling
 from trackfpga.core.lazy import resolved
 from trackfpga.detectors import Detector, detector_of
 from trackfpga.detectors.detector import GraphBuilder
+from trackfpga.nn.experience import Experience
 from trackfpga.nn.fixed import FixedClassifier, FixedModel
 from trackfpga.nn.stored import LazyNetwork, StoredNetwork, WithoutTorch
 
@@ -128,6 +129,8 @@ class Model:
     segments: dict[int, Segment]
     rule_capacity: Capacity
     """What the size rule gave on the training graphs."""
+    experience: Experience = field(default_factory=Experience)
+    """What it remembers of its training. A model that was made otherwise remembers nothing."""
 
     @property
     def detector(self) -> Detector:
@@ -189,7 +192,15 @@ class Model:
                 (folder / key).mkdir(exist_ok=True)
                 shutil.copyfile(path, folder / copy)
         content = {"design": design, "rule_capacity": self.rule_capacity, "segments": segments}
+        content["experience"] = self.experience.model_dump()
         write_json(folder / "model.json", content | {"sha256": _digest(content)})
+
+
+def store_experience(folder: Path, experience: Experience) -> None:
+    """Replace that of a stored model, and leave all else as it was written."""
+    content = read_json(folder / "model.json") | {"experience": experience.model_dump()}
+    del content["sha256"]
+    write_json(folder / "model.json", content | {"sha256": _digest(content)})
 
 
 def _digest(content: Any) -> str:
@@ -230,7 +241,8 @@ def load_model(name: str | Path) -> Model:
         design = override(design, copies)
         rules = _rules_of(design)
         segments = {int(n): Segment.load(folder, n, own, rules) for n, own in stored["segments"].items()}
-        return Model(design, segments, Capacity(*stored["rule_capacity"]))
+        experience = Experience.model_validate(stored.get("experience", {}))
+        return Model(design, segments, Capacity(*stored["rule_capacity"]), experience)
     except (
         OSError,
         LookupError,

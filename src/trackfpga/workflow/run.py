@@ -167,7 +167,8 @@ class Run:
         quantized = self.quantize if self.config.has_integers else None
 
         def assemble(config: Config, out: Path) -> None:
-            steps.assemble_model(config, self.graphs, self.train, quantized).save(out)
+            model = steps.assemble_model(config, self.graphs, self.train, quantized)
+            steps.with_experience(config, model, self.hits).save(out)
             withdraw_synth(self.folder)
 
         return self._stage(

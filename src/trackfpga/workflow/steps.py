@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from trackfpga.config import Config, Design
@@ -21,8 +22,9 @@ from trackfpga.detectors.selection import select_by_truth
 from trackfpga.methods.method import method_of
 from trackfpga.nn.model import Model, Segment, builder_of
 from trackfpga.nn.training import Watch, split_by_ranges, split_events, train_quantization_aware
+from trackfpga.nn.training.split import Split
 from trackfpga.workflow.folder import resume_folder
-from trackfpga.workflow.inference.tables import require_streaming
+from trackfpga.workflow.inference.tables import experience_of, require_streaming
 
 AfterEpoch = Callable[[int, int, float], None]
 """Gets the segment, the epoch and the lowest validation loss so far."""
@@ -33,6 +35,8 @@ HITS = "hits.parquet"
 TEST_HITS = "test_hits.parquet"
 FIGURES = "graphs.json"
 TRAINING = "training.json"
+MARKED_SIMULATED_EVENTS = 2000
+"""Whoever simulates them again gets the first ones first."""
 
 
 def gather_hits(config: Config, out: Path) -> None:
@@ -49,11 +53,7 @@ def gather_hits(config: Config, out: Path) -> None:
 
 def split_graphs(config: Config, hits_stage: Path, out: Path) -> None:
     hits = pd.read_parquet(hits_stage / HITS)
-    training = config.training
-    if training.event_ranges and config.data.train:
-        split = split_by_ranges(hits.event_id.to_numpy(), training.event_ranges)
-    else:
-        split = split_events(hits.event_id.to_numpy(), training.split, config.seed)
+    split = _split(config, hits)
     hits[hits.event_id.isin(split.test)].to_parquet(out / TEST_HITS, index=False)
     for number, own in _build_and_count(config, hits, out).items():
         for share, events in (("train", split.train), ("validation", split.validation)):
@@ -119,9 +119,29 @@ def assemble_model(
     return Model(config.design, segments, capacity)
 
 
+def with_experience(config: Config, model: Model, hits_stage: Path) -> Model:
+    """Return the model with what it is to remember of its training."""
+    hits = pd.read_parquet(hits_stage / HITS)
+    split = _split(config, hits)
+    seen = np.union1d(split.train[: config.training.max_events], split.validation)
+    if config.checkpoints:  # its training is unknown
+        seen = seen[:0]
+    elif not config.data.train:
+        seen = seen[:MARKED_SIMULATED_EVENTS]
+    validation, trained_on = (hits[hits.event_id.isin(events)] for events in (split.validation, seen))
+    return replace(model, experience=experience_of(model, validation, trained_on))
+
+
 def load_graphs(stage: Path, share: str) -> dict[int, Graphs]:
     segments = read_json(stage / FIGURES)["segments"]
     return {int(number): Graphs.load(stage / f"{share}{number}.npz") for number in segments}
+
+
+def _split(config: Config, hits: pd.DataFrame) -> Split:
+    training = config.training
+    if training.event_ranges and config.data.train:
+        return split_by_ranges(hits.event_id.to_numpy(), training.event_ranges)
+    return split_events(hits.event_id.to_numpy(), training.split, config.seed)
 
 
 def _first(config: Config, train: Graphs) -> Graphs:

@@ -30,7 +30,7 @@ class GraphFiles(Detector):
         return []
 
     def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
-        nodes = hits.filter(regex=r"^feature\d+$").to_numpy()
+        nodes = self.measured(hits).to_numpy()
         if hits.edge_width.nunique() > 1 or np.isnan(nodes).any():
             raise InputError("The graph files differ in their numbers of features. Give files of one kind.")
         receiver = np.repeat(np.arange(len(hits)), hits.senders.map(len))
@@ -46,6 +46,14 @@ class GraphFiles(Detector):
         labelled = np.column_stack([edges, np.concatenate(hits.edge_labels.tolist())])
         graphs = Graphs.from_pairs(hits, pairs, nodes, labelled)
         return {0: replace(graphs, edges=graphs.edges[:, :-1].copy(), edge_truth=graphs.edges[:, -1] > 0)}
+
+    def checked(self, hits: pd.DataFrame) -> pd.DataFrame:
+        if missing := [name for name in ("event_id", "hit_id", *self.columns) if name not in hits]:
+            raise InputError(f"The hits have no column {missing[0]}. Read graph files with `read_hits`.")
+        return hits
+
+    def measured(self, hits: pd.DataFrame) -> pd.DataFrame:
+        return hits.filter(regex=r"^feature\d+$")
 
     def owns(self, path: Path) -> bool:
         return has_ending(path, ".npz", ".pt")

@@ -1,5 +1,6 @@
 """The FTS under the conditions of one run. The simulator, the graphs and the fit all read this."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -24,6 +25,10 @@ MAX_SHIFTS = {"dx": 0.25, "dy": 1.0, "dz": 0.25}
 """Of a layer, cm. These refuse a usual survey that is written in mm, and keep the layers in their order."""
 SIMULATED_SETTING = "simulated_beam_momentum"
 """The column of a sample from `simulation.beam_momenta`."""
+STRAIGHT_FROM, TRACKS_TO_TELL = 45.0, 3
+"""GeV/c: three times the highest beam momentum."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +110,22 @@ def record_of(conditions: Conditions) -> dict[str, Any]:
     tables = {key: {"file": path.name, "sha256": file_hash(path)} for key, path in conditions.tables.items()}
     assumed = {"beam_momentum": USUAL_BEAM_MOMENTUM} if conditions.assumed else {}
     return conditions.model_dump(mode="json") | tables | assumed | {"field_assumed": conditions.assumed}
+
+
+def warn_of_field(conditions: Conditions, fits: pd.DataFrame | None) -> None:
+    """A wrong field leaves the residuals as they are."""
+    momenta = pd.Series() if fits is None else fits.get("p", 1 / fits.q_over_p.abs()).dropna()
+    if len(momenta) >= TRACKS_TO_TELL and momenta.median() > STRAIGHT_FROM:
+        log.warning(
+            f"The tracks are straight: their median momentum is {momenta.median():,.0f} GeV/c, far above any "
+            "beam's. If the dipole was off, the momenta mean nothing. Else check `conditions.beam_momentum` "
+            "and `conditions.field_map`."
+        )
+    if conditions.assumed:
+        log.warning(
+            "The magnets are assumed to be set for a beam of 8.9 GeV/c. At another setting every momentum is "
+            "wrong by one factor, and the hits cannot tell. Give `--set conditions.beam_momentum=P`."
+        )
 
 
 @lru_cache(maxsize=16)

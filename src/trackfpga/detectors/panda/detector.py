@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from trackfpga.config import Config
+from trackfpga.config import Config, Design
 from trackfpga.core.files import has_ending
 from trackfpga.core.table_writing import table_writer
 from trackfpga.detectors import detector
-from trackfpga.detectors.checks import Require, requirer
+from trackfpga.detectors.checks import Require, frame_requirer, numbers_of
 from trackfpga.detectors.detector import Chunk, Detector
-from trackfpga.detectors.panda import filters, root_files, stream, stream_files
+from trackfpga.detectors.panda import conditions, filters, root_files, stream, stream_files
 from trackfpga.detectors.panda import hits as panda_hits
 
 
@@ -30,9 +31,29 @@ class Panda(Detector):
     )
     simulator_keys = ("simulation", "conditions")
     file_kind = "pandaroot"
+    few_tracks_remedy = (
+        "Check `iso`, the signs of x and y, and that an event has all its layers. "
+        "Give `conditions.beam_momentum`, and any `conditions.alignment` or `conditions.dead_tubes`."
+    )
 
     def complete(self, hits: pd.DataFrame, require: Require) -> pd.DataFrame:
         return panda_hits.complete_hits(hits, require)
+
+    def checked(self, hits: pd.DataFrame) -> pd.DataFrame:
+        given, completed = self._typed_and_completed(hits)
+        return given.drop(columns=list(panda_hits.TRUTH), errors="ignore").assign(**completed)
+
+    def measured(self, hits: pd.DataFrame) -> pd.DataFrame:
+        return hits[list(stream.MEASURED)] if stream.is_stream(hits) else super().measured(hits)
+
+    def conditions_record(self, design: Design, hits: pd.DataFrame | None = None) -> dict[str, Any]:
+        if design.conditions.tables:
+            conditions.setup_of(design.conditions)
+        several_settings = hits is not None and conditions.SIMULATED_SETTING in hits
+        return {} if several_settings else conditions.record_of(design.conditions)
+
+    def log_fit_caveats(self, design: Design, fits: pd.DataFrame | None = None) -> None:
+        conditions.warn_of_field(design.conditions, fits)
 
     def simulate(self, config: Config) -> pd.DataFrame:
         from trackfpga.detectors.panda.simulator.samples import simulate_sample  # slow to import
@@ -73,8 +94,8 @@ class Panda(Detector):
         return stream.ordered_stream(one for path in files for one in stream_files.read_batches(path, truth))
 
     def checked_stream(self, hits: pd.DataFrame) -> Iterator[pd.DataFrame]:
-        require = requirer(hits, lambda row, column: f"The stream, row {hits.index[row]}, column {column}")
-        return stream.ordered_stream([stream.Batch("the stream", hits, require)])
+        rows = numbers_of(hits, stream.MEASURED, ("hit_id", "tot", *stream.TRUTH), panda_hits.MORE_TRUTH)
+        return stream.ordered_stream([stream.Batch("the stream", rows, frame_requirer(hits))])
 
     def as_sample(self, hits: pd.DataFrame) -> pd.DataFrame:
         return stream.in_bursts(hits) if stream.is_stream(hits) else hits

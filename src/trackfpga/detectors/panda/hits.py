@@ -16,7 +16,10 @@ IDS = ("event_id", "hit_id", "layer_id", "tube_id", "particle_id", "charge", "pd
 MAX_X_OFFSET, MAX_Z_OFFSET = 0.6, 0.4
 """From a tube's centre, in cm: a little over half a pitch, and under half the way to the next layer."""
 ROUNDING = 1e-3
-MAX_ISOCHRONE = 2 * geometry.GAS_RADIUS
+LEAST_ISOCHRONE, MAX_ISOCHRONE = -0.1, 2 * geometry.GAS_RADIUS
+"""A measured radius scatters past the wire and the wall."""
+HITS_TO_TELL, USUAL_UPPER_QUARTILES = 20, (0.06, 0.56)
+"""Particles cross a tube anywhere, so three quarters of the isochrones lie under about 0.375 cm."""
 OTHER_GEOMETRY = "The geometry must be fts.geo, not fts_reduced.geo or fts_1256.geo."
 
 log = logging.getLogger(__name__)
@@ -40,13 +43,15 @@ def complete_hits(hits: pd.DataFrame, require: Require) -> pd.DataFrame:
     named = _named_tubes(hits)
     tube_id = np.where(named > 0, named, tube_id)
     half_is_known |= named > 0
-    in_tube = hits.iso.between(0, MAX_ISOCHRONE)
+    in_tube = hits.iso.between(LEAST_ISOCHRONE, MAX_ISOCHRONE)
     require(in_tube, "iso", f"is no drift radius of a tube 1 cm wide. {in_cm}, and no sign.")
+    _warn_of_isochrones(hits.iso)
 
     tube = geometry.tubes()[["x", "y", "dxdy", "chamber_id"]].take(tube_id - 1).set_index(hits.index)
     hits = hits.assign(
         # Later stages know a tube by its place, which must therefore not be nearer to the next one.
         x=hits.x.where((hits.x - tube.x).abs() < geometry.PITCH / 2, tube.x),
+        iso=hits.iso.clip(lower=0),
         y=tube.y.where(half_is_known, 0.0) + 0.0,
         chamber_id=tube.chamber_id,
         skewed=(tube.dxdy != 0).astype(np.int64),
@@ -59,6 +64,22 @@ def complete_hits(hits: pd.DataFrame, require: Require) -> pd.DataFrame:
         hits = hits.assign(charge=0)
     hits = hits.astype({name: np.int64 for name in ("charge", "pdg") if name in truth})
     return hits[["event_id", "hit_id", "x", "y", "z", "layer_id", "chamber_id", "skewed", "iso", *truth]]
+
+
+def _warn_of_isochrones(iso: pd.Series) -> None:
+    """A table may hold a placeholder, for a model that reads no isochrones. So this refuses nothing."""
+    low, high = USUAL_UPPER_QUARTILES
+    if len(iso) < HITS_TO_TELL:
+        return
+    if iso.max() < low:
+        log.warning(
+            f"`iso` is at most {iso.max():.2g}, where a drift radius goes up to 0.5 cm. Give it in cm, not m."
+        )
+    elif (quartile := iso.quantile(0.75)) > high:
+        log.warning(
+            f"A quarter of `iso` is over {quartile:.2f}, where a drift radius ends at 0.5 cm. "
+            "Give the radius in cm, not the diameter."
+        )
 
 
 def _named_tubes(hits: pd.DataFrame) -> np.ndarray:

@@ -13,12 +13,12 @@ from trackfpga.core.errors import InputError
 from trackfpga.core.files import is_pipe, write_json
 from trackfpga.core.table_writing import table_writer
 from trackfpga.core.workers import Workers
-from trackfpga.detectors.panda.conditions import record_of
 from trackfpga.detectors.paths import Inputs, hit_files, refuse_overwriting
 from trackfpga.detectors.reading import iter_hits, stream_detector
 from trackfpga.methods.method import ON_THE_HOST, method_of
 from trackfpga.nn.model import Model
 from trackfpga.workflow.inference.executors import executor
+from trackfpga.workflow.inference.plausibility import Tally, log_verdict
 from trackfpga.workflow.inference.tables import (
     Job,
     apply,
@@ -26,7 +26,6 @@ from trackfpga.workflow.inference.tables import (
     require_fit,
     require_streaming,
     require_supported,
-    warn_of_assumed_field,
 )
 
 HITS_PER_CHUNK = 50_000
@@ -79,12 +78,11 @@ def track_files(
     """
     if parameters:
         require_fit(model)
-    has_record = parameters and "conditions" in model.design.spec.keys
-    record_file = _record_file(Path(str(parameters))) if has_record else None
+    record = model.detector.conditions_record(model.design)
+    record_file = _record_file(Path(str(parameters))) if parameters and record else None
     _stream("track", model, inputs, [Path(path) for path in (output, parameters) if path], backend, workers)
-    warn_of_assumed_field(model)
     if record_file:
-        write_json(record_file, record_of(model.design.conditions))
+        write_json(record_file, record)
 
 
 def _record_file(parameters: Path) -> Path | None:
@@ -106,10 +104,12 @@ def _stream(
     if streaming:
         require_streaming(job, model.design, str(files[0]))
     had_truth = False
+    tally = Tally(model.detector)
 
     def noted(hits: pd.DataFrame) -> pd.DataFrame:
         nonlocal had_truth
         had_truth |= model.detector.has_truth(hits)
+        tally.count_hits(hits)
         return hits
 
     work = apply_and_fit if len(outputs) > 1 else apply
@@ -130,7 +130,11 @@ def _stream(
             for write, table in zip(writers, output.tables, strict=False):
                 write(table)
             lost.update(output.lost)
+            if job == "track":
+                tally.count_tracks(*output.tables[:2])
     method.log_caveats(model, +lost, had_truth)
+    if job == "track":
+        log_verdict(model, tally)
 
 
 def _chunks(pieces: Iterator[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
@@ -144,8 +148,10 @@ def _chunks(pieces: Iterator[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]
             hits = pd.concat(waiting, ignore_index=True)
             waiting = []
             count = 0
-            events = hits.event_id.to_numpy()
-            firsts = np.unique(np.searchsorted(events, events[: len(hits) - size + 1 : size]))
+            starts = np.append(0, np.flatnonzero(np.diff(hits.event_id)) + 1)
+            firsts = np.unique(
+                starts[np.searchsorted(starts, range(0, len(hits) - size + 1, size), "right") - 1]
+            )
             yield from (hits.iloc[first:end] for first, end in pairwise([*firsts, len(hits)]))
     if waiting:
         yield pd.concat(waiting, ignore_index=True)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
@@ -10,12 +11,15 @@ import pandas as pd
 from trackfpga.config import Design
 from trackfpga.core.errors import InputError
 from trackfpga.core.workers import Workers
-from trackfpga.detectors.panda.conditions import SIMULATED_SETTING, record_of, setup_of
+from trackfpga.detectors.reading import refuse_crowded
 from trackfpga.hardware.backends import backend_for
 from trackfpga.methods.method import ON_THE_HOST, Output, joined, method_of
+from trackfpga.nn.experience import Experience
 from trackfpga.nn.model import Model
+from trackfpga.workflow.inference.plausibility import Tally, log_verdict, usual_figures
 
 Job = Literal["predict", "track"]
+REMEMBERED_HITS = 30_000
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +43,7 @@ def track(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFr
 
     Args:
         model: As from `load_model`.
-        hits: Of its detector, as from `read_hits`.
+        hits: Of its detector, as from `read_hits`. Any other DataFrame is checked as a file would be.
         backend: `torch` in floating point, `fixed` in fixed point, or firmware such as `rtl`, simulated.
 
     Example:
@@ -81,7 +85,7 @@ def fit_tracks(model: Model, hits: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
         (True, False)
     """
     require_fit(model)
-    on_tracks, tracks = _with_parameters(model, hits, _run_job("track", model, hits, "torch"))
+    on_tracks, tracks = _run_job("track", model, hits, "torch", work=apply_and_fit)
     return on_tracks, tracks
 
 
@@ -91,41 +95,50 @@ def evaluate(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
     They are under `torch`, `fixed`, and `quantization`, which compares the two. `fixed` counts an edge beyond
     the capacity as rejected; `quantization` leaves such edges out. For `method: kalman` they are under
     `edges`, and under `network` and `classical` for the two finders.
-    For PANDA, `conditions` records those used.
+    For PANDA, `conditions` records those used. `trained_on` counts any events that the model has seen.
 
     Example:
         >>> evaluate(model, hits)["fixed"]["mean"]["tracklets"]["purity"] > 0.8
         True
     """
-    return assess(model, hits)[0]
+    return assess(model, hits if model.detector.is_stream(hits) else _checked(model, hits))[0]
 
 
 def assess(model: Model, hits: pd.DataFrame) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
     """Return the result of `evaluate`, and the tables that go with it."""
     if model.detector.is_stream(hits):
         require_streaming("track", model.design, "The table")
-    else:
-        _require_columns(model, hits)
     if not model.detector.has_truth(hits):
         raise InputError(f"The hits have no truth to evaluate against. {model.detector.truth_remedy}")
     if "event_id" not in hits:
         hits = model.detector.as_sample(pd.concat(model.detector.checked_stream(hits), ignore_index=True))
     metrics, tables = method_of(model.design).assess(model, model.detector.labelled(hits))
-    if "conditions" in model.design.spec.keys:
-        metrics["conditions"] = record_of(model.design.conditions)
-    if SIMULATED_SETTING in hits:  # simulated at several settings, each of which is known
-        metrics.pop("conditions", None)
-    else:
-        warn_of_assumed_field(model)
+    if "conditions" in model.design.spec.keys and (
+        record := model.detector.conditions_record(model.design, hits)
+    ):
+        metrics["conditions"] = record
+        if method_of(model.design).fits_tracks:
+            model.detector.log_fit_caveats(model.design)
+    if len(seen := model.experience.trained_on(hits, model.detector)):
+        metrics["trained_on"] = {"events": len(seen)}
+        log.warning(
+            f"{model.design.name} was trained or validated on at least {len(seen):,} of these "
+            f"{hits.event_id.nunique():,} events, such as event {seen[0]}, so its figures may be too good. "
+            "Evaluate it on other events, or simulate with another seed."
+        )
     return metrics, tables
 
 
-def warn_of_assumed_field(model: Model) -> None:
-    if method_of(model.design).fits_tracks and model.design.conditions.assumed:
-        log.warning(
-            "The magnets are assumed to be set for a beam of 8.9 GeV/c. At another setting every momentum is "
-            "wrong by one factor, and the hits cannot tell. Give `--set conditions.beam_momentum=P`."
-        )
+def experience_of(model: Model, validation: pd.DataFrame, trained_on: pd.DataFrame) -> Experience:
+    """Return what a model is to remember. It knows no usual figures if it tracks no framed events."""
+    detector = model.detector
+    framed = validation[detector.measured(validation).notna().all(axis="columns")]  # a mix also has streams
+    first = framed[framed.event_id.isin(framed.event_id.head(REMEMBERED_HITS))].reset_index(drop=True)
+    usual = None
+    if len(first) and not detector.is_stream(first):
+        with suppress(InputError, NotImplementedError):
+            usual = usual_figures(detector, first, apply("track", model, first, "torch").tables)
+    return Experience.of(usual, trained_on, detector)
 
 
 def require_fit(model: Model) -> None:
@@ -148,8 +161,7 @@ def require_streaming(job: Job, design: Design, source: str) -> None:
 
 
 def require_supported(model: Model, backend: str) -> None:
-    if model.design.conditions.tables:
-        setup_of(model.design.conditions)  # A bad table is refused before any hit is read.
+    model.detector.conditions_record(model.design)  # A bad table is refused before any hit is read.
     if backend not in ON_THE_HOST:
         backend_for(model, backend)
     elif backend == "fixed":
@@ -161,29 +173,34 @@ def apply(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) 
 
 
 def apply_and_fit(job: Job, model: Model, hits: pd.DataFrame, backend: str) -> Output:
-    output = apply(job, model, hits, backend)
-    return output._replace(tables=_with_parameters(model, hits, output.tables))
-
-
-def _with_parameters(model: Model, hits: pd.DataFrame, tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
     """The detector fits the tracks of a method that does not."""
+    output = apply(job, model, hits, backend)
     if method_of(model.design).fits_tracks:
-        return tables
-    found = hits.drop(columns="track_id", errors="ignore").merge(tables[0], on=["event_id", "hit_id"])
-    return [tables[0], model.detector.fit(found, model.design)]
+        return output
+    on_tracks = output.tables[0]
+    found = hits.drop(columns="track_id", errors="ignore").merge(on_tracks, on=["event_id", "hit_id"])
+    return output._replace(tables=[on_tracks, model.detector.fit(found, model.design)])
 
 
-def _run_job(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) -> list[pd.DataFrame]:
+def _run_job(
+    job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any, work: Callable[..., Output] = apply
+) -> list[pd.DataFrame]:
     require_supported(model, backend)
+    method = method_of(model.design)
+    if not method.filters_by_truth(model):
+        hits = hits.drop(columns="particle_id", errors="ignore")
     if model.detector.is_stream(hits):
         require_streaming(job, model.design, "The table")
         output = _track_stream(model, hits, backend)
     else:
-        _require_columns(model, hits)
-        output = apply(job, model, hits, backend, *more)
-    method_of(model.design).log_caveats(model, output.lost, model.detector.has_truth(hits))
+        hits = _checked(model, hits)
+        output = work(job, model, hits, backend, *more)
+    method.log_caveats(model, output.lost, model.detector.has_truth(hits))
     if job == "track":
-        warn_of_assumed_field(model)
+        tally = Tally(model.detector)
+        tally.count_hits(hits)
+        tally.count_tracks(*output.tables[:2])
+        log_verdict(model, tally)
     return output.tables
 
 
@@ -192,9 +209,7 @@ def _track_stream(model: Model, hits: pd.DataFrame, backend: str) -> Output:
     return joined(method_of(model.design).track_stream(model, chunks, backend, Workers()))
 
 
-def _require_columns(model: Model, hits: pd.DataFrame) -> None:
-    if missing := [name for name in ("event_id", "hit_id", *model.detector.columns) if name not in hits]:
-        raise InputError(
-            f"The hits have no column {missing[0]}, which {model.design.name} needs. "
-            f"Give it {model.detector.name} hits from `read_hits`."
-        )
+def _checked(model: Model, hits: pd.DataFrame) -> pd.DataFrame:
+    hits = model.detector.checked(hits)
+    refuse_crowded(hits, model.detector, "The hits")
+    return hits
