@@ -57,7 +57,7 @@ def test_track_counts_each_hit_on_a_track_once(few, tmp_path, monkeypatch, name)
         (lambda hits: hits.assign(iso=(2 * hits.iso).clip(upper=1)), "not the diameter"),
         (lambda hits: hits.assign(iso=hits.iso * 0.85), "The residuals are large"),
         (lambda hits: hits.assign(iso=hits.iso.to_numpy()[::-1]), "Check `iso`"),
-        (lambda hits: hits.assign(event_id=hits.event_id * 4 + hits.layer_id % 4), "may not tell them apart"),
+        (lambda hits: hits.assign(event_id=hits.event_id * 8 + hits.layer_id % 8), "join or split them"),
     ],
 )
 def test_spoilt_hits_get_a_warning_with_the_cause(model, few, warnings, spoil, cause):

@@ -76,7 +76,7 @@ def test_dask_gives_the_table_of_one_process_though_a_worker_dies(files, tmp_pat
             os.kill(os.getpid(), 9)
         return tables.apply(job, model, hits, backend)
 
-    monkeypatch.setattr(streaming, "apply", dying_once)
+    monkeypatch.setattr(streaming, "apply_and_fit", dying_once)
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None)
     with cluster, executor(dask=cluster.scheduler_address) as workers:
         track_files(

@@ -82,6 +82,7 @@ class Detector(GraphBuilder):
     """Whether `fit` suits its tracks."""
     few_tracks_remedy = "Check the hits' units, axes and ids, or train a model on such events."
     """What a warning advises when the tracks are far fewer or worse than the model knows."""
+    stream_remedy = few_tracks_remedy
 
     def complete(self, hits: pd.DataFrame, require: Require) -> pd.DataFrame:
         """Check a table's hits against the geometry, with `require(good_rows, column, complaint)`."""
@@ -97,7 +98,7 @@ class Detector(GraphBuilder):
         ids = ("event_id", "hit_id", "particle_id", *self.integers, *self.whole)
         required = [name for name in layout if name not in self.text]
         # A join with the truth leaves gaps for noise.
-        filled = hits.filter(set(self.optional) - set(self.text)).dropna(axis="columns")
+        filled = hits.loc[:, hits.columns.isin(set(self.optional) - set(self.text))].dropna(axis="columns")
         raw = numbers_of(hits, required, ["hit_id", "particle_id", *filled], self.extras)
         require = frame_requirer(hits)
         known = typed_hits(raw, ids, require)

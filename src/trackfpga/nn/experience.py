@@ -25,7 +25,9 @@ class Usual(BaseModel, frozen=True):
     """Of that share between events."""
     hits_per_track: float | None = None
     chi2: float | None = None
-    """The median for each degree of freedom, where the tracks are fitted."""
+    """The median for each degree of freedom, where the method fits the tracks."""
+    residual: float | None = None
+    """Else the median of the detector's own fit."""
     sizes: dict[str, float] = {}
     """The median size of each measured column that holds no integers."""
 

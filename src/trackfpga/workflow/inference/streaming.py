@@ -18,7 +18,7 @@ from trackfpga.detectors.reading import iter_hits, stream_detector
 from trackfpga.methods.method import ON_THE_HOST, method_of
 from trackfpga.nn.model import Model
 from trackfpga.workflow.inference.executors import executor
-from trackfpga.workflow.inference.plausibility import Tally, log_verdict
+from trackfpga.workflow.inference.plausibility import log_verdict
 from trackfpga.workflow.inference.tables import (
     Job,
     apply,
@@ -27,6 +27,7 @@ from trackfpga.workflow.inference.tables import (
     require_streaming,
     require_supported,
 )
+from trackfpga.workflow.inference.tally import Tally
 
 HITS_PER_CHUNK = 50_000
 TREES = {"predict": ["scores"], "track": ["hits", "tracks"]}
@@ -104,7 +105,7 @@ def _stream(
     if streaming:
         require_streaming(job, model.design, str(files[0]))
     had_truth = False
-    tally = Tally(model.detector)
+    tally = Tally(model)
 
     def noted(hits: pd.DataFrame) -> pd.DataFrame:
         nonlocal had_truth
@@ -134,7 +135,7 @@ def _stream(
                 tally.count_tracks(*output.tables[:2])
     method.log_caveats(model, +lost, had_truth)
     if job == "track":
-        log_verdict(model, tally)
+        log_verdict(tally)
 
 
 def _chunks(pieces: Iterator[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:

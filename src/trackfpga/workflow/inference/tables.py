@@ -16,7 +16,8 @@ from trackfpga.hardware.backends import backend_for
 from trackfpga.methods.method import ON_THE_HOST, Output, joined, method_of
 from trackfpga.nn.experience import Experience
 from trackfpga.nn.model import Model
-from trackfpga.workflow.inference.plausibility import Tally, log_verdict, usual_figures
+from trackfpga.workflow.inference.plausibility import log_verdict
+from trackfpga.workflow.inference.tally import Tally, usual_figures
 
 Job = Literal["predict", "track"]
 REMEMBERED_HITS = 30_000
@@ -137,7 +138,7 @@ def experience_of(model: Model, validation: pd.DataFrame, trained_on: pd.DataFra
     usual = None
     if len(first) and not detector.is_stream(first):
         with suppress(InputError, NotImplementedError):
-            usual = usual_figures(detector, first, apply("track", model, first, "torch").tables)
+            usual = usual_figures(model, first, apply("track", model, first, "torch").tables)
     return Experience.of(usual, trained_on, detector)
 
 
@@ -197,10 +198,10 @@ def _run_job(
         output = work(job, model, hits, backend, *more)
     method.log_caveats(model, output.lost, model.detector.has_truth(hits))
     if job == "track":
-        tally = Tally(model.detector)
+        tally = Tally(model)
         tally.count_hits(hits)
         tally.count_tracks(*output.tables[:2])
-        log_verdict(model, tally)
+        log_verdict(tally)
     return output.tables
 
 
