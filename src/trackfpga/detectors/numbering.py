@@ -42,5 +42,5 @@ class Numbering:
                 break
             self._taken = [np.concatenate(self._taken)]
             if (repeats := np.isin(ids, self._taken[0])).any():
-                return ahead, ids[repeats.argmax()]
+                return ahead, ids[int(repeats.argmax())]
         return ahead, None
