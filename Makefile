@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install pynq quickstart test test-slow test-sycl lint docs
+.PHONY: install pynq quickstart test test-slow test-lowest test-sycl lint docs
 
 install: .venv/installed
 
@@ -30,6 +30,21 @@ test: install
 
 test-slow: install
 	$(PYTEST) -m slow
+
+# Each dependency at the lowest version that pyproject.toml allows, in an environment of its own.
+# torch is the exception, for the reason above; `make test-lowest TORCH=torch==2.6.0` takes its lowest too.
+TORCH ?= torch==2.13.0
+LOWEST := .venv/lowest/bin
+LOWEST_TESTS ?= config ingest_tables ingest_root run_folder stored keeping batch shipped commands report \
+	studies collisions transformer own_network
+test-lowest:
+	$(PYTHON) -m venv --clear .venv/lowest
+	$(LOWEST)/pip install --quiet --no-deps uv $(TORCH)
+	$(LOWEST)/uv pip install --quiet --python $(LOWEST)/python --resolution lowest-direct --only-binary :all: \
+		--requirements pyproject.toml --extra all
+	$(LOWEST)/uv pip install --quiet --python $(LOWEST)/python --editable . hypothesis playwright pytest
+	OMP_NUM_THREADS=1 XDG_CACHE_HOME="$(CURDIR)/.venv/lowest/cache" $(LOWEST)/pytest -m 'not sycl' \
+		$(patsubst %,tests/test_%.py,$(LOWEST_TESTS))
 
 # DPC++ is 3 GB, so it has a target of its own. An icpx on PATH is used if there is one.
 test-sycl: install

@@ -18,6 +18,7 @@ from support import cli
 
 from trackfpga import CheckError, InputError, executor
 from trackfpga.core.table_writing import write_table
+from trackfpga.core.tool_caches import redirect_tool_caches
 from trackfpga.hardware.building import cached_program
 
 TABLE = pd.DataFrame({"a": [1, 2]})
@@ -86,6 +87,14 @@ def test_loops_and_benches_run_with_no_place_for_a_cache(tmp_path, monkeypatch):
         b"ran\n"
     ] * 2
     assert len(builds) == 1
+
+
+def test_other_tools_get_a_cache_only_where_the_users_cannot_be_written(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    for cache, redirected in (("cache", False), ("file/cache", True)):
+        monkeypatch.setattr(os, "environ", {"XDG_CACHE_HOME": str(tmp_path / cache)})
+        redirect_tool_caches()
+        assert ("POCL_CACHE_DIR" in os.environ) == redirected
 
 
 @pytest.mark.parametrize("exists", [True, False])

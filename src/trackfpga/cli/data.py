@@ -43,7 +43,7 @@ def predict(**arguments: Any) -> None:
 
 
 @with_model
-@click.option("--parameters", type=options.FILE, help="A second table, with a row for each fitted track.")
+@click.option("--parameters", type=options.OUTPUT, help="A second table, with a row for each fitted track.")
 @click.option("--covariance", is_flag=True, help="Add each track's covariance to that table.")
 def track(covariance: bool, overrides: Sequence[str], **arguments: Any) -> None:
     """Put hits on tracks or tracklets."""

@@ -77,6 +77,9 @@ def main(plugins: tuple[str, ...]) -> None:
     # are imported and again at the exit, takes seconds.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    from trackfpga.core.tool_caches import redirect_tool_caches  # It imports NumPy, which --help can spare.
+
+    redirect_tool_caches()
     if plugins:
         os.environ[PLUGINS] = os.pathsep.join(plugins)
     log = logging.getLogger("trackfpga")

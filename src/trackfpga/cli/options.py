@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 
 def overrides_such_as(example: str, key: str = "key") -> Callable:
@@ -32,4 +33,4 @@ MODEL_HELP = "A shipped model's name, or a run folder."
 
 
 def output(endings: str) -> Callable:
-    return click.option("-o", "--output", required=True, type=FILE, help=f"A {endings} file.")
+    return click.option("-o", "--output", required=True, type=OUTPUT, help=f"A {endings} file.")
