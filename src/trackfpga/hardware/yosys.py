@@ -109,6 +109,33 @@ def map_by_module(project: Path, core: str, family: str, *, dsp: bool) -> dict[s
     return totals | {"dsp_allowed": dsp, "delay_ns": max(between.delay_ns, lanes.delay_ns), "blocks": by_kind}
 
 
+def map_by_block(project: Path, core: str, family: str, kinds: Sequence[str], *, dsp: bool) -> dict[str, Any]:
+    """Like `map_core`, but the blocks of some `kinds` are mapped once each, and counted by instance.
+
+    That hides no path if each is driven by registers and ends at its own. They may hold one another.
+    """
+    top = top_module(project, core)
+    stem = top.removesuffix("core")
+    read = f"read_verilog -defer -sv {' '.join(sources(project, core))}; hierarchy -check -top {top}"
+    kept = f"setattr -mod -set keep_hierarchy 1 {' '.join(f'{stem}{kind}*' for kind in kinds)}"
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as name:
+        shutil.copytree(project / "src", Path(name, "src"))
+        mapped = map_verilog(Path(name), f"{read}; {kept}", top, family, dsp=dsp)
+    blocks: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def count(module: str, kind: str, copies: int) -> None:
+        for cell, instances in mapped.cells[module].items():
+            if cell in mapped.cells:
+                count(cell, re.sub(r"(_\d+)+$", "", cell.removeprefix(stem)), copies * instances)
+            else:
+                blocks[kind].update(area({cell: copies * instances}))
+
+    count(top, "memory_and_control", 1)
+    totals = {resource: sum(block[resource] for block in blocks.values()) for resource in CELLS}
+    by_kind = {kind: dict(own) for kind, own in blocks.items()}
+    return totals | {"dsp_allowed": dsp, "delay_ns": mapped.delay_ns, "blocks": by_kind}
+
+
 def map_flat(project: Path, core: str, family: str, *, dsp: bool) -> dict[str, Any]:
     """Return the totals of `map_core` from one mapping of the whole core, which takes far longer."""
     top = top_module(project, core)

@@ -200,6 +200,10 @@ class Packer:
         kept = answer.keep & (columns.pop("valid", 1) > 0)
         if "word" in columns:  # the core drops some records, and names those that it kept
             rows = np.take_along_axis(rows, columns.pop("word"), axis=0)
+        elif "hit_b" in columns:  # it names three hits of successive lanes by their words
+            for step, name in enumerate(("hit_a", "hit_b", "hit_c"), -1):
+                columns[name] = rows[columns[name] * kept, (columns["station"] + step) * kept]
+            rows = columns["hit_b"]
         elif not np.array_equal(kept, rows >= 0):
             raise ValueError("these words do not answer this event")
         if self.output["user"] == "passes":

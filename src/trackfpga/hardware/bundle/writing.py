@@ -120,7 +120,7 @@ def _bench_files(core: Core, folder: Path) -> dict[str, str]:
         streams=fields.streams,
         inputs=inputs,
         output=output,
-        depth=max(LEAST_DEPTH, *(len(words.last) for words in recorded.inputs)),
+        depth=max(LEAST_DEPTH, *(text.count("\n") for text in recorded.texts.values())),
         idle_ports=IDLE_BUS if core.hardware.interface.registers else {},
     )
     files = {f"bench/{core.name}/testbench.v": bench}

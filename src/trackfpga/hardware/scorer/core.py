@@ -52,7 +52,7 @@ class ScorerCore(Core):
     def write_rtl(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
         core = cls(model)
         readme = render(
-            HERE / "rtl.md.j2", core=core, field_map=core.field_map, features=render(cls.features_page)
+            HERE / "rtl.md.j2", core=core, field_map=core.field_map, features=render(core.features_page)
         )
         design = Scorer(core.fixed, core.field_map, core.hardware)
         write_cores(folder, [design], core.hardware, {"README.md": readme})
@@ -75,7 +75,7 @@ class ScorerCore(Core):
 
     @classmethod
     def stream_vectors(cls, bench: Bench, vectors: Path) -> Streamed:
-        table = read_vectors(vectors / "rows.csv", len(cls.features) + 1)
+        table = read_vectors(vectors / "rows.csv", len(bench.field_map.streams[0].fields) + 1)
         return stream_rows(bench, table[:, :-1], table[:, -1])
 
     def timing(self, bench: Bench, vectors: Path) -> dict[str, Any]:

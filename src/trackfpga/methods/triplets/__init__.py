@@ -12,6 +12,12 @@ TRIPLETS = MethodSpec(
     graph_keys=("triplets.search",),
     network_keys=("triplets.hidden",),
     quantization_keys=("quantization.bits", "quantization.aware"),
-    hardware_keys=("hardware.lanes", "hardware.deep_pipeline", "hardware.hls", "hardware.sycl"),
+    hardware_keys=(
+        "hardware.lanes",
+        "hardware.network_alone",
+        "hardware.deep_pipeline",
+        "hardware.hls",
+        "hardware.sycl",
+    ),
     adjustable=("triplets.search", "triplets.stitching"),
 )

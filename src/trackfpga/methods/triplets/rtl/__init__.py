@@ -1,0 +1,1 @@
+"""The search for triplets, their features and their scores, in Verilog."""
