@@ -52,8 +52,8 @@ class SearchCore(Core):
     def _write_sources(self, folder: Path) -> None:
         if self.hardware.interface.dma:
             raise InputError(
-                f"The hits of {STATIONS} stations make a word too wide for a DMA. Leave `hardware.interface.dma` "
-                "off, or set `hardware.network_alone=true` and search on the host."
+                f"The hits of {STATIONS} stations make a word too wide for a DMA. "
+                "Leave `hardware.interface.dma` off, or set `hardware.network_alone=true` and search on the host."
             )
         design = TripletSearch(self.fixed, self.field_map, self.hardware)
         features = render(HERE.with_name("nearest.md.j2"))

@@ -24,7 +24,7 @@ from trackfpga.nn.perceptron.fixed import FixedPerceptron
 COMMANDS = ("load", "load_at", "drain", "row", "move", "move_at", "move_slot", "middle_at")
 MAPPED_ONCE = ("sorter", "choice", "finder", "slopes", "kinks", "features", "network_lane")
 """These blocks are driven by registers and end at their own, so each can be timed alone."""
-SORTER_LUTS, SLOPES_LUTS, KINKS_LUTS, FINDER_LUTS, FEATURES_LUTS = 1800, 200, 500, 1200, 1300
+SORTER_LUTS, SLOPES_LUTS, KINKS_LUTS, FINDER_LUTS, FEATURES_LUTS = 1830, 235, 490, 1330, 1010
 """As Yosys maps them, for 1,024 hits a station."""
 
 
@@ -43,7 +43,8 @@ class Choice(Block):
 class TripletSearch(Pipeline):
     """Sorts each station's hits, finds each middle hit's straightest triplet, and scores it.
 
-    README.md describes the ports. The lanes never stall: a word starts only when there is room for its result.
+    README.md describes the ports.
+    The lanes never stall: a word starts only when there is room for its result.
     """
 
     packets_in_flight = (1 << SLOT_BITS) + 3

@@ -18,29 +18,27 @@ VERTEX_SHIFT = 6
 class Logarithm(Block):
     """About 8 log2(value + 1): the place of the leading one, and the three bits after it."""
 
-    CYCLES = 3
+    LEVELS = 6
+    CYCLES = 1 + LEVELS // 2
 
     def __init__(self, bits: int) -> None:
-        self.levels = bits.bit_length()
-        super().__init__({"value": In(bits), "log": Out(self.levels + MANTISSA_BITS)})
+        super().__init__({"value": In(bits), "log": Out(bits.bit_length() + MANTISSA_BITS)})
 
     def build(self, m: Module) -> None:
         at = Stages(m)
         at.step(rest=self.value + 1)
-        rest, place = self._halved(m, Cat(C(0, MANTISSA_BITS), at.rest), range(self.levels // 2, self.levels))
-        at.step(rest=rest, coarse=place)
-        rest, place = self._halved(m, at.rest, range(self.levels // 2))
-        at.step(result=Cat(rest[:MANTISSA_BITS], place, at.coarse))
-        m.d.comb += self.log.eq(at.result)
-
-    def _halved(self, m: Module, rest: Value, levels: range) -> tuple[Value, Value]:
-        """At each level, keep the half that has the leading one. Return it, and those bits of the place."""
-        place: list[Value] = []
-        for level in reversed(levels):
+        rest = Cat(C(0, MANTISSA_BITS), at.rest)
+        place: Value = C(0)
+        for level in reversed(range(self.LEVELS)):  # keep the half that has the leading one
             kept = (1 << level) + MANTISSA_BITS
-            place.insert(0, wire(m, "is_high", rest[kept:].any()))
-            rest = wire(m, "half", Mux(place[0], rest[1 << level :], rest[:kept])[:kept])
-        return rest, Cat(place)
+            if len(rest) > kept:
+                is_high = wire(m, "is_high", rest[kept:].any())
+                rest = wire(m, "half", Mux(is_high, rest[1 << level :], rest[:kept])[:kept])
+                place = Cat(is_high, place)
+            if level % 2 == 0:
+                at.step(rest=rest, place=place)
+                rest, place = at.rest, at.place
+        m.d.comb += self.log.eq(Cat(rest[:MANTISSA_BITS], place))
 
 
 def _clipped(value: Value) -> Value:
@@ -70,8 +68,8 @@ class Features(Block):
             vy_uz=v.y * u.z,
         )
         at.step(
-            kink_x=size(at.ux_vz - at.vx_uz),
-            kink_y=size(at.uy_vz - at.vy_uz),
+            kink_x=at.ux_vz - at.vx_uz,
+            kink_y=at.uy_vz - at.vy_uz,
             dx_dx=at.dx * at.dx,
             dy_dy=at.dy * at.dy,
             x_dx=at.x * at.dx,
@@ -80,13 +78,13 @@ class Features(Block):
             y_dx=at.y * at.dx,
         )
         at.step(
-            kink=at.kink_x + at.kink_y,
+            kink=size(at.kink_x) + size(at.kink_y),
             square=at.dx_dx[:-1] + at.dy_dy[:-1],
             along=at.x_dx + at.y_dy >> VERTEX_SHIFT,
-            across=size(at.x_dy - at.y_dx),
+            cross=at.x_dy - at.y_dx,
         )
         along = at.along[:-VERTEX_SHIFT].as_signed()
-        at.step(z_square=at.z * at.square[VERTEX_SHIFT:], dz_along=at.dz * along)
+        at.step(z_square=at.z * at.square[VERTEX_SHIFT:], dz_along=at.dz * along, across=size(at.cross))
         at.step(signed_vertex=at.z_square - at.dz_along)
         at.step(vertex=size(at.signed_vertex))
         names = ("kink", "uz", "vz", "dz", "square", "across", "vertex", "crowd")
