@@ -21,6 +21,8 @@ FIGURES = {"lut": "LUT", "delay_ns": "critical path (ns)"}
 @click.option("--model", default="velo-triplet", show_default=True)
 def main(model: str) -> None:
     loaded = load_model(model)
+    if loaded.design.method == "triplets":  # the search is too large to map flat
+        loaded = loaded.with_settings({"hardware.network_alone": True, "hardware.lanes": 2})
     hardware = loaded.design.hardware
     rows = []
     with tempfile.TemporaryDirectory() as folder:

@@ -117,6 +117,8 @@ def _area_rows(results: Results, synth: dict[str, Any]) -> Iterator[Row]:
 
 
 def _timing_labels(synth: dict[str, Any]) -> tuple[str, str]:
+    if hits := synth.get("timed_events", {}).get("mean_hits"):
+        return f"mean latency at {hits:,} hits an event", "mean initiation interval between those events"
     if timed := synth.get("timed_events"):
         return f"latency at {timed['slots']} hits a layer", "initiation interval over those events"
     if timed := synth.get("timed_stream"):

@@ -70,6 +70,10 @@ def cores_table(synth: dict[str, Any]) -> str:
 
 
 def timed_on(synth: dict[str, Any]) -> str:
+    if "mean_hits" in synth.get("timed_events", {}):
+        return "as the mean of {events:,} test events, with {mean_hits:,} hits an event".format(
+            **synth["timed_events"]
+        )
     if "timed_events" in synth:
         return "for a latency at {slots} hits a layer and an interval over {events:,} events".format(
             **synth["timed_events"]
