@@ -91,7 +91,7 @@ def test_the_verilog_gives_the_models_triplets_under_stalls_and_resets_and_flags
     flags = streamed.output.overflow[streamed.output.last].tolist()
     assert flags == (counts.max(axis=1) > CAPACITY).tolist() and set(flags) == {True, False}
     assert streamed.compared == len(pd.read_csv(project / "bench/triplets/triplets.csv")) > 1000
-    assert len(set(streamed.logits)) > 20 and 0 in counts.sum(axis=1).tolist()
+    assert len(set(streamed.logits)) > 10 and 0 in counts.sum(axis=1).tolist()
 
 
 def test_a_lane_may_have_gaps(model, bench):

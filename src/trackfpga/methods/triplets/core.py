@@ -49,12 +49,14 @@ class TripletCore(ScorerCore):
 
     @classmethod
     def write_rtl(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
-        (SearchCore if searches_on_chip(model.design) else super()).write_rtl(model, folder, hits)
+        write = SearchCore.write_rtl if searches_on_chip(model.design) else super().write_rtl
+        write(model, folder, hits)
 
     @classmethod
     def stream_vectors(cls, bench: Bench, vectors: Path) -> Streamed:
         takes_hits = bench.field_map.streams[0].name == HITS
-        return (SearchCore if takes_hits else super()).stream_vectors(bench, vectors)
+        stream = SearchCore.stream_vectors if takes_hits else super().stream_vectors
+        return stream(bench, vectors)
 
     def timing(self, bench: Bench, vectors: Path) -> dict[str, Any]:
         return self._verilog.timing(bench, vectors)

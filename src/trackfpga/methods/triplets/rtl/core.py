@@ -53,7 +53,7 @@ class SearchCore(Core):
         if self.hardware.interface.dma:
             raise InputError(
                 f"The hits of {STATIONS} stations make a word too wide for a DMA. "
-                "Leave `hardware.interface.dma` off, or set `hardware.network_alone=true` and search on the host."
+                "Leave `hardware.interface.dma` off, or set `hardware.network_alone=true`."
             )
         design = TripletSearch(self.fixed, self.field_map, self.hardware)
         features = render(HERE.with_name("nearest.md.j2"))

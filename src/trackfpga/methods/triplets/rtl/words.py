@@ -1,6 +1,6 @@
 """The words of the core with the search: a lane for each station in, and a triplet for each lane out."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,7 +18,8 @@ HITS = "s_hits"
 NUMBER_BITS = 10
 
 
-class Events(NamedTuple):
+@dataclass(frozen=True)
+class Events:
     """Hits in the order in which they reach the core, and the triplets that it must give."""
 
     points: np.ndarray
