@@ -24,8 +24,8 @@ simulation:
 tracks:
   graph: {min_momentum: 0.3, neighbours: 3, times: true, truth_min_pz: 0.1}
   # From scripts/tune_finders.py, but for decay_odds, which is from a finer scan of simulated collisions.
-  network: {beam: 16, hole_cost: 2, min_hits: 14, min_hit_score: 2.75, min_seed_score: 5, threshold: 0.5, seed_hits: 7, decay_odds: 2}
-  classical: {beam: 16, hole_cost: 2, min_hits: 14, min_hit_score: 2.75, min_seed_score: 5, decay_odds: 2}
+  network: {beam: 16, hole_cost: 2, min_hits: 14, min_hit_score: 2.75, min_seed_score: 5, threshold: 0.5, seed_hits: 7, decay_odds: 1.4}
+  classical: {beam: 16, hole_cost: 2, min_hits: 14, min_hit_score: 2.75, min_seed_score: 5, decay_odds: 1.4}
 
 network:
   width: 16

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,13 @@ from support import cli
 
 from trackfpga import InputError, load_model, read_hits, simulate_hits
 from trackfpga.config import Conditions, Simulation
+from trackfpga.detectors.panda import geometry
+from trackfpga.detectors.panda.conditions import setup_of
+from trackfpga.detectors.panda.simulator.gun import fire_muons
 from trackfpga.detectors.panda.simulator.interactions import interact
 from trackfpga.detectors.panda.simulator.particles import Particles
+from trackfpga.detectors.panda.simulator.straws import fire_tubes
+from trackfpga.detectors.panda.simulator.transport import Transport
 from trackfpga.methods.kalman.metrics import track_figures
 from trackfpga.methods.kalman.tracking import tracks_of
 
@@ -118,6 +124,19 @@ def test_a_pion_is_cut_from_its_muon(collisions):
     never = model.with_settings({"tracks.network.decay_odds": 1e30})
     cut, whole = (track_figures(hits, tracks_of(one, hits))["ghost_rate"] for one in (model, never))
     assert cut < 0.015 and cut < 0.7 * whole
+
+
+def test_a_particle_that_is_deflected_between_two_planes_stays_one_track():
+    model = load_model("panda-fts").with_settings({"conditions.beam_momentum": 1.5})
+    setup, rng = setup_of(model.design.conditions), np.random.default_rng(0)
+    settings = Simulation(particles=1, momentum=(1.4, 1.6), polar_angle=(3, 4.5))
+    at = Transport(setup, rng).through_tracker(fire_muons(settings, np.arange(100), setup.solenoid, rng))
+    beyond = np.maximum(setup.planes.z[at.plane] - 360.5, 0)  # midway between the planes at 354 and 367
+    turn = 0.06 * np.sign(at.x)
+    deflected = replace(at, x=at.x + turn * beyond, px=at.px + turn * at.pz * (beyond > 0))
+    hits = fire_tubes(deflected, setup, rng).merge(geometry.tubes()[["tube_id", "layer_id", "x", "y", "z"]])
+    hits = hits.assign(hit_id=hits.groupby("event_id").cumcount())
+    assert track_figures(hits, tracks_of(model, hits))["efficiency"] > 0.55
 
 
 @pytest.mark.parametrize(("momentum", "events"), [(1.5, 2000), (8.9, 500), (15, 300)])

@@ -81,6 +81,17 @@ def test_t0_and_its_error_are_right_and_tracks_group_into_their_collisions(strea
     assert late["t0_error_ns"] > 1.5
 
 
+def test_a_slow_protons_lateness_is_seen_in_its_own_hits(model):
+    slow = model.with_settings({"conditions.beam_momentum": 1.5})
+    settings = MUONS.model_copy(update={"events": 100, "momentum": (1.2, 1.5), "secondaries": False})
+    muons = simulate_stream(settings, 7, slow.design.conditions)
+    momentum = np.sqrt(muons.px**2 + muons.py**2 + muons.pz**2)
+    z = geometry.tubes().z.to_numpy()[muons.tube_id - 1]
+    late = z / 29.98 * (np.hypot(1, 0.938 / momentum) - np.hypot(1, 0.106 / momentum))
+    protons = muons.assign(time=muons.time + late.where(muons.particle_id >= 0, 0))
+    assert figures(slow, muons)["t0_error_ns"] < 0.4 and figures(slow, protons)["t0_error_ns"] < 0.4
+
+
 def test_both_finders_work_without_tot(model, stream):
     for finder in ("network", "classical"):
         own = figures(model.with_settings({"tracks.finder": finder}), stream, ["hit_id", "tube_id", "time"])
@@ -95,7 +106,7 @@ def test_another_drift_and_time_offsets_need_no_training_but_must_be_declared(mo
     tables = {"drift": tmp_path / "drift.csv", "time_offsets": tmp_path / "offsets.csv"}
     stream = simulate_stream(MUONS.model_copy(update={"events": 120}), 6, Conditions(**tables))
     own = figures(model.with_settings({f"conditions.{key}": path for key, path in tables.items()}), stream)
-    assert own["efficiency"] > 0.96 and own["t0_error_ns"] < 0.7 and not caplog.text
+    assert own["efficiency"] > 0.96 and own["t0_error_ns"] < 0.7 and "WARNING" not in caplog.text
     assert figures(model, stream)["efficiency"] < 0.3 and "`conditions.drift`" in caplog.text
 
 

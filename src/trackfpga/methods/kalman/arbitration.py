@@ -10,7 +10,7 @@ from trackfpga.core.compiling import compiled, lean
 from trackfpga.methods.kalman.aiming import QOP_SPREAD, SLOPE_SPREAD, TIME_STEPS, aim, aim_in_time
 from trackfpga.methods.kalman.candidates import TRACK, Cuts, Event, copy_track, has_marked, mark
 from trackfpga.methods.kalman.following import Beam, follow
-from trackfpga.methods.kalman.kalman import ESTIMATE, PARAMETERS, QOP, copy_estimate, cov, scale
+from trackfpga.methods.kalman.kalman import ESTIMATE, PARAMETERS, QOP, TY, Y, copy_estimate, cov, scale, step
 
 STRAY_HITS, STRAY_ODDS = 6, 0.25
 """A seed of so many hits may be of a particle that was born elsewhere. A fifth of a collision's are."""
@@ -23,6 +23,8 @@ WIDEST = (np.inf, 10.0, SLOPE_SPREAD / 5, SLOPE_SPREAD / 5, QOP_SPREAD, 4.0)
 """No parameter's error is widened beyond this."""
 WHOLE_TRACK, DENSE = 40, 0.9
 """In hits, and in hits for each layer that a track spans."""
+HEIGHT_DOUBT, RISE_DOUBT = 5.0, 0.05
+"""In y (cm) and dy/dz, of a track with many holes: at a wrong height, it misses the skewed layers."""
 
 
 class Workspace(NamedTuple):
@@ -33,7 +35,7 @@ class Workspace(NamedTuple):
     """Two aims, and the start of a pass."""
     costs: np.ndarray
     trials: np.ndarray
-    """One track."""
+    """Two tracks: another try of a candidate, and a pass upstream."""
     covered: np.ndarray
     """Whether each hit is on a candidate."""
 
@@ -41,7 +43,7 @@ class Workspace(NamedTuple):
     def of(cls, hits: int, cuts: Cuts) -> Self:
         beam = Beam.of(cuts.beam, hits + 1)
         return cls(
-            beam, np.zeros((3, ESTIMATE)), np.zeros(TIME_STEPS), np.zeros(1, TRACK), np.zeros(hits, bool)
+            beam, np.zeros((3, ESTIMATE)), np.zeros(TIME_STEPS), np.zeros(2, TRACK), np.zeros(hits, bool)
         )
 
 
@@ -100,7 +102,8 @@ def _grow(seed: np.ndarray, event: Event, cuts: Cuts, work: Workspace, track: An
         )
     likelier = int(stray_odds > 0)
     _grow_from(work.estimates[likelier], seed, event, cuts, work, track)
-    if track.count < WHOLE_TRACK and abs(stray_odds) < -math.log(SECOND_AIM_ODDS):
+    whole = track.count >= WHOLE_TRACK or _is_dense(track, event.planes[track.first].layer_id, event, cuts)
+    if not whole and abs(stray_odds) < -math.log(SECOND_AIM_ODDS):
         _grow_from(work.estimates[1 - likelier], seed, event, cuts, work, work.trials[0])
         if work.trials[0].score > track.score:
             copy_track(work.trials[0], track)
@@ -125,17 +128,39 @@ def _there_and_back(track: Any, event: Event, cuts: Cuts, work: Workspace) -> No
     copy_estimate(track.start, start)
     _forget(start)
     follow(start, track.first, np.int64(1), event, cuts, work.beam, track)
-    first_layer, last_layer = event.planes[track.first].layer_id, event.planes[track.last].layer_id
-    if track.first == first and first_layer <= 2 and track.count >= max(cuts.min_hits, DENSE * last_layer):
-        # Nothing is left to find upstream, and the fit needs only the momentum that the first pass lacked.
-        copy_estimate(track.start, start)
-        start[QOP] = track.end[QOP]
-        scale(start, QOP, math.sqrt(track.end[cov(QOP, QOP)] / start[cov(QOP, QOP)]))
-        copy_estimate(start, track.start)
-    elif track.count >= cuts.min_hits // 2:
-        copy_estimate(track.end, start)
-        _forget(start)
-        follow(start, track.last, np.int64(-1), event, cuts, work.beam, track)
+    if track.count < cuts.min_hits // 2:
+        return
+    # The estimate at the first hit is still that of the pass before, which may have lacked the momentum.
+    copy_estimate(track.start, start)
+    for plane in range(first, track.first):
+        step(start, event.planes, plane, np.int64(1), 0.0, 0.0)
+    start[QOP] = track.end[QOP]
+    scale(start, QOP, math.sqrt(track.end[cov(QOP, QOP)] / start[cov(QOP, QOP)]))
+    copy_estimate(start, track.start)
+    if (
+        track.first == first
+        and event.planes[first].layer_id <= 2
+        and _is_dense(track, np.int64(1), event, cuts)
+    ):
+        return  # nothing is left to find upstream
+    back = work.trials[1]
+    copy_track(track, back)
+    copy_estimate(track.end, start)
+    _forget(start)
+    if not _is_dense(track, event.planes[track.first].layer_id, event, cuts):
+        start[cov(Y, Y)] += HEIGHT_DOUBT**2
+        start[cov(TY, TY)] += RISE_DOUBT**2
+    follow(start, track.last, np.int64(-1), event, cuts, work.beam, back)
+    # A pass can go astray at a kink that the other one got over.
+    if back.score > track.score:
+        copy_track(back, track)
+
+
+@lean
+def _is_dense(track: Any, first_layer: int, event: Event, cuts: Cuts) -> bool:
+    """Whether a track lacks few hits from that layer to its end."""
+    layers = event.planes[track.last].layer_id - first_layer + 1
+    return track.count >= max(cuts.min_hits, DENSE * layers)
 
 
 @lean

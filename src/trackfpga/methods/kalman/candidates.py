@@ -15,7 +15,7 @@ KINK = np.dtype([("at", "i8"), ("kept", "f8"), ("kept_spread", "f8"), ("kick", "
 take the share `kept_spread` of that, and it is kicked at random by `kick` GeV/c in x and in y."""
 TRACK = np.dtype(
     [
-        *[(name, "f8") for name in ("score", "chi2")],
+        *[(name, "f8") for name in ("score", "chi2", "proton")],
         *[(name, "i8") for name in ("count", "first", "last")],
         *[(name, "f8", ESTIMATE) for name in ("start", "end")],
         ("kink", KINK),
@@ -24,7 +24,7 @@ TRACK = np.dtype(
 )
 """It has `count` hits, from the plane `first` to `last`, and the estimates `start` and `end` there. An
 inclined track can fire two tubes of a layer. Each of `hits` is twice the hit's index, plus 1 where the track
-passes on the +x side of its wire."""
+passes on the +x side of its wire. `proton` is the chance that it is one, which only a stream's times tell."""
 
 
 class Cuts(NamedTuple):
@@ -66,6 +66,7 @@ class Event(NamedTuple):
 def copy_track(source: Any, target: Any) -> None:
     """numba would copy a whole record byte by byte."""
     target.score, target.chi2 = source.score, source.chi2
+    target.proton = source.proton
     target.count, target.first, target.last = source.count, source.first, source.last
     copy_estimate(source.start, target.start)
     copy_estimate(source.end, target.end)

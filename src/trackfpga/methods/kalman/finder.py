@@ -14,8 +14,19 @@ from trackfpga.detectors.panda.readout import LIGHT_SPEED
 from trackfpga.methods.kalman.aiming import QOP_SPREAD
 from trackfpga.methods.kalman.arbitration import Workspace, arbitrate
 from trackfpga.methods.kalman.candidates import NO_HIT, TRACK, Cuts, Event
-from trackfpga.methods.kalman.fit import Passes
-from trackfpga.methods.kalman.kalman import ESTIMATE, PION_MASS, QOP, SOFTEST, TIME, X, Y, cov, step
+from trackfpga.methods.kalman.fit import Passes, is_proton
+from trackfpga.methods.kalman.kalman import (
+    ESTIMATE,
+    PION_MASS,
+    QOP,
+    SOFTEST,
+    TIME,
+    X,
+    Y,
+    cov,
+    proton_lag,
+    step,
+)
 from trackfpga.methods.kalman.kinks import fit_with_kinks
 from trackfpga.methods.kalman.residuals import residuals_of
 from trackfpga.methods.kalman.seeds import Seeds
@@ -106,6 +117,21 @@ def _find(
     return total
 
 
+def _at_target(tracks: np.ndarray, distance: np.ndarray) -> dict[str, np.ndarray]:
+    """Return t0 and its error, for a straight flight as the likelier of a pion and a proton."""
+    estimates, chance = tracks["start"].T, tracks["proton"]
+    q_over_p = estimates[QOP]
+    lag = distance * proton_lag(q_over_p)
+    flight = distance * np.hypot(1, PION_MASS * q_over_p) / LIGHT_SPEED + lag * is_proton(chance)
+    variance = (
+        estimates[cov(TIME, TIME)]
+        + FLIGHT_ERROR**2
+        + (SOFT_FLIGHT_ERROR * np.minimum(q_over_p**2, SOFTEST)) ** 2
+        + np.minimum(chance, 1 - chance) * lag**2
+    )
+    return {"t0": estimates[TIME] - flight, "t0_error": np.sqrt(variance)}
+
+
 def _track_table(straws: Straws, tracks: np.ndarray) -> pd.DataFrame:
     first_hit = tracks["hits"][np.arange(len(tracks)), tracks["first"], 0] // 2
     event = straws.event[first_hit]
@@ -113,12 +139,7 @@ def _track_table(straws: Straws, tracks: np.ndarray) -> pd.DataFrame:
     x, y, tx, ty, q_over_p = estimates[:TIME]
     z = straws.planes.z[tracks["first"]]
     error = np.sqrt(estimates[cov(QOP, QOP)])
-    timed = {}
-    if np.isnan(straws.hits.iso).any():
-        softness = np.minimum(q_over_p**2, SOFTEST)
-        flight = np.sqrt((x**2 + y**2 + z**2) * (1 + PION_MASS**2 * q_over_p**2)) / LIGHT_SPEED
-        variance = estimates[cov(TIME, TIME)] + FLIGHT_ERROR**2 + (SOFT_FLIGHT_ERROR * softness) ** 2
-        timed = {"t0": estimates[TIME] - flight, "t0_error": np.sqrt(variance)}
+    timed = _at_target(tracks, np.sqrt(x**2 + y**2 + z**2)) if np.isnan(straws.hits.iso).any() else {}
     return pd.DataFrame(
         {
             "event_id": straws.event_id[event],

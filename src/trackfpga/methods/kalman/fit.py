@@ -4,11 +4,12 @@ import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numba.extending import register_jitable
 
 from trackfpga.core.compiling import inlined, lean
-from trackfpga.detectors.panda.planes import PLANES
+from trackfpga.detectors.panda.planes import PLANES, bending
 from trackfpga.methods.kalman.candidates import NO_HIT, Event
-from trackfpga.methods.kalman.isochrones import isochrone
+from trackfpga.methods.kalman.isochrones import is_timed, isochrone
 from trackfpga.methods.kalman.kalman import (
     ESTIMATE,
     PARAMETERS,
@@ -16,11 +17,14 @@ from trackfpga.methods.kalman.kalman import (
     TIME,
     TX,
     TY,
+    X,
     Y,
     across_wires,
     copy_estimate,
     cov,
+    proton_lag,
     scale,
+    scatter,
     softness_of,
     start_estimate,
     step,
@@ -38,6 +42,8 @@ ROUGH_ODDS = 0.04
 """That the field's roughness matters to a track, before its hits are seen."""
 CORE_SCATTERING = 0.92
 """The core of scattering in thin layers is this much narrower than Highland's width. Kinks are its tails."""
+PROTON_ODDS = 0.2
+"""That a track is a proton or an antiproton, before its times are seen."""
 
 
 class Pass(NamedTuple):
@@ -72,7 +78,7 @@ class Passes(NamedTuple):
 
 @lean
 def fit(track: Any, event: Event, passes: Passes) -> None:
-    """Set the track's `start`, `end` and `chi2`.
+    """Set the track's `start`, `end`, `chi2` and `proton`.
 
     The parameters allow for a rough field, which costs little in a smooth one. Their covariance is the
     expected square of their error over both kinds of field, each weighted by how well it explains the hits.
@@ -80,7 +86,15 @@ def fit(track: Any, event: Event, passes: Passes) -> None:
     down, up, smooth = passes.down, passes.up, passes.scratch[0]
     softness = softness_of(track.start)
     qop_spread = min(QOP_IGNORANCE, QOP_DOUBT * math.sqrt(track.start[cov(QOP, QOP)]))
+    track.proton = 0.0
     filter_hits(track, np.int64(1), qop_spread, softness, ROUGHNESS, event, down)
+    if is_timed(event.hits[track.hits[track.first, 0] // 2]):
+        track.proton = 1.0
+        filter_hits(track, np.int64(1), qop_spread, softness, ROUGHNESS, event, up)
+        gain = log_likelihood(up, track.last) - log_likelihood(down, track.last)
+        track.proton = 1 / (1 + math.exp(min(-gain, 50)) / PROTON_ODDS)
+        if is_proton(track.proton):
+            filter_hits(track, np.int64(1), qop_spread, softness, ROUGHNESS, event, down)
     copy_estimate(down.after[track.last], track.end)
     filter_hits(track, np.int64(-1), qop_spread, softness, 0.0, event, up)
     copy_estimate(up.after[track.first], smooth)
@@ -96,6 +110,11 @@ def fit(track: Any, event: Event, passes: Passes) -> None:
     track.chi2 = up.chi2[track.first]
 
 
+@register_jitable(forceinline=True)
+def is_proton(chance: Any) -> Any:
+    return chance > 0.5
+
+
 @inlined
 def log_likelihood(done: Pass, plane: int) -> float:
     """Of the hits up to a plane, less a constant for each."""
@@ -109,6 +128,7 @@ def filter_hits(
     """Filter a track's hits, from the parameters of its `start` or its `end`."""
     first, last = (track.first, track.last) if heading > 0 else (track.last, track.first)
     softness *= CORE_SCATTERING**2
+    lag = proton_lag(track.start[QOP]) if is_proton(track.proton) else 0.0
     chi2, variances = 0.0, 1.0
     for plane in range(first, last + heading, heading):
         estimate = done.after[plane]
@@ -118,10 +138,11 @@ def filter_hits(
         else:
             copy_estimate(done.after[plane - heading], estimate)
             if heading > 0 and plane - 1 == track.kink.at:
-                bend(estimate, track.kink, 1 / track.kink.kept, softness)
+                bend(estimate, track.kink, 1 / track.kink.kept, softness, event.planes)
             step(estimate, event.planes, plane - heading, heading, softness, roughness)
+            estimate[TIME] += lag * (event.planes[plane].z - event.planes[plane - heading].z)
             if heading < 0 and plane == track.kink.at:
-                bend(estimate, track.kink, track.kink.kept, softness)
+                bend(estimate, track.kink, track.kink.kept, softness, event.planes)
         copy_estimate(estimate, done.before[plane])
         for place in range(2):
             if track.hits[plane, place] != NO_HIT:
@@ -145,10 +166,14 @@ def compare(estimate: np.ndarray, choice: int, event: Event) -> tuple[float, flo
 
 
 @inlined
-def bend(estimate: np.ndarray, kink: Any, factor: float, softness: float) -> None:
-    """Take an estimate across a kink, at which q/p changes by `factor`."""
+def bend(estimate: np.ndarray, kink: Any, factor: float, softness: float, planes: np.ndarray) -> None:
+    """Take an estimate across a kink, at which q/p changes by `factor`. It lies anywhere in its gap."""
+    dz = planes[kink.at + 1].z - planes[kink.at].z
+    push, _ = bending(planes[kink.at], estimate[X], estimate[Y], estimate[TX], estimate[TY])
+    misplaced_turn = push * dz * estimate[QOP] * (factor - 1)
     estimate[QOP] *= factor
     scale(estimate, QOP, factor)
     estimate[cov(QOP, QOP)] += (kink.kept_spread * estimate[QOP]) ** 2
-    estimate[cov(TX, TX)] += (kink.kick / kink.kept) ** 2 * softness
-    estimate[cov(TY, TY)] += (kink.kick / kink.kept) ** 2 * softness
+    deflection = (kink.kick / kink.kept) ** 2 * softness
+    scatter(estimate, X, TX, deflection + misplaced_turn**2 / 3, -dz)
+    scatter(estimate, Y, TY, deflection, -dz)

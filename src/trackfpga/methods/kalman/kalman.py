@@ -20,8 +20,8 @@ ESTIMATE = PARAMETERS + PARAMETERS * (PARAMETERS + 1) // 2
 """Its length."""
 PIPE_REACH, PIPE_PER_CM = 1.0, 0.008
 """A track within so many cm of the beam pipe's wall may graze it, and is allowed these radiation lengths."""
-PION_MASS = 0.13957
-"""The fit does not know the species, and takes the commonest."""
+PION_MASS, PROTON_MASS = 0.13957, 0.93827
+"""A step does not know the species, and takes the commonest."""
 LATENESS, SOFTEST = 0.003, 4.0
 """A heavier particle falls behind a pion. That adds this many ns^2 for each cm, times the square of 1/p^2,
 which counts as no more than `SOFTEST`."""
@@ -57,7 +57,7 @@ def scale(estimate: np.ndarray, changed: int, factor: float) -> None:
 
 
 @inlined
-def _scatter(estimate: np.ndarray, position: int, slope: int, variance: float, dz: float) -> None:
+def scatter(estimate: np.ndarray, position: int, slope: int, variance: float, dz: float) -> None:
     """Add random deflections that were spread evenly over the last `dz`."""
     estimate[cov(slope, slope)] += variance
     estimate[cov(position, slope)] += variance * dz / 2
@@ -114,13 +114,21 @@ def step(
     pipe = planes[max(plane, plane + heading)].pipe_radius
     if (pipe - PIPE_REACH) ** 2 < (x - here.pipe_x) ** 2 + y * y < (pipe + PIPE_REACH) ** 2:
         thickness += PIPE_PER_CM * abs(dz)
-    scatter = SCATTERING**2 * thickness * softness * inverse_speed_squared * secant**5
+    deflection = SCATTERING**2 * thickness * softness * inverse_speed_squared * secant**5
     roughness *= 1 + 2 * min(abs(y) * (1 / 40), 1.1) ** 6  # near the steps of the poles
     bend_error = (roughness * turn_per_cm) ** 2 * abs(dz) * softness
-    _scatter(estimate, X, TX, scatter + bend_error, dz)
-    _scatter(estimate, Y, TY, scatter + bend_error * (tx * tx + ty * ty), dz)
+    scatter(estimate, X, TX, deflection + bend_error, dz)
+    scatter(estimate, Y, TY, deflection + bend_error * (tx * tx + ty * ty), dz)
     estimate[cov(TIME, TIME)] += LATENESS * min(softness, SOFTEST) ** 2 * abs(dz)
     return True
+
+
+@register_jitable(forceinline=True)
+def proton_lag(q_over_p: Any) -> Any:
+    """Return the ns for each cm by which a proton falls behind a pion of the same momentum."""
+    proton = np.sqrt(1 + (PROTON_MASS * q_over_p) ** 2)
+    pion = np.sqrt(1 + (PION_MASS * q_over_p) ** 2)
+    return (proton - pion) * (1 / LIGHT_SPEED)
 
 
 @inlined

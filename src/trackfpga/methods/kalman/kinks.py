@@ -81,6 +81,8 @@ MAX_MISS, MAX_MISS_PER_CM, MAX_LATENESS = 2.0, 0.08, 10.0
 """cm, cm for each cm between them, and ns."""
 MAX_JOINED_CHI2 = 2.5
 """For each hit."""
+KNOWN_QOP = 0.3
+"""c/GeV. A second piece that knows its q/p so well keeps it: an electron may have lost much momentum."""
 
 
 class _Verdict(NamedTuple):
@@ -163,8 +165,9 @@ def _judge(
     known = 5 * math.sqrt(track.start[cov(QOP, QOP)])
     track.kink.at = 0
     for heading, doubt, done in ((1, QOP_DOUBTS[0], down), (-1, QOP_DOUBTS[1], up)):
-        spread = min(max(QOP_IGNORANCE, doubt * qop), math.hypot(known, doubt * qop))
-        filter_hits(track, heading, spread, softness, ROUGHNESS, event, done)
+        own = max(qop, abs(track.end[QOP])) if heading < 0 else qop
+        spread = min(max(QOP_IGNORANCE, doubt * own), math.hypot(known, doubt * own))
+        filter_hits(track, heading, spread, max(softness, own**2), ROUGHNESS, event, done)
 
     # The logs of the sums and of the largest terms, as one particle and as two.
     as_one, as_two, best_one, best_two, straight = -np.inf, -np.inf, -np.inf, -np.inf, -np.inf
@@ -186,7 +189,7 @@ def _judge(
             )
             set_kink(kink, at, cause.kept, cause.kept_spread, cause.kick)
             copy_estimate(down.after[at], bent)
-            bend(bent, kink, 1 / cause.kept, CORE_SCATTERING**2 * softness)
+            bend(bent, kink, 1 / cause.kept, CORE_SCATTERING**2 * softness, planes)
             chi2, determinant = disagreement(bent, up.before[at], scratch)
             weight = apart - (chi2 + math.log(determinant / chance**2)) / 2
             if not weight > -np.inf:
@@ -240,7 +243,9 @@ def _join(first: Any, second: Any, track: Any) -> None:
             track.hits[plane, 0], track.hits[plane, 1] = second.hits[plane, 0], second.hits[plane, 1]
     recount(track)
     better = second if second.start[cov(QOP, QOP)] < first.start[cov(QOP, QOP)] else first
-    track.start[QOP] = track.end[QOP] = better.start[QOP]
+    track.start[QOP] = better.start[QOP]
+    if second.start[cov(QOP, QOP)] > KNOWN_QOP**2:
+        track.end[QOP] = better.start[QOP]
     track.start[cov(QOP, QOP)] = better.start[cov(QOP, QOP)] + (QOP_DOUBTS[0] / 5 * better.start[QOP]) ** 2
 
 
