@@ -7,6 +7,7 @@ import shutil
 import pytest
 import uproot
 from support import cli, small_config
+from tiny import NAMES, STORED
 
 from trackfpga import RunFolder, load_model
 from trackfpga.core.files import file_hash
@@ -148,6 +149,13 @@ def test_info_marks_firmware_of_other_settings_or_weights(run, monkeypatch):
     assert stale(run)["rtl"] == "`hardware.lanes` went from 2 to 3"
     command("train", run, f"data.train={run / 'train'}", "seed=2")
     assert stale(run)["rtl"] == "it was made from another model"
+
+
+def test_an_upgrade_is_no_cause_to_keep_a_model_or_to_call_its_stages_stale(tmp_path):
+    run = shutil.copytree(STORED / "format-1" / NAMES[0], tmp_path / "run")
+    assert stale(run) == {}
+    assert "model: running" in cli("train", run / "config.yaml", "--out", run).stderr
+    assert not (run / "replaced").exists()
 
 
 def test_training_data_in_a_stages_folder_survive_and_are_read_alone(run):

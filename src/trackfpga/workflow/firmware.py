@@ -25,7 +25,14 @@ from trackfpga.hardware.nextpnr.tools import device_options, find_tools
 from trackfpga.hardware.projects import vector_events, verify, write_project
 from trackfpga.hardware.vendor import flows as vendor
 from trackfpga.nn.model import Model, load_model, shipped_models
-from trackfpga.workflow.folder import RESUME, RunFolder, is_complete, settings_of, value_hash
+from trackfpga.workflow.folder import (
+    RESUME,
+    RunFolder,
+    is_complete,
+    is_of_this_release,
+    settings_of,
+    value_hash,
+)
 from trackfpga.workflow.keys import run_stage
 from trackfpga.workflow.steps import HITS
 
@@ -64,7 +71,9 @@ def _model_hash(model: Model) -> str:
 def is_of_another_model(project: Path) -> bool:
     """Whether a project lies in a run folder whose model is not the one that it was made from."""
     model = project.resolve().with_name("model")
-    made_from = settings_of(project).get("model") if is_complete(model) else None
+    made_from = (
+        settings_of(project).get("model") if is_complete(model) and is_of_this_release(project) else None
+    )
     return made_from is not None and made_from != _model_hash(load_model(model))
 
 

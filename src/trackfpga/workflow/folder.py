@@ -203,5 +203,11 @@ def settings_of(stage: Path) -> dict[str, Any]:
     return manifest["depends_on"].get("settings", {}) if (manifest := read_manifest(stage)) else {}
 
 
+def is_of_this_release(stage: Path) -> bool:
+    """The settings of another release's stage cannot be compared with today's. The first noted no source."""
+    manifest = read_manifest(stage) or {}
+    return "source" in settings_of(stage) and manifest["depends_on"].get("trackfpga") == version("trackfpga")
+
+
 def seconds_of(stage: Path) -> float:
     return read_json(stage / MANIFEST)["seconds"]

@@ -10,7 +10,14 @@ from pathlib import Path
 
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import read_json
-from trackfpga.workflow.manifests import MANIFEST, Manifest, changed_outputs, files_below, output_hash
+from trackfpga.workflow.manifests import (
+    MANIFEST,
+    Manifest,
+    changed_outputs,
+    files_below,
+    output_hash,
+    read_manifest,
+)
 
 REPLACED = "replaced"
 """The folder of a run that holds what its stages would have lost."""
@@ -43,7 +50,7 @@ def keep_from(old: Path, new: Path, earlier: Manifest | None) -> None:
                 f"{old / file} would be overwritten, and no manifest lists it. "
                 "Move it, or choose another --out."
             )
-    if _weights(old) not in (None, _weights(new)):
+    if _has_other_weights(old, new):
         kept = _set_aside(old, [*ours, MANIFEST])
         log.warning(
             f"{old} gets other weights. The earlier model is kept in {kept}, which serves as --model."
@@ -52,6 +59,17 @@ def keep_from(old: Path, new: Path, earlier: Manifest | None) -> None:
         file for file in changed_outputs(old, ours) if file != MANIFEST and (old / file).exists()
     ]:
         log.warning(f"What was changed in {old} is kept in {_set_aside(old, edited)}.")
+
+
+def _has_other_weights(old: Path, new: Path) -> bool:
+    """A later release may store the same training in another form."""
+    same_training = _training(old) and _training(old) == _training(new)
+    return not same_training and _weights(old) not in (None, _weights(new))
+
+
+def _training(stage: Path) -> list[dict[str, str]]:
+    inputs = manifest["depends_on"].get("inputs", ()) if (manifest := read_manifest(stage)) else ()
+    return [own for own in inputs if own["name"] in ("train", "quantize")]
 
 
 def _weights(stage: Path) -> object:

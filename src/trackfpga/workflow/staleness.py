@@ -6,7 +6,7 @@ from pathlib import Path
 from trackfpga.nn.model import Model
 from trackfpga.workflow.changes import changed_settings, listed, origins, resting_on
 from trackfpga.workflow.firmware import is_of_another_model, project_keys
-from trackfpga.workflow.folder import dependencies
+from trackfpga.workflow.folder import dependencies, is_of_this_release
 from trackfpga.workflow.keys import settings_at
 from trackfpga.workflow.manifests import MANIFEST, Manifest, changed_outputs
 
@@ -32,6 +32,8 @@ def _own_cause(stage: Path, manifests: Mapping[str, Manifest], model: Model | No
     made_with = manifest["depends_on"].get("settings", {})
     if not (model and "model" in made_with):
         return None
+    if not is_of_this_release(stage):
+        return "an earlier release made it" if is_of_this_release(stage.with_name("model")) else None
     if is_of_another_model(stage) or stage.name not in model.design.spec.backends:
         return "it was made from another model"
     keys = project_keys(model.design, stage.name)
