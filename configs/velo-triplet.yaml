@@ -11,28 +11,44 @@ data:
 simulation:
   events: 100   # ideal toys, if there are no files
 
+triplets:
+  search:
+    mode: nearest
+  features: nearest
+  hidden: [16, 8]
+  overlays: [3, 7]
+  crowded_beyond: 10000
+  stitching:
+    threshold: 0.3
+    track_threshold: 0.98
+    clone_distance: 0
+    pick_up_distance: 0.07
+  second_pass:
+    hidden: [48, 16]
+    track_threshold: 0.6
+
 training:
   event_ranges: [[0, 299], [300, 349], [350, 399]]
-  epochs: 80
-  patience: 80
+  epochs: 30
+  patience: 30
   batch_size: 1
   learning_rate: 0.006
-  decay: 0.95
+  decay: 0.88
   decay_every: 1
 
 quantization:
   bits: 7
   aware:
-    epochs: 10
+    epochs: 6
     learning_rate: 0.003
     lut_price: 0.00002
     weight_digits: 2
 
 hardware:
-  lanes: 2
+  lanes: 12
   test_graphs: 5
 
 tune:
   keys:
     training.learning_rate: {low: 0.001, high: 0.03, log: true}
-    triplets.hidden: {choices: [[16, 16], [16, 16, 16], [32, 32, 32]]}
+    triplets.hidden: {choices: [[8, 8], [16, 8], [16, 16]]}

@@ -4,9 +4,6 @@ Each timing is a whole `trackfpga track` command, in a process of its own. A rat
 three-event file, which is the start-up. The release is taken from this checkout's git history.
 """
 
-import io
-import subprocess
-import tarfile
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -14,9 +11,8 @@ from pathlib import Path
 import click
 import pandas as pd
 from tabulate import tabulate
-from timing import Usage, whole_command
+from timing import Usage, unpack_release, whole_command
 
-RELEASE = "6dd621e"
 RATE, LONGER = 20, 10
 FRAMED = ["event_id", "hit_id", "x", "y", "z", "layer_id", "iso"]
 MUON_EVENTS, MUON_BEAM = 2000, 8.9
@@ -56,11 +52,7 @@ def main(sample: Path) -> None:
         # In another process, since a child's peak memory starts at that of its parent.
         with ProcessPoolExecutor(1) as other:
             sizes, beam = other.submit(write_inputs, sample, folder).result()
-        archive = subprocess.run(
-            ["git", "archive", RELEASE, "src"], check=True, stdout=subprocess.PIPE
-        ).stdout
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(folder, filter="data")
+        release = unpack_release(folder)
 
         def run(name: str, finder: str) -> Usage:
             tables = (
@@ -72,7 +64,7 @@ def main(sample: Path) -> None:
             )
             command = "track", "--model", "panda-fts", "--workers", 1, *tables
             if finder == "release":
-                return whole_command(*command, source=folder / "src")
+                return whole_command(*command, source=release)
             momentum = f"conditions.beam_momentum={MUON_BEAM if name == 'muons' else beam}"
             return whole_command(*command, "--set", momentum, "--set", f"tracks.finder={finder}")
 

@@ -1,12 +1,24 @@
 """What the benchmarks share."""
 
+import io
 import os
 import subprocess
 import sys
+import tarfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
+
+RELEASE = "6dd621e"
+
+
+def unpack_release(folder: Path) -> Path:
+    """Take release 0.1 from this checkout's git history, and return the folder of its source."""
+    archive = subprocess.run(["git", "archive", RELEASE, "src"], check=True, stdout=subprocess.PIPE).stdout
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    return folder / "src"
 
 
 def seconds_of(work: Callable, *arguments: object, **keywords: object) -> float:

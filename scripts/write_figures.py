@@ -89,7 +89,7 @@ FIGURES = {
 }
 TIMED = {
     "opencl-speed": [f"scripts/benchmark_opencl.py {TRACKML} --tune"],
-    "velo-speed": [f"scripts/benchmark_velo.py {VELO}"],
+    "velo-speed": [f"scripts/benchmark_velo.py {VELO} {{data}}/velo/upgrade2"],
     "large-events": [
         f"scripts/measure_large_events.py {RAW}-hits.csv.gz {RAW}-pixel-labels.csv.gz {{data}}/velo/upgrade2"
     ],

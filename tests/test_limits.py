@@ -92,6 +92,8 @@ def test_an_outsized_event_is_refused(tmp_path, name, copies, command, message):
     few = hits[hits.particle_id.isin(hits.particle_id.value_counts().drop(-1, errors="ignore").index[:2])]
     pd.concat([few] * copies).drop(columns="hit_id").to_parquet(tmp_path / "hits.parquet")
     arguments = "--model", name, "--workers", 1, tmp_path / "hits.parquet", "-o", tmp_path / "out.csv"
+    if name == "velo-triplet":  # its own search keeps one triplet a hit
+        arguments += "--set", "triplets.search.mode=window"
     assert message in refusal(command, *arguments) and not (tmp_path / "out.csv").exists()
 
 

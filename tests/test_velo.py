@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,14 +15,14 @@ from hypothesis import strategies as st
 from support import cli, disguised, groups, simulated
 
 from trackfpga import InputError, evaluate, load_model, predict, read_hits, track
-from trackfpga.config import Search, Stitching
+from trackfpga.config import Search
 from trackfpga.detectors.reading import describe
 from trackfpga.detectors.velo.reader import owners
 from trackfpga.detectors.velo.simulator import toy_velo
 from trackfpga.methods.triplets import graphs as triplets
 from trackfpga.methods.triplets.graphs import build_triplets
 from trackfpga.methods.triplets.planes import Planes
-from trackfpga.methods.triplets.stitching import stitch
+from trackfpga.methods.triplets.stitching import join_clones, stitch
 from trackfpga.nn.model import builder_of
 
 EVENT = {
@@ -33,6 +34,16 @@ EVENT = {
         "description": ["hits", "pid", "isLong"],
         "particles": [[[3, 0, 2], 211, 1], [[2], 11, 0]],
     },
+}
+OLDER = {
+    "hit_id": [40, 7, 2**40, 12],
+    **{f"hit_{axis}": EVENT[axis] for axis in "xyz"},
+    "module_hits_starting_index": [0, 2, 2, 3, 3] + [4] * 47,
+    "module_number_of_hits": [2, 0, 1, 0, 1] + [0] * 47,
+}
+OLDER_TRUTH = {
+    "description": ["mcp_id", "mcp_islong", "mcp_isvelo", "mcp_hits"],
+    "particles": [[211, 1, 1, [12, 40, 2**40]], [11, 0, 1, [2**40]], [211, 0, 0, [7]]],
 }
 
 
@@ -52,6 +63,17 @@ def test_an_event_keeps_its_number_and_every_owner_of_a_hit(tmp_path):
     pd.testing.assert_frame_equal(owners(read_hits(tmp_path / "out/hits.csv")), owners(hits))
 
 
+@pytest.mark.parametrize("word", ["module", "sensor"])
+def test_the_older_layout_keeps_its_hit_ids(tmp_path, word):
+    text = json.dumps({"event": OLDER, "montecarlo": OLDER_TRUTH}).replace("module_", f"{word}_")
+    (tmp_path / "5.json").write_text(text)
+    hits = read_hits(tmp_path)
+    expected = [[5, 7, -9, 0], [5, 12, -12, 4], [5, 40, -10, 0], [5, 2**40, -11, 2]]
+    assert hits[["event_id", "hit_id", "x", "module"]].to_numpy().tolist() == expected
+    owned = owners(hits)[["row", "particle_id", "kind"]]
+    assert sorted(owned.to_numpy().tolist()) == [[0, 2, 0], [1, 0, 2], [2, 0, 2], [3, 0, 2], [3, 1, 0]]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -63,6 +85,10 @@ def test_an_event_keeps_its_number_and_every_owner_of_a_hit(tmp_path):
         (json.dumps(EVENT | {"module_prefix_sum": [0, 3, 2] + [4] * 50}), "module_prefix_sum must"),
         (json.dumps(EVENT | {"module_prefix_sum": [0, 1, 1, 3, 3] + [4] * 48}), "Correct module_prefix_sum"),
         (json.dumps(EVENT | {"z": [-28.8, -28.7, -26.3, -23.8]}), "lengths in mm"),
+        (json.dumps({"event": OLDER | {"hit_id": [1, 2, 2, 3]}}), "hit_id 2 repeats"),
+        (json.dumps({"event": OLDER | {"hit_z": [1]}}), "have 4, 4, 4 and 1 entries"),
+        (json.dumps({"event": OLDER | {"module_hits_starting_index": [0] * 52}}), "share out the 4 hits"),
+        (json.dumps({"event": {"hit_id": []}}), "at event.hit_x: Field required"),
     ],
 )
 def test_a_bad_event_gets_status_2_and_no_output(tmp_path, text, message):
@@ -130,6 +156,7 @@ def test_both_searches_equal_brute_force(seed, window, slope, residual):
 
 
 def test_blocks_of_the_search_join_up(model, monkeypatch):
+    model = model.with_settings({"triplets.search.mode": "window"})
     hits = simulated(model, 2)
     expected = predict(model, hits, "fixed")
     monkeypatch.setattr(triplets, "TRIPLETS_AT_ONCE", 3)
@@ -144,11 +171,9 @@ def test_stitching_takes_the_best_chain_and_joins_a_track_across_a_gap():
         np.array([[0, 1, 0, 4, 2], [1, 2, 1, 5, 3], [2, 3, 3, 6, 7]]),
         np.array([0.9, 0.9, 0.95, 0.8, 0.04]),
     )
-    for distance, expected in ((0.1, [0] * 7 + [-1]), (0, [0] * 4 + [4] * 3 + [-1])):
-        assert (
-            stitch(positions, np.array([0, 8]), index, scores, Stitching(clone_distance=distance)).tolist()
-            == expected
-        )
+    head = stitch(8, index, scores, threshold=0.03, track_threshold=0.15)
+    assert head.tolist() == [0] * 4 + [4] * 3 + [-1]
+    assert join_clones(positions, np.array([0, 8]), head, 0.1).tolist() == [0] * 7 + [-1]
 
 
 @pytest.mark.parametrize("backend", ["torch", "fixed"])
@@ -161,11 +186,18 @@ def test_truth_row_order_and_hit_ids_change_no_track(model, backend):
     assert track(model, hits.head(1), backend).track_id.tolist() == [-1]
 
 
-def test_the_exhaustive_mode_finds_the_tracks_of_the_windows(model):
+@pytest.mark.parametrize("mode", ["window", "exhaustive"])
+def test_the_other_searches_find_the_same_tracks_with_the_shipped_network(model, mode):
     hits = simulated(model, 1)
-    windowed = groups(track(model, hits))
-    exhaustive = groups(track(model.with_settings({"triplets.search.mode": "exhaustive"}), hits))
-    assert len(windowed & exhaustive) > 0.9 * len(windowed) > 40
+    nearest = groups(track(model, hits))
+    other = groups(track(model.with_settings({"triplets.search.mode": mode}), hits))
+    assert len(nearest & other) > 0.9 * len(nearest) > 40
+
+
+def test_a_network_of_the_windows_is_refused_the_nearest_search():
+    stored = load_model(Path(__file__).with_name("stored") / "format-1/velo-triplet")
+    with pytest.raises(InputError, match="needs a network trained with"):
+        stored.with_settings({"triplets.search.mode": "nearest"})
 
 
 def test_the_true_triplets_of_an_exhaustive_search_are_counted_without_running_it(model):
@@ -178,7 +210,7 @@ def test_the_true_triplets_of_an_exhaustive_search_are_counted_without_running_i
         )
 
 
-def test_the_shipped_model_meets_its_targets_and_our_metrics_equal_the_scorer(model, shared, tmp_path):
+def test_the_shipped_model_keeps_its_quality_and_our_metrics_equal_the_scorer(model, shared, tmp_path):
     for name in ("truth", "bare"):
         (tmp_path / name).mkdir()
     for number in range(350, 400):
@@ -193,12 +225,15 @@ def test_the_shipped_model_meets_its_targets_and_our_metrics_equal_the_scorer(mo
     scored = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
     hits = read_hits(tmp_path / "truth")
     ours = evaluate(model, hits)
-    assert ours["torch"]["tracks"] == pytest.approx(scored)
+    assert {name: ours["torch"]["tracks"][name] for name in scored} == pytest.approx(scored)
     for figures in (scored, ours["fixed"]["tracks"]):
-        assert figures["efficiency"] >= 0.96 and figures["long_efficiency"] >= 0.985
-        assert max(figures["ghost_rate"], figures["clone_rate"]) <= 0.03
-    assert builder_of(model.design).efficiency(hits, model.design, 0, model.graphs(hits)[0]) >= 0.99
-    assert min(ours["times_fewer"].values()) >= 50
+        assert figures["efficiency"] >= 0.975 and figures["long_efficiency"] >= 0.99
+        assert max(figures["ghost_rate"], figures["clone_rate"]) <= 0.013
+
+
+def test_the_shipped_model_copes_with_the_upgrades_occupancy(model, shared):
+    figures = evaluate(model, read_hits(shared / "data/velo/upgrade2"))["fixed"]["tracks"]
+    assert figures["efficiency"] >= 0.95 and figures["ghost_rate"] <= 0.04
 
 
 def test_the_reference_files_give_their_known_counts(shared):

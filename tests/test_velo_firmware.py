@@ -15,7 +15,12 @@ from trackfpga.methods.triplets.sycl import running
 
 pytestmark = pytest.mark.usefixtures("quick_figures")
 SMALL = ["simulation.events=12", "training.event_ranges=null", "training.epochs=8", "triplets.hidden=[6, 5]"]
-SMALL += ["quantization.aware.epochs=1", "hardware.lanes=3", "hardware.test_graphs=2"]
+SMALL += [
+    "quantization.aware.epochs=1",
+    "hardware.lanes=3",
+    "hardware.network_alone=true",
+    "hardware.test_graphs=2",
+]
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +81,10 @@ def test_the_oneapi_project_holds_the_same_types(folder, tmp_path):
     "settings",
     [
         {},
-        {"hardware.sycl": {"pipelines": 1, "lanes": 3, "pipe_depth": 16}},
+        {
+            "hardware.sycl": {"pipelines": 1, "lanes": 3, "pipe_depth": 16},
+            "triplets.search.max_station_hits": 20,
+        },
         {"hardware.sycl.lanes": 1, "triplets.search": {"mode": "exhaustive", "gaps": [[2, 2], [1, 3]]}},
     ],
 )
@@ -85,6 +93,14 @@ def test_sycl_finds_and_scores_the_triplets_of_the_integer_model(icpx, settings)
     hits = simulated(model, 2)
     for job in (predict, track):
         pd.testing.assert_frame_equal(job(model, hits, "sycl"), job(model, hits, "fixed"), check_exact=True)
+
+
+def test_sycl_runs_a_network_that_was_trained_on_the_windows(icpx):
+    model = load_model(Path(__file__).with_name("stored") / "format-1/velo-triplet")
+    hits = simulated(model, 2)
+    pd.testing.assert_frame_equal(
+        predict(model, hits, "sycl"), predict(model, hits, "fixed"), check_exact=True
+    )
 
 
 def test_sycl_equals_the_integer_model_on_real_events(icpx, shared, tmp_path):

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 import velo_reference
 from support import bare_python, cli, follow_readme, make, simulated
-from tiny import STORED
 
 from trackfpga import (
     CheckError,
@@ -34,9 +33,7 @@ SMALL = {"hardware.lanes": 5, "hardware.test_graphs": 2, "triplets.search.max_st
 @pytest.fixture(scope="module")
 def model():
     """Five lanes leave one idle in a round."""
-    return load_model(STORED / "format-1/velo-triplet").with_settings(
-        SMALL | {"triplets.search.mode": "nearest"}
-    )
+    return load_model("velo-triplet").with_settings(SMALL)
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from trackfpga.config.targets import Targets
 from trackfpga.config.tracks import ClassicalFinder, Following, NetworkFinder, StereoGraph
 from trackfpga.config.transformer import Clustering, Transformer
 from trackfpga.config.trigger import Frames, Layered, Trigger
-from trackfpga.config.triplets import Search, Stitching, Triplets
+from trackfpga.config.triplets import Search, SecondPass, Stitching, Triplets
 
 __all__ = [
     "Aware",
@@ -42,6 +42,7 @@ __all__ = [
     "Report",
     "Scan",
     "Search",
+    "SecondPass",
     "Simulation",
     "StereoGraph",
     "Stitching",

@@ -1,4 +1,4 @@
-"""The logistic function, bit for bit as SciPy's, which is slow to import."""
+"""The logistic function and its inverse, bit for bit as SciPy's, which is slow to import."""
 
 import math
 
@@ -23,3 +23,15 @@ def expit(logits: ArrayLike) -> np.ndarray:
 def _in_place(values: np.ndarray) -> None:
     for place in range(len(values)):
         values[place] = 1 / (1 + math.exp(-values[place]))
+
+
+@compiled
+def logit(probabilities: np.ndarray) -> np.ndarray:
+    """The inverse of `expit`, for one dimension."""
+    logits = np.empty(len(probabilities))
+    for place, p in enumerate(probabilities):
+        if 0.3 <= p <= 0.65:  # the quotient would lose digits
+            logits[place] = math.log1p(2 * (p - 0.5)) - math.log1p(-2 * (p - 0.5))
+        else:
+            logits[place] = math.log(p / (1 - p))
+    return logits

@@ -63,7 +63,8 @@ def _open_writer(path: Path, file: Any, schema: pa.Schema, tree: str | None) -> 
         return _root_writer(file, schema, tree)
     if has_ending(path, ".parquet"):
         return pyarrow.parquet.ParquetWriter(file, schema)
-    return pyarrow.csv.CSVWriter(file, schema, write_options=pyarrow.csv.WriteOptions(quoting_header="none"))
+    options = pyarrow.csv.WriteOptions(quoting_header="none", batch_size=1 << 14)
+    return pyarrow.csv.CSVWriter(file, schema, write_options=options)
 
 
 @contextmanager

@@ -74,8 +74,15 @@ def typed(raw: pd.DataFrame, ids: Collection[str], require: Require) -> pd.DataF
 def typed_hits(raw: pd.DataFrame, ids: Collection[str], require: Require) -> pd.DataFrame:
     """Like `typed`, and with a `hit_id` that is unique within its event."""
     hits = typed(raw, ids, require)
-    if "hit_id" in hits:
+    if "hit_id" not in hits:
+        return hits.assign(hit_id=hits.groupby("event_id").cumcount())
+    if not in_order(hits):
         repeated = hits.duplicated(["event_id", "hit_id"])
         require(~repeated, "hit_id", "repeats within its event. Remove the repeat, or drop the column.")
-        return hits
-    return hits.assign(hit_id=hits.groupby("event_id").cumcount())
+    return hits
+
+
+def in_order(hits: pd.DataFrame) -> bool:
+    """Whether the rows rise strictly by `event_id` and `hit_id`. Most do, and need no hashing or sorting."""
+    event, hit = hits.event_id.to_numpy(), hits.hit_id.to_numpy()
+    return bool(((event[1:] > event[:-1]) | (event[1:] == event[:-1]) & (hit[1:] > hit[:-1])).all())

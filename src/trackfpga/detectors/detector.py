@@ -14,7 +14,14 @@ from trackfpga.core.fitting import fit_helices, fit_lines
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.table_reading import column_names, read_numbers
 from trackfpga.core.table_writing import write_table
-from trackfpga.detectors.checks import Require, frame_requirer, numbers_of, table_requirer, typed_hits
+from trackfpga.detectors.checks import (
+    Require,
+    frame_requirer,
+    in_order,
+    numbers_of,
+    table_requirer,
+    typed_hits,
+)
 
 EVENTS_PER_CHUNK = 2000
 Chunk = tuple[Sequence[int], pd.DataFrame]
@@ -190,11 +197,15 @@ class Detector(GraphBuilder):
 
     def read(self, path: Path) -> Iterator[Chunk]:
         """Yield a file's events in order. A table is read whole, as an event's rows can lie anywhere."""
-        hits = self.read_table(path).sort_values(["event_id", "hit_id"])
+        hits = self.read_table(path)
+        hits = hits if in_order(hits) else hits.sort_values(["event_id", "hit_id"])
         if hits.empty and (number := self.event_number(path)) is not None:
             yield [number], hits
-        for _, chunk in hits.groupby(hits.groupby("event_id").ngroup() // EVENTS_PER_CHUNK):
-            yield chunk.event_id.unique().tolist(), chunk.reset_index(drop=True)
+        events = hits.event_id.to_numpy()
+        starts = np.unique([0, *(np.flatnonzero(events[1:] != events[:-1]) + 1), len(hits)])
+        for first in range(0, len(starts) - 1, EVENTS_PER_CHUNK):
+            own = starts[first : first + EVENTS_PER_CHUNK + 1]
+            yield events[own[:-1]].tolist(), hits.iloc[own[0] : own[-1]].reset_index(drop=True)
 
     def holds_stream(self, path: Path) -> bool:
         """Whether a file has its hits in time, with no events."""

@@ -70,6 +70,10 @@ class Method(ModelRules):
     takes_streams = False
     """Whether it has `track_stream`."""
 
+    def augmented(self, config: Config, hits: pd.DataFrame) -> list[pd.DataFrame]:
+        """Return tables of more events to learn from, made of the training or the validation `hits`."""
+        return []
+
     def train(
         self, config: Config, train: Graphs, validation: Graphs, watch: Watch
     ) -> tuple[Segment, History]:

@@ -22,7 +22,7 @@ from trackfpga.detectors import Detector, detector_of
 from trackfpga.detectors.detector import GraphBuilder
 from trackfpga.nn.experience import Experience
 from trackfpga.nn.fixed import FixedClassifier, FixedModel
-from trackfpga.nn.stored import LazyNetwork, StoredNetwork, WithoutTorch
+from trackfpga.nn.stored import LazyNetwork, StoredNetwork, WithoutTorch, weights_of
 
 if TYPE_CHECKING:
     from trackfpga.nn.learner import Learner
@@ -46,6 +46,11 @@ class Segment:
     def scores(self, graphs: Graphs) -> np.ndarray:
         """Return the probability that each edge is true, in floating point."""
         return vars(self)["network"].scores(graphs, self.scaling)
+
+    def weights(self) -> dict[str, np.ndarray]:
+        """Return the float network's state dict, for which a loaded model needs no torch."""
+        network = vars(self)["network"]
+        return network.weights() if isinstance(network, StoredNetwork) else weights_of(network)
 
     def fixed(self, kind: type[Fixed]) -> Fixed:
         if not isinstance(self.integers, kind):

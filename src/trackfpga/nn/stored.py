@@ -13,6 +13,10 @@ WithoutTorch = Callable[[Mapping[str, np.ndarray], Graphs, Scaling], np.ndarray]
 """From a state dict, graphs and their scaling to the logits."""
 
 
+def weights_of(module: Any) -> dict[str, np.ndarray]:
+    return {name: tensor.cpu().numpy() for name, tensor in module.state_dict().items()}
+
+
 class StoredNetwork:
     def __init__(self, untrained: Callable[[], Any], content: bytes, logits: WithoutTorch | None) -> None:
         self._untrained = untrained
@@ -28,6 +32,9 @@ class StoredNetwork:
             module.load_state_dict(safetensors.torch.load(self._content))
             self._module = module
         return self._module
+
+    def weights(self) -> dict[str, np.ndarray]:
+        return load(self._content) if self._module is None else weights_of(self._module)
 
     def scores(self, graphs: Graphs, scaling: Scaling) -> np.ndarray:
         if self._logits and self._module is None:  # once there is a module, its weights may have changed

@@ -55,9 +55,13 @@ def split_graphs(config: Config, hits_stage: Path, out: Path) -> None:
     hits = pd.read_parquet(hits_stage / HITS)
     split = _split(config, hits)
     hits[hits.event_id.isin(split.test)].to_parquet(out / TEST_HITS, index=False)
-    for number, own in _build_and_count(config, hits, out).items():
-        for share, events in (("train", split.train), ("validation", split.validation)):
-            own.of_events(events).save(out / f"{share}{number}.npz")
+    graphs = _build_and_count(config, hits, out)
+    for share, events in (("train", split.train), ("validation", split.validation)):
+        tables = method_of(config).augmented(config, hits[hits.event_id.isin(events)])
+        more = [builder_of(config).graphs(detector_of(config).labelled(own), config) for own in tables]
+        for number, own in graphs.items():
+            parts = [own.of_events(events), *(made[number] for made in more)]
+            (Graphs.concatenate(parts) if more else parts[0]).save(out / f"{share}{number}.npz")
 
 
 def gather_holdout(config: Config, test_share: Path | None, out: Path) -> None:

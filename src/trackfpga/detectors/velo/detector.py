@@ -34,15 +34,9 @@ class Velo(Detector):
         require(known, "module", f"is no module. Number them from 0 to {velo.MODULES - 1}.")
         for name, reach in (("x", velo.MAX_OFFSET), ("y", velo.MAX_OFFSET), ("z", velo.MAX_Z)):
             require(np.abs(hits[name].to_numpy()) < reach, name, "lies outside the VELO. Give lengths in mm.")
-        order = np.lexsort((z, module, event))
-        in_place = np.ones(len(z), bool)
-        step = np.diff(z[order])
-        same_module = np.diff(module[order]) == 0
-        in_place[order[1:]] = ((step < velo.LEAST_SPACING) == same_module) | (np.diff(event[order]) > 0)
         remedy = "Correct module_prefix_sum or the column module, and give lengths in mm."
-        require(
-            in_place, "z", f"does not suit the hit's module, as modules follow one another in z. {remedy}"
-        )
+        complaint = f"does not suit the hit's module, as modules follow one another in z. {remedy}"
+        require(_in_place(event, module, z), "z", complaint)
         return hits
 
     def simulate(self, config: Config) -> pd.DataFrame:
@@ -71,3 +65,14 @@ class Velo(Detector):
         number = self.event_number(path) or 0
         hits = read_velo_event(path, number, truth)
         yield [number], self.complete(hits, requirer(hits, lambda row, name: f"{path}, {name} of hit {row}"))
+
+
+def _in_place(event: np.ndarray, module: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """Return whether each hit lies near the first of its module in z, and well beyond the modules before."""
+    number, events = pd.factorize(event)
+    cell = number * velo.MODULES + module
+    lowest, highest = (np.full((len(events), velo.MODULES), own) for own in (np.inf, -np.inf))
+    np.minimum.at(lowest.ravel(), cell, z)
+    np.maximum.at(highest.ravel(), cell, z)
+    before = np.pad(np.maximum.accumulate(highest, axis=1)[:, :-1], ((0, 0), (1, 0)), constant_values=-np.inf)
+    return (z < (lowest + velo.LEAST_SPACING).take(cell)) & (z >= (before + velo.LEAST_SPACING).take(cell))

@@ -9,8 +9,8 @@ TRIPLETS = MethodSpec(
     core=f"{__name__}.core:TripletCore",
     backends={"hls": HLS, "rtl": RTL, "sycl": f"{__name__}.sycl:SYCL"},
     report=f"{__name__}.report:TripletsSection",
-    graph_keys=("triplets.search",),
-    network_keys=("triplets.hidden",),
+    graph_keys=("triplets.search", "triplets.features", "triplets.overlays"),
+    network_keys=("triplets.hidden", "triplets.second_pass"),
     quantization_keys=("quantization.bits", "quantization.aware"),
     hardware_keys=(
         "hardware.lanes",
@@ -19,5 +19,11 @@ TRIPLETS = MethodSpec(
         "hardware.hls",
         "hardware.sycl",
     ),
-    adjustable=("triplets.search", "triplets.stitching"),
+    adjustable=(
+        "triplets.search",
+        "triplets.stitching",
+        "triplets.crowded_beyond",
+        "triplets.second_pass.threshold",
+        "triplets.second_pass.track_threshold",
+    ),
 )

@@ -33,7 +33,7 @@ class TripletCore(ScorerCore):
 
     @property
     def _is_nearest(self) -> bool:
-        return self.model.design.triplets.search.mode == "nearest"
+        return self.model.design.triplets.features == "nearest"
 
     @property
     def features(self) -> tuple[str, ...]:  # type: ignore[override]

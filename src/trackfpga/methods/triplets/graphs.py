@@ -12,7 +12,7 @@ from trackfpga.core.graphs.columns import Graphs, offsets_of, truth_of
 from trackfpga.core.limits import require_edges
 from trackfpga.detectors.velo.geometry import MODULES
 from trackfpga.methods.triplets.features import FEATURES, triplet_features
-from trackfpga.methods.triplets.nearest import Stations, nearest_triplets
+from trackfpga.methods.triplets.nearest import Stations, nearest_triplets, station_features
 from trackfpga.methods.triplets.planes import CELL, LENGTH_FRACTION, SLOPE_FRACTION, TURN_BITS, Planes, link
 
 TRIPLETS_AT_ONCE = 1 << 20
@@ -41,8 +41,13 @@ class Cuts(NamedTuple):
         )
 
 
-def search_triplets(planes: Planes, search: Search) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield the hits, shape (3, n), and the features, shape (n, 8), in blocks and by their middle hit."""
+def search_triplets(
+    planes: Planes, search: Search, features: str = "window"
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the hits, shape (3, n), and the features, shape (n, 8), in blocks and by their middle hit.
+
+    `features` is the key `triplets.features`, which the search `nearest` does not need.
+    """
     if search.mode == "nearest":
         yield nearest_triplets(*Stations.of(planes), search)
         return
@@ -56,16 +61,19 @@ def search_triplets(planes: Planes, search: Search) -> Iterator[tuple[np.ndarray
         room *= 1 if reached > middle else 4
         middle = reached
         index = index[:, :found].copy()
-        yield index, triplet_features(planes.hits, planes.starts, index)
+        if features == "nearest":
+            yield index, station_features(Stations.of(planes), index)
+        else:
+            yield index, triplet_features(planes.hits, planes.starts, index)
 
 
-def build_triplets(hits: pd.DataFrame, search: Search) -> Graphs:
+def build_triplets(hits: pd.DataFrame, search: Search, features: str = "window") -> Graphs:
     """Return all candidates at once, as graphs whose nodes are the hits in the order of `Planes`."""
     planes = Planes.of(hits)
     blocks = [(np.empty((3, 0), np.int64), np.empty((0, len(FEATURES)), np.int8))]
     counts = np.zeros(len(planes.event_id), np.int64)
-    for index, features in search_triplets(planes, search):
-        blocks.append((index, features))
+    for index, rows in search_triplets(planes, search, features):
+        blocks.append((index, rows))
         counts += np.diff(np.searchsorted(index[1], planes.event_offsets))
         require_edges(counts, planes.event_id)
     return Graphs(
@@ -75,7 +83,7 @@ def build_triplets(hits: pd.DataFrame, search: Search) -> Graphs:
         hit_id=hits.hit_id.to_numpy()[planes.rows],
         particle_id=truth_of(hits, planes.rows),
         nodes=np.column_stack([planes.hits[:, :3], planes.hits[:, CELL] % MODULES]),
-        edges=np.vstack([features for _, features in blocks]),
+        edges=np.vstack([rows for _, rows in blocks]),
         edge_index=np.hstack([index for index, _ in blocks]),
     )
 

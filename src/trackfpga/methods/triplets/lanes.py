@@ -84,6 +84,19 @@ def load(_: Any, array: Any, first: Any) -> Any:
 
 
 @intrinsic
+def store(_: Any, lanes: Any, array: Any, first: Any) -> Any:
+    """The reverse of `load`."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[1]).data
+        place = builder.bitcast(builder.gep(data, [arguments[2]]), _VECTOR.as_pointer())
+        builder.store(arguments[0], place, align=4)
+        return context.get_dummy_value()
+
+    return types.void(lanes, array, types.int64), generate
+
+
+@intrinsic
 def counting(_: Any) -> Any:
     """Return each lane's number."""
     return Lanes()(), lambda *_: _VECTOR(list(range(LANES)))

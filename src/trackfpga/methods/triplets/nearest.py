@@ -46,10 +46,6 @@ class Stations(NamedTuple):
     def of(cls, planes: Planes) -> "Stations":
         return cls(_points(planes.hits), planes.starts[::2].copy())
 
-    def beyond(self, capacity: int) -> int:
-        """Return how many hits find no room."""
-        return int(np.maximum(np.diff(self.starts) - capacity, 0).sum())
-
 
 def kink_limit(search: Search) -> int:
     return round(search.max_kink * SLOPE_ONE)
@@ -63,6 +59,12 @@ def nearest_triplets(points: np.ndarray, starts: np.ndarray, search: Search) -> 
     points = np.ascontiguousarray(points, np.int32)
     index, crowd = _search(points, starts, kink_limit(search), search.max_station_hits)
     return index, _features(points, index, crowd)
+
+
+def station_features(stations: Stations, index: np.ndarray) -> np.ndarray:
+    """Return the `FEATURES` of the triplets of another search."""
+    counts = np.diff(stations.starts)
+    return _features(stations.points, index, counts.repeat(counts)[index[1]])
 
 
 @compiled

@@ -27,17 +27,23 @@ class Planes(NamedTuple):
     """Shape (hits, 5): x, y, z, azimuth, and the cell, which is `event * MODULES + module`."""
     starts: np.ndarray
     """Where each cell begins."""
+    table: pd.DataFrame
 
     @classmethod
     def of(cls, hits: pd.DataFrame) -> "Planes":
         event, event_id = pd.factorize(hits.event_id.to_numpy(), sort=True)
         x, y, z = (np.rint(hits[axis].to_numpy(np.float64) * 2**LENGTH_FRACTION) for axis in "xyz")
         cell = event * MODULES + hits.module.to_numpy(np.int64)
-        return cls(event_id, *_sorted(x, y, z, _azimuths(x, y), cell, len(event_id) * MODULES))
+        return cls(event_id, *_sorted(x, y, z, _azimuths(x, y), cell, len(event_id) * MODULES), hits)
 
     @property
     def event_offsets(self) -> np.ndarray:
         return self.starts[::MODULES]
+
+    @property
+    def positions(self) -> np.ndarray:
+        """In mm, and not rounded."""
+        return self.table[["x", "y", "z"]].to_numpy()[self.rows]
 
     def combinations(self, gaps: tuple[tuple[int, int], ...]) -> int:
         """Return how many triplets the exhaustive search makes."""

@@ -1,10 +1,9 @@
 """Tracks from scored triplets: the best chains first, and then the pieces of one particle are joined."""
 
 import numpy as np
-from scipy.special import logit
 
-from trackfpga.config import Stitching
 from trackfpga.core.compiling import compiled
+from trackfpga.core.logistic import logit
 
 LINK_BONUS = 2.0
 """Added to a chain's logits for each pair of hits that two triplets agree on, which chance rarely does."""
@@ -13,45 +12,56 @@ MAX_CLONE_GAP = 300.0
 
 
 def stitch(
-    positions: np.ndarray, offsets: np.ndarray, index: np.ndarray, scores: np.ndarray, settings: Stitching
+    hits: int, index: np.ndarray, scores: np.ndarray, threshold: float, track_threshold: float
 ) -> np.ndarray:
-    """Return each hit's track as the number of its first hit, or -1.
+    """Return the track of each of so many hits as the number of its first hit, or -1.
 
-    Hits are in the order of their modules, and event e has those from `offsets[e]`. `index` holds the three
-    hits of each triplet.
+    Hits are in the order of their modules. `index` holds the three hits of each triplet.
     """
-    passing = np.flatnonzero(scores >= settings.threshold)
-    passing = passing[np.lexsort(index[[2, 0, 1]][:, passing])]
-    index, merit = np.ascontiguousarray(index[:, passing]), logit(np.minimum(scores[passing], 1 - 1e-6))
-    head = np.full(len(positions), -1)
+    passing = np.flatnonzero(scores >= threshold)
+    if (index[1, 1:] <= index[1, :-1]).any():
+        passing = passing[np.lexsort(index[[2, 0, 1]][:, passing])]
+    index, merit = index.take(passing, axis=1), logit(np.minimum(scores[passing], 1 - 1e-6))
+    (least,) = logit(np.array([track_threshold]))
+    head = np.full(hits, -1)
     while len(merit):
-        total, before = _best_chains(index, merit, np.searchsorted(index[1], np.arange(len(head) + 1)))
-        ends = np.flatnonzero(total >= logit(settings.track_threshold))
+        total, before, ends = _best_chains(hits, index, merit, least)
         if not len(ends):
             break
-        _claim(index, before, ends[np.argsort(-total[ends], kind="stable")], head)
-        free = (head[index] < 0).all(axis=0)
-        index, merit = np.ascontiguousarray(index[:, free]), merit[free]
-    return _join_clones(positions, offsets, head, settings.clone_distance)
+        free = _claim(index, before, ends[np.argsort(-total[ends], kind="stable")], head)
+        index, merit = index.take(free, axis=1), merit[free]
+    return head
 
 
 @compiled
-def _best_chains(index: np.ndarray, merit: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the merit of the best chain that ends in each triplet, and the triplet before it there."""
+def _best_chains(
+    hits: int, index: np.ndarray, merit: np.ndarray, least: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the merit of the best chain that ends in each triplet, and the triplet before it there.
+
+    The third array has the ends of the chains that reach `least`, and that no better one continues.
+    """
     total = merit.copy()
     before = np.full(len(merit), -1)
+    continued = np.zeros(len(merit) + 1, np.bool_)
+    starts = np.full(hits, len(merit), np.int32)
+    for triplet in range(len(merit) - 1, -1, -1):
+        starts[index[1, triplet]] = triplet
     for triplet in range(len(merit)):
-        for earlier in range(starts[index[0, triplet]], starts[index[0, triplet] + 1]):
+        earlier = np.int64(starts[index[0, triplet]])
+        while earlier < triplet and index[1, earlier] == index[0, triplet]:
             longer = total[earlier] + LINK_BONUS + merit[triplet]
             if index[2, earlier] == index[1, triplet] and longer > total[triplet]:
                 total[triplet] = longer
                 before[triplet] = earlier
-    return total, before
+            earlier += 1
+        continued[before[triplet]] |= total[triplet] > total[before[triplet]]
+    return total, before, np.flatnonzero((total >= least) & ~continued[:-1])
 
 
 @compiled
-def _claim(index: np.ndarray, before: np.ndarray, ranked: np.ndarray, head: np.ndarray) -> None:
-    """Take each chain that meets no better one. The rest of a chain that loses gets another round."""
+def _claim(index: np.ndarray, before: np.ndarray, ranked: np.ndarray, head: np.ndarray) -> np.ndarray:
+    """Take each chain that meets no better one. Return the triplets still free, which get another round."""
     wanted = np.zeros(len(head), np.bool_)
     for end in ranked:
         alone = True
@@ -67,9 +77,14 @@ def _claim(index: np.ndarray, before: np.ndarray, ranked: np.ndarray, head: np.n
                 if alone:
                     head[index[place, triplet]] = index[0, first]
             triplet = before[triplet]
+    free = np.empty(len(before), np.bool_)
+    for triplet in range(len(before)):
+        free[triplet] = max(head[index[0, triplet]], head[index[1, triplet]], head[index[2, triplet]]) < 0
+    return np.flatnonzero(free)
 
 
-def _join_clones(positions: np.ndarray, offsets: np.ndarray, head: np.ndarray, distance: float) -> np.ndarray:
+def join_clones(positions: np.ndarray, offsets: np.ndarray, head: np.ndarray, distance: float) -> np.ndarray:
+    """Join tracks that point at each other's ends. Event e has the hits from `offsets[e]`."""
     on_track = np.flatnonzero(head >= 0)
     last = np.zeros(len(head), np.int64)
     np.maximum.at(last, head[on_track], on_track)

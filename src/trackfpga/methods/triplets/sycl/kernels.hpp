@@ -5,14 +5,14 @@
 #pragma once
 #include <utility>
 
+#include "features.hpp"
 #include "pipes.hpp"
-#include "triplet.hpp"
 
 enum Cycle { BUSY, STALLED, IDLE, DONE };
 
 // A job is three modules: START, then the LEFT, RIGHT and MIDDLE hits. START's hit holds the two gaps and the
-// number of middle hits in x, y and z.
-enum Kind : int32_t { START, LEFT, RIGHT, MIDDLE, END };
+// feature `crowd`'s count in x, y and z. PAIRED follows the last left partner of a middle hit.
+enum Kind : int32_t { START, LEFT, RIGHT, MIDDLE, PAIRED, END };
 struct Cluster { Kind kind; Hit hit; };
 struct Scored { int32_t left, middle, right, logit, lane; };  // a left of -1 ends the stream
 
@@ -30,6 +30,8 @@ struct Memory {
     Board &board;
     const int32_t (*hits)[5], *starts;
 };
+
+inline int taking_part(int hits) { return hits < CAPACITY ? hits : CAPACITY; }
 
 // A pipe's number must be known when compiling, so this makes a branch for each.
 template <class Work, int... N> inline bool on_pipe(int chosen, Work work, std::integer_sequence<int, N...>) {
@@ -68,12 +70,12 @@ struct ClusterLoader {
         if (!out.empty_into<0, MANAGERS>(memory.board.clusters, lane)) return STALLED;
         if (next < end) {
             const int32_t *hit = memory.hits[next];
-            return out.put({sending, {next++, hit[0], hit[1], hit[2], hit[3]}});
+            return out.put({sending, {next++, hit[0], hit[1], hit[2], hit[3], 0}});
         }
         const int cell = job / PATTERNS, before = GAPS[job % PATTERNS][0], after = GAPS[job % PATTERNS][1];
         if (cell == memory.board.cells) return ended == MANAGERS ? DONE : (lane = ended++, out.put({END, {}}));
-        auto count = [&](int at) { return memory.starts[at + 1] - memory.starts[at]; };
-        auto open = [&](Kind kind, int at) { sending = kind, next = memory.starts[at], end = memory.starts[at + 1]; };
+        auto count = [&](int at) { return taking_part(memory.starts[at + 1] - memory.starts[at]); };
+        auto open = [&](Kind kind, int at) { sending = kind, next = memory.starts[at], end = next + count(at); };
         if (sending == LEFT) return open(RIGHT, cell + after), BUSY;
         if (sending == RIGHT) return open(MIDDLE, cell), BUSY;
         const bool inside = cell % MODULES >= before && cell % MODULES + after < MODULES;
@@ -81,7 +83,8 @@ struct ClusterLoader {
             return sending = START, job++, BUSY;
         lane = (lane + 1) % MANAGERS;
         open(LEFT, cell - before);
-        return out.put({START, {0, before, after, count(cell), 0}});
+        const int crowd = count(cell) + (CROWD_OF_TWO_CELLS ? count(cell ^ 1) : 0);
+        return out.put({START, {0, before, after, crowd, 0, 0}});
     }
 };
 
@@ -90,29 +93,30 @@ template <int N> struct LeftManager {
     Outbox<Cluster> out;
     Window window;
     Hit middle;
+    bool pairing;
 
     Cycle step(Memory memory) {
         if (!out.template empty_into<MANAGERS + N>(memory.board.clusters)) return STALLED;
         if (out.word.kind == END) return DONE;
         Cluster in;
         if (window.next(in.hit)) return shallow(link(in.hit, middle)) ? out.put({LEFT, in.hit}) : BUSY;
+        if (pairing) return pairing = false, out.put({PAIRED, {}});
         if (!memory.board.clusters.read<N>(in)) return IDLE;
-        if (in.kind == LEFT) return window.hits[window.count++] = in.hit, BUSY;
+        if (in.kind == LEFT) return window.add(in.hit), BUSY;
         if (in.kind == START) window.count = 0;
-        if (in.kind == MIDDLE) middle = in.hit, window.open(middle.azimuth);
+        if (in.kind == MIDDLE) middle = in.hit, window.open(middle), pairing = KEEPS_ONE;
         return out.put(in);
     }
 };
 
-// Keeps a job's right hits, and completes each pair with those that lie in line.
+// Keeps a job's right hits, and completes each pair with those that lie in line, or keeps the straightest.
 template <int N> struct RightManager {
     Outbox<Triplet> out;
     Window window;
     Hit partners[MAX_MODULE_HITS];
     Link links[MAX_MODULE_HITS], left_link;
-    Triplet triplet;
-    int64_t residual;
-    int count, compared;
+    Triplet triplet, best;
+    int count, compared, best_rank;
 
     Cycle step(Memory memory) {
         if (!out.template empty_into<N>(memory.board.triplets)) return STALLED;
@@ -124,8 +128,13 @@ template <int N> struct RightManager {
             return BUSY;
         }
         if (compared < count) {
-            for (int i = 0; i < COMPARED_AT_ONCE && compared < count; i++)
-                if (straight(left_link, links[compared++], residual)) return triplet.right = partners[compared - 1], out.put(triplet);
+            for (int i = 0; i < COMPARED_AT_ONCE && compared < count; i++) {
+                const int rank = rank_of(triplet.left, left_link, triplet.middle, partners[compared], links[compared]);
+                triplet.right = partners[compared++];
+                if (rank < 0) continue;
+                if (!KEEPS_ONE) return out.put(triplet);
+                if (best_rank < 0 || rank < best_rank) best = triplet, best_rank = rank;
+            }
             return BUSY;
         }
         if (!memory.board.clusters.read<MANAGERS + N>(in)) return IDLE;
@@ -134,12 +143,14 @@ template <int N> struct RightManager {
             triplet.gap_before = in.hit.x, triplet.gap_after = in.hit.y, triplet.crowd = in.hit.z, triplet.lane = N % LANES;
             return window.count = 0, BUSY;
         case RIGHT:
-            return window.hits[window.count++] = in.hit, BUSY;
+            return window.add(in.hit), BUSY;
         case MIDDLE:
-            return triplet.middle = in.hit, window.open(in.hit.azimuth), compared = count = 0, BUSY;
+            return triplet.middle = in.hit, window.open(in.hit), compared = count = 0, best_rank = -1, BUSY;
         case LEFT:
-            triplet.left = in.hit, left_link = link(in.hit, triplet.middle), residual = residual_allowed(in.hit, triplet.middle);
+            triplet.left = in.hit, left_link = link(in.hit, triplet.middle);
             return compared = 0, BUSY;
+        case PAIRED:
+            return best_rank < 0 ? BUSY : out.put(best);
         default:
             return triplet.left.number = -1, triplet.lane = N % LANES, out.put(triplet);
         }

@@ -67,7 +67,7 @@ static int run(const char *input_path, const char *results_path, const char *pro
     read(design.starts = shared_zeros<int32_t>(design.queue, header[1] + 1), header[1] + 1);
     if (!input) throw std::runtime_error("the input is cut short");
     for (int cell = 0; cell < header[1]; cell++)
-        if (design.starts[cell + 1] - design.starts[cell] > MAX_MODULE_HITS) throw std::runtime_error("a module has too many hits");
+        if (taking_part(design.starts[cell + 1] - design.starts[cell]) > MAX_MODULE_HITS) throw std::runtime_error("a module has too many hits");
 
     const auto lanes = std::make_integer_sequence<int, MANAGERS>();
     const auto pipelines = std::make_integer_sequence<int, PIPELINES>();

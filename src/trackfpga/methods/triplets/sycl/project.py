@@ -15,9 +15,10 @@ from trackfpga.core.table_writing import write_table
 from trackfpga.core.templating import render
 from trackfpga.detectors.velo.geometry import MODULES
 from trackfpga.hardware.bench import REMEDY
-from trackfpga.methods.triplets import graphs as triplets
 from trackfpga.methods.triplets.fixed import FixedTrackNN
-from trackfpga.methods.triplets.graphs import Cuts, Planes
+from trackfpga.methods.triplets.graphs import UNBOUNDED, Cuts
+from trackfpga.methods.triplets.nearest import STATIONS, Stations, kink_limit
+from trackfpga.methods.triplets.planes import LENGTH_FRACTION, SLOPE_FRACTION, TURN_BITS, Planes
 from trackfpga.methods.triplets.sycl import running
 from trackfpga.nn.dense import Dense
 from trackfpga.nn.formats import Format
@@ -25,6 +26,7 @@ from trackfpga.nn.model import Model
 
 HERE = Path(__file__).parent
 RESULT = ("left", "middle", "right", "logit")
+COMMON_SOURCES = ("main.cpp", "kernels.hpp", "pipes.hpp", "triplet.hpp")
 EVERY_LOGIT = -(2**30)
 
 
@@ -33,11 +35,11 @@ def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
         raise InputError("The back end sycl takes its test vectors from events. Give some hits.")
     _write_sources(model, folder / "src")
     shutil.copyfile(HERE / "README.md", folder / "README.md")
-    planes = _fitting(model, Planes.of(hits))
+    rows, starts = _inputs(model, Planes.of(hits))
     found = model.graphs(hits)[0]
     expected = np.column_stack([found.edge_index.T, model.fixed(FixedTrackNN).logits(found)])
     write_table(pd.DataFrame(running.in_order(expected), columns=RESULT), folder / "vectors/triplets.csv")
-    np.savez(folder / "vectors/hits.npz", hits=planes.hits, starts=planes.starts)
+    np.savez(folder / "vectors/hits.npz", hits=rows, starts=starts)
 
 
 def check(folder: Path, core: str, simulator: str) -> int:
@@ -63,38 +65,59 @@ def check(folder: Path, core: str, simulator: str) -> int:
 def scored(model: Model, planes: Planes, least: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the triplets that the kernels find and score `least` or more, and their scores."""
     fixed = model.fixed(FixedTrackNN)
-    planes = _fitting(model, planes)
+    rows, starts = _inputs(model, planes)
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as folder:
         _write_sources(model, Path(folder))
-        found, _ = running.run(
-            running.build(Path(folder)), planes.hits, planes.starts, fixed.logit_cut(least)
-        )
+        found, _ = running.run(running.build(Path(folder)), rows, starts, fixed.logit_cut(least))
     return found[:, :3].T, fixed.to_scores(found[:, 3])
 
 
-def _fitting(model: Model, planes: Planes) -> Planes:
-    counts = np.diff(planes.starts)
+def _inputs(model: Model, planes: Planes) -> tuple[np.ndarray, np.ndarray]:
+    """Return five numbers a hit, and where each module starts, or for `nearest` each station."""
+    search = model.design.triplets.search
+    rows, starts = planes.hits, planes.starts
+    cell, cells, counts = "Module", MODULES, np.diff(starts)
+    if search.mode == "nearest":
+        points, starts = Stations.of(planes)
+        rows = np.pad(points, ((0, 0), (0, 2)))
+        cell, cells, counts = "Station", STATIONS, np.minimum(np.diff(starts), search.max_station_hits)
     room = model.design.hardware.sycl.max_module_hits
     if counts.max(initial=0) > room:
-        event, module = divmod(int(counts.argmax()), MODULES)
+        event, number = divmod(int(counts.argmax()), cells)
         raise InputError(
-            f"Module {module} of event {planes.event_id[event]} has {counts.max()} hits, "
+            f"{cell} {number} of event {planes.event_id[event]} has {counts.max()} hits, "
             f"and a manager holds {room}. Raise `hardware.sycl.max_module_hits`."
         )
-    return planes
+    return rows, starts
 
 
 def _write_sources(model: Model, folder: Path) -> None:
     search = model.design.triplets.search
-    constants = model.design.hardware.sycl.model_dump() | Cuts.of(search)._asdict() | {"modules": MODULES}
-    constants |= {
-        name: getattr(triplets, name) for name in ("LENGTH_FRACTION", "SLOPE_FRACTION", "TURN_BITS")
-    }
+    features = model.design.triplets.features
+    constants = model.design.hardware.sycl.model_dump()
+    constants["crowd_of_two_cells"] = int(features == "nearest" and search.mode != "nearest")
+    if search.mode == "nearest":
+        header, gaps = "nearest.hpp", [(1, 1)]
+        constants |= {
+            "modules": STATIONS,
+            "capacity": search.max_station_hits,
+            "max_kink": kink_limit(search),
+        }
+    else:
+        header, gaps = "window.hpp", sorted(set(search.gaps))
+        constants |= {"modules": MODULES, "capacity": UNBOUNDED} | Cuts.of(search)._asdict()
+        constants |= {
+            "length_fraction": LENGTH_FRACTION,
+            "slope_fraction": SLOPE_FRACTION,
+            "turn_bits": TURN_BITS,
+        }
     layers = [_layer(*pair) for pair in model.fixed(FixedTrackNN).layers]
     folder.mkdir(parents=True, exist_ok=True)
-    design = render(HERE / "design.hpp.j2", constants=constants, gaps=sorted(set(search.gaps)), layers=layers)
+    design = render(HERE / "design.hpp.j2", constants=constants, gaps=gaps, layers=layers)
     (folder / "design.hpp").write_text(design)
-    for name in set(running.SOURCES) - {"design.hpp"}:
+    shutil.copyfile(HERE / header, folder / "search.hpp")
+    shutil.copyfile(HERE / f"{features}_features.hpp", folder / "features.hpp")
+    for name in COMMON_SOURCES:
         shutil.copyfile(HERE / name, folder / name)
 
 

@@ -13,7 +13,6 @@ from trackfpga.core.errors import CheckError, MissingToolError
 from trackfpga.core.tools import find_tool, run_tool
 from trackfpga.hardware.building import cached_program
 
-SOURCES = ("main.cpp", "kernels.hpp", "pipes.hpp", "triplet.hpp", "design.hpp")
 INSTALL = "`micromamba create -p ~/dpcpp -c conda-forge dpcpp_linux-64=2025.3`, and add ~/dpcpp/bin to PATH"
 MOST_RESULTS = 5 * limits.EDGES
 
@@ -31,7 +30,8 @@ def build(sources: Path) -> Path:
         )
         return work / "triplets"
 
-    return cached_program(f"sycl {compiler()}", {name: sources / name for name in SOURCES}, with_icpx)
+    files = {path.name: path for path in (sources / "main.cpp", *sorted(sources.glob("*.hpp")))}
+    return cached_program(f"sycl {compiler()}", files, with_icpx)
 
 
 def run(program: Path, hits: np.ndarray, starts: np.ndarray, least: int) -> tuple[np.ndarray, pd.DataFrame]:
