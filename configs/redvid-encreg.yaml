@@ -22,6 +22,8 @@ hardware:
   clock_ns: 5
   backends: [hls]
   test_graphs: 10
+  kernel:
+    budget: 0.5
   vendor:
     export: true
 

@@ -16,7 +16,8 @@ from support import cli, simulated
 
 from trackfpga import CheckError, InputError, estimate, load_model, predict, track, track_with_kernel
 
-SETTINGS = {"hardware.kernel.layers": [2, 4], "hardware.kernel.tile": 7, "hardware.test_graphs": 2}
+SETTINGS = {"hardware.kernel.layers": [2, 4], "hardware.kernel.tile": 5, "hardware.kernel.lanes": 7}
+SETTINGS |= {"hardware.test_graphs": 2}
 OPTIONS = [part for key, value in SETTINGS.items() for part in ("--set", f"{key}={value}")]
 
 
@@ -88,7 +89,9 @@ class Registers:
             self.words |= {at["status"]: status.value, 0: 2}
 
 
-@pytest.mark.parametrize("settings", [SETTINGS, {}])
+@pytest.mark.parametrize(
+    "settings", [SETTINGS, {}, {"hardware.kernel.lanes": 1, "hardware.kernel.layers": [6, 6]}]
+)
 def test_host_slice_kernel_and_host_slice_equal_the_integer_model(settings):
     model = load_model("redvid-encreg").with_settings(settings)
     hits = simulated(model, 3)
@@ -99,7 +102,7 @@ def test_host_slice_kernel_and_host_slice_equal_the_integer_model(settings):
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
-        ("firmware/encoder.cpp", "key < hits", "key <= hits"),
+        ("firmware/encoder.cpp", "lane < hits && below", "lane <= hits && below"),
         ("tb_data/constants.csv", "\n", "\n1"),
         ("firmware/encoder.cpp", "hits > MAX_HITS", "false"),
     ],
@@ -117,7 +120,8 @@ def test_the_memory_figure_counts_every_array_of_the_source_and_none_is_hits_by_
         "redvid-encreg",
         "--out",
         tmp_path,
-        *OPTIONS,
+        "--set",
+        "hardware.test_graphs=1",
         "--set",
         "hardware.kernel.layers=[1, 1]",
     )
@@ -129,12 +133,14 @@ def test_the_memory_figure_counts_every_array_of_the_source_and_none_is_hits_by_
     bits = sum(int(width) * math.prod(map(int, re.findall(r"\d+", sizes))) for width, sizes in arrays)
     layer = synth["kernel"]["memory_of_one_layer"]
     assert (layer["bits"], layer["hits"]) == (bits, 450) and "[MAX_HITS]" not in source
-    assert bits <= synth["bram"] * 36 * 1024 and synth["bram"] / 912 == layer["bram_share"] <= 0.15
+    assert bits <= synth["bram"] * 36 * 1024 + layer["lutram"] * 64
+    assert synth["bram"] / 912 == layer["bram_share"] <= 0.15
     assert synth["evidence"]["bram"] == "model" and synth["lut"] is None
 
 
 def test_a_budget_takes_the_most_layers_that_fit():
     model = load_model("redvid-encreg")
+    model = model.with_settings({"hardware.kernel.lanes": 1})
     for count in (1, 3, 6):
         needed = estimate(model.with_settings({"hardware.kernel.layers": [1, count]}))["kernel"]["memory"][
             "bram_share"

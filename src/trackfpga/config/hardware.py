@@ -118,7 +118,10 @@ class Kernel(Section):
     max_hits: int = Field(450, ge=1, le=limits.TRANSFORMER_HITS)
     """Most hits in an event."""
     tile: int = Field(4, ge=1, le=32)
-    """Hits whose attention is worked out together, as the keys stream past."""
+    """Hits that are worked on together. Two share a multiplier, so an odd number is rounded up."""
+    lanes: int | None = Field(None, ge=1, le=64)
+    """Keys, or rows of weights, that those hits are multiplied by in each cycle. Null takes 16, and halves
+    that until the kernel fits the part's DSPs and `budget`."""
 
 
 class Vendor(Section):

@@ -94,7 +94,7 @@ def _kernel_note(kernel: dict[str, Any]) -> str:
     taken = f"{one['bram_share']:.1%}" if one["bram_share"] else f"{one['bram']:g} tiles"
     return (
         "layers {} to {} at {hits} hits. One layer alone takes {taken} of the block RAM (source: model).\n"
-        "Yosys cannot read HLS, so the other figures need --tool vitis-hls"
+        "Yosys cannot read HLS, so its logic and delay need --tool vitis-hls"
     ).format(*kernel["chip_layers"], hits=one["hits"], taken=taken)
 
 

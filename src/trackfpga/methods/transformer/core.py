@@ -17,7 +17,8 @@ from trackfpga.hardware.core import Core
 from trackfpga.hardware.figures import FIGURES, joined
 from trackfpga.hardware.vendor.figures import IMPLEMENTED, implemented, read_vivado_core
 from trackfpga.hardware.vendor.flows import Flow
-from trackfpga.methods.transformer.hls import memory, project
+from trackfpga.methods.transformer.hls import project
+from trackfpga.methods.transformer.hls.layout import layout_of
 from trackfpga.nn.model import Model
 
 KERNEL_HLS = replace(HLS, check=partial(hls.check, optimize=project.OPTIMIZE))
@@ -32,21 +33,27 @@ class EncoderCore(Core):
         project.write(model, folder, hits)
 
     def estimate(self, hits: pd.DataFrame | None) -> dict[str, Any]:
-        """Only its memory can be counted without the vendor's tool."""
-        shape = self.model.segments[0].network.shape
-        layers = memory.layers_on_chip(shape, self.hardware)
-        whole, one = (memory.memory_figures(shape, count, self.hardware) for count in (len(layers), 1))
+        """The logic around its multipliers and memories cannot be counted without the vendor's tool."""
+        layout = layout_of(self.model.segments[0].network.shape, self.hardware)
+        cycles = layout.cycles(layout.max_hits)
+        counted = dict.fromkeys(("latency_cycles", "interval_cycles"), sum(cycles.values()))
+        counted |= {"dsp": layout.dsps, "bram": layout.memory["bram"]}
         return dict.fromkeys(FIGURES) | {
             "part": self.hardware.part,
             "top": self.name,
             "sources": [],
-            "bram": whole["bram"],
+            **counted,
             "kernel": {
-                "chip_layers": [layers.start + 1, layers.stop],
-                "memory": whole,
-                "memory_of_one_layer": one,
+                "chip_layers": [layout.layers.start + 1, layout.layers.stop],
+                "lanes": layout.lanes,
+                "memory": layout.memory,
+                "memory_of_one_layer": replace(layout, layers=range(1)).memory,
+                "cycles": cycles,
+                "load_cycles": layout.load_cycles,
+                "multipliers": sum(own.number for own in layout.products.values()),
+                "dsp_share": self.hardware.device.share("dsp", layout.dsps),
             },
-            "evidence": {"bram": "model"},
+            "evidence": dict.fromkeys(counted, "model"),
         }
 
     @classmethod

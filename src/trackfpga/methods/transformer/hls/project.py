@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +21,8 @@ from trackfpga.hardware.hls.project import write_core, write_makefile
 from trackfpga.hardware.vectors import extreme_features
 from trackfpga.methods.transformer import fixed as encoder
 from trackfpga.methods.transformer.fixed import FixedEncoder
-from trackfpga.methods.transformer.hls import memory
+from trackfpga.methods.transformer.hls.images import memory_images
+from trackfpga.methods.transformer.hls.layout import layout_of
 from trackfpga.nn.model import Model
 
 HERE = Path(__file__).parent
@@ -56,7 +56,7 @@ def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
 def outputs(model: Model, sets: Graphs, kernel: Kernel | None = None) -> np.ndarray:
     """Return what `FixedEncoder.outputs` does. The layers on the chip run in `kernel`, or compiled by g++."""
     fixed = model.fixed(FixedEncoder)
-    layers = memory.layers_on_chip(fixed.shape, model.design.hardware)
+    layers = layout_of(fixed.shape, model.design.hardware).layers
     states = fixed.through(range(layers.start), fixed.embed(sets), sets.node_offsets)
     if kernel:
         _require_same_layers(kernel, fixed, layers)
@@ -86,7 +86,8 @@ def _write_sources(model: Model, folder: Path) -> range:
     fixed = model.fixed(FixedEncoder)
     hardware = model.design.hardware
     shape = fixed.shape
-    layers = memory.layers_on_chip(fixed.shape, hardware)
+    layout = layout_of(shape, hardware)
+    layers = layout.layers
     top = hls.top_name(core := cores_of(model)[0])
     values = {
         "name": ENCODER,
@@ -98,10 +99,7 @@ def _write_sources(model: Model, folder: Path) -> range:
         "board": board_script(hardware).stem,
         "registers": REGISTERS,
         "integers": encoder,
-        "arrays": memory.arrays(shape, len(layers), hardware.kernel.max_hits),
-        "memory": memory.memory_figures(shape, len(layers), hardware),
-        "rows": _starts(memory.weight_rows(shape)),
-        "words": _starts(memory.constant_words(shape)),
+        "layout": layout,
     }
     files = {
         f"{ENCODER}/firmware/{top}.h": "kernel.h.j2",
@@ -115,11 +113,8 @@ def _write_sources(model: Model, folder: Path) -> range:
         (folder / name).write_text(render(HERE / template, **values))
     write_core(folder, core, render(HERE / "bench.cpp.j2", top=top))
     write_makefile(folder, [core], packs=False, optimize=OPTIMIZE)
-    parameters = [_parameters(fixed, number) for number in layers]
-    for name, parts in zip(("weights", "constants"), zip(*parameters, strict=True), strict=True):
-        write_table(
-            pd.DataFrame({name: np.concatenate(parts)}), hls.vectors_folder(folder, ENCODER) / f"{name}.csv"
-        )
+    for name, image in memory_images(fixed, layers, layout.lanes).items():
+        write_table(pd.DataFrame({name: image}), hls.vectors_folder(folder, ENCODER) / f"{name}.csv")
     return layers
 
 
@@ -127,29 +122,6 @@ def board_script(hardware: Hardware) -> Path:
     """A part that is on no board gets the first one's script, to start from."""
     board = next((name for name, part in BOARDS.items() if part == hardware.part), next(iter(BOARDS)))
     return Path("board", f"{board}.tcl")
-
-
-def _starts(sizes: dict[str, int]) -> dict[str, int]:
-    return dict(zip([*sizes, "total"], accumulate(sizes.values(), initial=0), strict=True))
-
-
-def _parameters(fixed: FixedEncoder, number: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return a layer's weights and constants, in the order of `memory`."""
-    layer = fixed.layers[number]
-    named = {"score_shift": [layer.score_shift]}
-    for name in memory.weight_rows(fixed.shape):
-        dense = getattr(layer, name)
-        named |= {
-            f"{name}_biases": dense.biases,
-            f"{name}_shift": [dense.bias_format.fraction - dense.output.fraction],
-        }
-    for name, norm in (("norm1", layer.norm1), ("norm2", layer.norm2)):
-        named |= {f"{name}_{part}": getattr(norm, part) for part in ("carries", "gains", "offsets")}
-        named |= {f"{name}_epsilon": [norm.epsilon], f"{name}_shift": [norm.fraction - norm.output.fraction]}
-    weights = [np.ravel(getattr(layer, name).weights) for name in memory.weight_rows(fixed.shape)]
-    return np.concatenate(weights), np.concatenate(
-        [named[name] for name in memory.constant_words(fixed.shape)]
-    )
 
 
 def _write_vectors(

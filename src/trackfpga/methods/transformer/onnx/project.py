@@ -10,7 +10,7 @@ import pandas as pd
 from trackfpga.core.errors import CheckError, InputError
 from trackfpga.core.files import read_arrays, write_json
 from trackfpga.core.graphs import Graphs
-from trackfpga.methods.transformer.hls.memory import layers_on_chip, memory_figures
+from trackfpga.methods.transformer.hls.layout import layout_of
 from trackfpga.methods.transformer.onnx.graph import export, partition
 from trackfpga.methods.transformer.onnx.runtime import events_of, quantized_statically, run_in_turn
 from trackfpga.nn.model import Model, Segment
@@ -32,12 +32,13 @@ def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
     hardware = model.design.hardware
     sets = model.graphs(hits)[0]
     whole = export(segment)
-    layers = layers_on_chip(segment.network.shape, hardware)
+    layout = layout_of(segment.network.shape, hardware)
+    layers = layout.layers
     graphs = {"model": whole} | partition(whole, layers)
     graphs |= {f"static_a{a}_w{w}": quantized_statically(whole, sets, a, w) for a, w in STATIC_BITS}
     for name, graph in graphs.items():
         onnx.save(graph, folder / f"{name}.onnx")
-    memory = memory_figures(segment.network.shape, len(layers), hardware) | {"evidence": "model"}
+    memory = layout.memory | {"evidence": "model"}
     description = {
         "features": model.design.transformer.features,
         "pieces": [f"{name}.onnx" for name in PIECES],
