@@ -1,4 +1,4 @@
-# EncReg on 10 to 50 helical tracks, through disks and barrels.
+# The shipped model `redvid-helical`: EncReg on 10 to 50 helical tracks, through disks and barrels.
 extends: redvid-encreg.yaml
 name: redvid-helical
 
@@ -7,17 +7,25 @@ redvid:
   barrels: [1, 2]
 
 simulation:
-  events: 4000
+  events: 6000
 
 transformer:
-  features: [polar, sin, cos, z, uz, distance]
-  parameters: [polar, pitch_coeff, azimuthal_coeff]
+  features: [slope, side, depth, sin, cos]
+  waves:
+    slope: [10, 20, 40, 80, 160]
+    twist: [2, 4, 8, 16]
+  # With their signs apart, the slope and the twist each have a whole byte.
+  parameters: [slope, twist, side, azimuthal_coeff]
+  layers: 2
+  heads: 2
   clustering:
-    min_cluster_size: 5
-    weights: [1, 0.01, 0.005]
+    min_cluster_size: 6
+    weights: [1, 1, 1, 1]
 
 training:
-  split: [0.85, 0.025, 0.125]
+  split: [0.9, 0.02, 0.08]
+  epochs: 7
+  learning_rate: 0.003
   decay: 0.55
 
 hardware:

@@ -141,7 +141,7 @@ def test_the_memory_figure_counts_every_array_of_the_source_and_none_is_hits_by_
 def test_a_budget_takes_the_most_layers_that_fit():
     model = load_model("redvid-encreg")
     model = model.with_settings({"hardware.kernel.lanes": 1})
-    for count in (1, 3, 6):
+    for count in (1, 4, 6):
         needed = estimate(model.with_settings({"hardware.kernel.layers": [1, count]}))["kernel"]["memory"][
             "bram_share"
         ]

@@ -53,9 +53,32 @@ def test_helices_follow_their_coefficients_through_disks_and_barrels():
     assert (on_disk | on_barrel).all() and on_barrel.any() and hits.z.abs().max() <= 10
 
 
-def test_hits_in_another_unit_are_refused(model, hits):
-    with pytest.raises(InputError, match=r"`distance` is about 6.* the unit of its training"):
-        track(model, hits.assign(x=10 * hits.x, y=10 * hits.y, z=10 * hits.z))
+def scaled(hits, factor, columns="xyz"):
+    return hits.assign(**{name: factor * hits[name] for name in columns})
+
+
+@pytest.mark.parametrize("factor", [0.001, 0.1, 10])
+def test_hits_in_another_unit_are_refused(model, hits, factor):
+    one_track = hits.query("event_id == 0 and particle_id == 0")
+    for own in (hits, one_track):
+        with pytest.raises(InputError, match=r"lengths are [\d.]+ times .* the unit of its training"):
+            track(model, scaled(own, factor))
+
+
+@pytest.mark.parametrize(
+    ("factor", "columns"), [(2.54, "xyz"), (0.7, "xyz"), (0.1, "xy"), (10, "xy"), (1, "")]
+)
+def test_hits_at_an_unlikely_scale_get_a_warning(model, hits, caplog, factor, columns):
+    track(model, scaled(hits, factor, columns))
+    assert ("another unit or geometry" in caplog.text) == (factor != 1)
+
+
+@pytest.mark.parametrize("backend", ["torch", "fixed"])
+def test_an_event_of_one_track_finds_it_and_scattered_hits_are_none(model, backend, caplog):
+    lone = simulate_redvid(Redvid(tracks=(1, 1)), 20, seed=2)
+    assert (track(model, lone, backend).track_id == 0).mean() > 0.98
+    scattered = simulated(model, 1).drop_duplicates("particle_id").head(7)
+    assert (track(model, scattered, backend).track_id == -1).all() and not caplog.text
 
 
 def test_files_whose_columns_differ_are_not_mixed_up(hits, tmp_path):
@@ -134,6 +157,8 @@ def test_the_authors_weights_reach_their_known_errors(shared, tmp_path):
     for smearing, most in ((0, 0.0025), (0.03, 0.0045)):
         hits = simulate_redvid(Redvid(smearing=smearing, tracks=(30, 30)), 8, seed=1)
         assert max(evaluate(authors, hits)["torch"]["median_errors"].values()) < most
+    with pytest.raises(InputError, match="the unit of its training"):
+        track(authors, scaled(hits, 0.1))
     with pytest.raises(InputError, match=r"`decoder\.weight` has the shape \(4, 32\)"):
         trained(tmp_path, "redvid-checkpoint", weights.replace("linear", "trackml"), "simulation.events=10")
 

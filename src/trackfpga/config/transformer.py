@@ -3,14 +3,31 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from trackfpga.config.section import ONE_OR_MORE, Section
 
-Feature = Literal["x", "y", "z", "r", "theta", "ux", "uy", "uz", "distance", "polar", "eta", "sin", "cos"]
-Parameter = Literal[
-    "ux", "uy", "uz", "polar", "eta", "sin", "cos", "charge", "radial_coeff", "pitch_coeff", "azimuthal_coeff"
-]
+Direction = Literal["ux", "uy", "uz", "polar", "eta", "sin", "cos", "slope", "side"]
+Feature = Literal["x", "y", "z", "r", "theta", "distance", "depth", Direction]
+Parameter = Literal[Direction, "charge", "twist", "radial_coeff", "pitch_coeff", "azimuthal_coeff"]
+Wavenumbers = Annotated[tuple[PositiveFloat, ...], ONE_OR_MORE, Field(max_length=16)]
+
+
+class Waves(Section):
+    """More inputs: a sine and a cosine for each wavenumber. With them, attention can match hits sharply."""
+
+    slope: Wavenumbers = ()
+    """Of a hit's slope, r / |z|."""
+    twist: Wavenumbers = ()
+    """Of a helix's azimuth for a unit of |z|. They are averaged over the twists that a hit allows."""
+    twist_span: tuple[NonNegativeFloat, PositiveFloat] = (0.35, 1.22)
+    """The least and the greatest size of a twist. This holds our generator's, with a margin for smearing."""
+
+    @model_validator(mode="after")
+    def _span_rises(self) -> Self:
+        if self.twist_span[0] >= self.twist_span[1]:
+            raise ValueError("twist_span must be [least, greatest]")
+        return self
 
 
 class Clustering(Section):
@@ -31,9 +48,12 @@ class Transformer(Section):
     """`regression` is EncReg, and `classes` is EncCla."""
     features: tuple[Feature, ...] = Field(("ux", "uy", "uz", "distance"), min_length=1, max_length=16)
     """What the network gets of a hit. The u are its direction from the origin, `theta` its azimuth from 0 to
-    2 pi, `sin` and `cos` are of that, and `polar` is the angle from +z."""
+    2 pi, `sin` and `cos` are of that, and `polar` is the angle from +z. `depth` is |z|, `slope` is r / |z|,
+    and `side` is the sign of z."""
+    waves: Waves = Waves()
     parameters: tuple[Parameter, ...] = Field(("ux", "uy", "uz"), min_length=1, max_length=8)
-    """What it learns of each hit's track: its direction, its charge, or a helix's coefficients."""
+    """What it learns of each hit's track: its direction, its charge, or a helix's coefficients. A
+    helix's `twist` is the size of its azimuth for a unit of |z|."""
     bins: Annotated[tuple[Annotated[int, Field(ge=2, le=256)], ...], ONE_OR_MORE] = ()
     """For `classes`: equally filled bins of each parameter. A class is one bin of each."""
     width: int = Field(32, ge=2, le=256)
@@ -47,6 +67,12 @@ class Transformer(Section):
     checkpoint: Path | None = None
     """EncReg weights to use in place of training. They take unscaled features."""
     clustering: Clustering = Clustering()
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The names of all that the network gets of a hit, in their order."""
+        waves = [f"{k:g} {name}" for name in ("slope", "twist") for k in getattr(self.waves, name)]
+        return *self.features, *(f"{part}({wave})" for wave in waves for part in ("cos", "sin"))
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:

@@ -16,7 +16,7 @@ TRANSFORMER = MethodSpec(
     core=f"{__name__}.core:EncoderCore",
     backends={"hls": f"{__name__}.core:KERNEL_HLS", "onnx": f"{__name__}.onnx:ONNX"},
     report=f"{__name__}.report:TransformerSection",
-    graph_keys=("transformer.features", "transformer.parameters"),
+    graph_keys=("transformer.features", "transformer.waves", "transformer.parameters"),
     network_keys=tuple(f"transformer.{key}" for key in Transformer.model_fields if key != "clustering"),
     quantization_keys=("quantization.bits",),
     hardware_keys=("hardware.kernel",),

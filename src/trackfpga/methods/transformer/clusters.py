@@ -9,6 +9,8 @@ from scipy.special import log_softmax, softmax
 from trackfpga.config import Clustering
 
 VOTING_ROUNDS = 20
+LONE_TRACK_RADIUS = 0.25
+"""In standard deviations of the training's parameters."""
 
 
 def by_event(label: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -20,14 +22,19 @@ def by_event(label: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, offset
     return labels
 
 
-def cluster(parameters: np.ndarray, settings: Clustering) -> np.ndarray:
-    """HDBSCAN works by contrast, so an event of one track has none."""
+def cluster(parameters: np.ndarray, settings: Clustering, spreads: Sequence[float] = (1,)) -> np.ndarray:
+    """HDBSCAN works by contrast, so it misses a lone track. That is the hits near their median."""
     from sklearn.cluster import HDBSCAN  # slow to import
 
     if len(parameters) < max(settings.min_cluster_size, settings.min_samples):
         return np.full(len(parameters), -1)
     finder = HDBSCAN(settings.min_cluster_size, settings.min_samples, algorithm="kd_tree", copy=True)
-    return finder.fit_predict(parameters * (settings.weights or 1))
+    labels = finder.fit_predict(parameters * (settings.weights or 1))
+    if labels.max() < 0:
+        offsets = (parameters - np.median(parameters, axis=0)) / spreads
+        near = np.linalg.norm(offsets, axis=1) < LONE_TRACK_RADIUS
+        labels[near] = 0 if near.sum() >= settings.min_cluster_size else -1
+    return labels
 
 
 def classify(logits: np.ndarray, bins: Sequence[int], rounds: int = VOTING_ROUNDS) -> np.ndarray:

@@ -10,8 +10,13 @@ from trackfpga.config import Transformer
 from trackfpga.core import limits
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs.columns import Graphs
+from trackfpga.methods.transformer.helices import twist_waves
 
 MOMENTUM = ["px", "py", "pz"]
+TRUTH_COLUMNS = {"charge": "q", "twist": "pitch_coeff"} | {
+    name: name for name in ("radial_coeff", "pitch_coeff", "azimuthal_coeff")
+}
+"""Of the parameters that are not of a track's direction."""
 
 
 def build_sets(hits: pd.DataFrame, settings: Transformer) -> Graphs:
@@ -21,7 +26,7 @@ def build_sets(hits: pd.DataFrame, settings: Transformer) -> Graphs:
             f"Event {counts.idxmax()} has {counts.max():,} hits, and a transformer takes at most "
             f"{limits.TRANSFORMER_HITS:,}, as its time grows with their square. Give smaller events."
         )
-    nodes = described(hits[["x", "y", "z"]].to_numpy(np.float64), settings.features)
+    nodes = _inputs(hits[["x", "y", "z"]].to_numpy(np.float64), settings)
     numbered = hits.assign(hit_id=np.arange(len(hits)))
     sets = Graphs.from_pairs(numbered, np.empty((2, 0), np.int64), nodes, np.empty((0, 0)))
     rows = sets.hit_id
@@ -52,19 +57,37 @@ def described(points: np.ndarray, names: Sequence[str]) -> np.ndarray:
         "sin": np.sin(theta),
         "cos": np.cos(theta),
     }
+    known |= {"depth": np.abs(z), "slope": r / np.maximum(np.abs(z), 1e-6 * distance), "side": np.sign(z)}
     return np.column_stack([known[name] for name in names])
 
 
+def _inputs(points: np.ndarray, settings: Transformer) -> np.ndarray:
+    waves = settings.waves
+    columns = [described(points, settings.features)]
+    if waves.slope:
+        columns.append(np.exp(1j * described(points, ["slope"]) * waves.slope).view(float))
+    if waves.twist:
+        columns.append(twist_waves(points, waves).view(float))
+    return np.hstack(columns)
+
+
 def _parameters(hits: pd.DataFrame, names: Sequence[str]) -> np.ndarray | None:
-    """Without a momentum, a track's direction is that of the sum of its hits, as suits a line."""
-    given = {name: "q" if name == "charge" else name for name in names if name == "charge" or "_" in name}
-    if not {"particle_id", *given.values()} <= set(hits):
+    if not {"particle_id", *(TRUTH_COLUMNS[name] for name in names if name in TRUTH_COLUMNS)} <= set(hits):
         return None
+    of_direction = [name for name in names if name not in TRUTH_COLUMNS]
+    known = {name: hits[TRUTH_COLUMNS[name]].to_numpy() for name in names if name in TRUTH_COLUMNS}
+    if of_direction:
+        known |= dict(zip(of_direction, described(_directions(hits), of_direction).T, strict=True))
+    if "twist" in known:
+        known["twist"] = 1 / np.abs(known["twist"])
+    columns = np.column_stack([known[name] for name in names])
+    return np.where(hits[["particle_id"]].to_numpy() >= 0, columns, np.nan).astype(np.float32)
+
+
+def _directions(hits: pd.DataFrame) -> np.ndarray:
+    """Return that of each hit's track at the origin. Without more truth, it is the sum of its hits."""
     if set(MOMENTUM) <= set(hits):
-        direction = hits[MOMENTUM].to_numpy()
-    else:
-        direction = hits.groupby(["event_id", "particle_id"])[["x", "y", "z"]].transform("sum").to_numpy()
-    columns = [hits[given[name]] if name in given else described(direction, [name]) for name in names]
-    return np.where(hits[["particle_id"]].to_numpy() >= 0, np.column_stack(columns), np.nan).astype(
-        np.float32
-    )
+        return hits[MOMENTUM].to_numpy()
+    if {"radial_coeff", "pitch_coeff"} <= set(hits):  # a helix's hits wind, and would cancel
+        return np.column_stack([hits.radial_coeff, np.zeros(len(hits)), hits.pitch_coeff])
+    return hits.groupby(["event_id", "particle_id"])[["x", "y", "z"]].transform("sum").to_numpy()

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.config import Config, Design
-from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs, Scaling
 from trackfpga.methods.majority import majority_figures
 from trackfpga.methods.method import History, Method, Output, backends_of
@@ -19,15 +18,16 @@ from trackfpga.methods.transformer.calibration import quantize_encoder
 from trackfpga.methods.transformer.clusters import by_event, classify, cluster
 from trackfpga.methods.transformer.fixed import FixedEncoder
 from trackfpga.methods.transformer.graphs import build_sets, described, require_targets
+from trackfpga.methods.transformer.helices import search_helices
 from trackfpga.methods.transformer.hls import project as hls
 from trackfpga.methods.transformer.hls.project import Kernel
 from trackfpga.methods.transformer.network import Encoder, EncoderShape
+from trackfpga.methods.transformer.units import REMEDY, check_unit
 from trackfpga.nn.model import Model, Segment
 from trackfpga.nn.training import Watch, fit
 from trackfpga.nn.weights import fill, read_weights
 
 USUAL_BITS = 8
-MAX_DEVIATIONS = 8
 log = logging.getLogger(__name__)
 
 
@@ -45,14 +45,15 @@ class Transformer(Method):
         self, config: Config, train: Graphs, validation: Graphs, watch: Watch
     ) -> tuple[Segment, History]:
         settings = config.transformer
+        scaling = Scaling.fitted(train)
         if settings.checkpoint:
             network = Encoder(EncoderShape.of(settings, None))
             remedy = "Set the keys under `transformer` to those of its training."
             fill(network, read_weights(settings.checkpoint), settings.checkpoint, remedy)
-            return Segment(network, Scaling.identity(len(settings.features), 0)), []
+            network.absorb(scaling)  # so that the model knows its hits' unit
+            return Segment(network, scaling), []
         require_targets(validation, settings)
         shape = EncoderShape.of(settings, require_targets(train, settings))
-        scaling = Scaling.fitted(train)
         network, history = fit(
             lambda: Encoder(shape), train, validation, scaling, config.training, config.seed, watch
         )
@@ -83,7 +84,7 @@ class Transformer(Method):
         return Output([for_every_hit(hits[["event_id", "hit_id"]], labelled)], lost)
 
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
-        """`raw_directions` clusters the hits' own directions from the origin, with no network."""
+        """`raw_directions`, `raw_slopes` and `helix_search` take no network, and show what it adds."""
         sets = model.graphs(hits)[0]
         settings = model.design.transformer
         figures = {}
@@ -101,10 +102,18 @@ class Transformer(Method):
             elif sets.targets is not None:
                 errors = pd.DataFrame(np.abs(outputs - sets.targets), columns=settings.parameters)
                 figures[backend]["median_errors"] = errors.median().to_dict()
-        directions = described(evaluated[["x", "y", "z"]].to_numpy(), ("ux", "uy", "uz"))
+        points = evaluated[["x", "y", "z"]].to_numpy()
         plain = partial(cluster, settings=settings.clustering.model_copy(update={"weights": ()}))
-        raw = majority_figures(evaluated, by_event(plain, directions, sets.node_offsets))
-        return figures | {"raw_directions": {"tracks": raw}}
+        baselines = {
+            "raw_directions": by_event(plain, described(points, ("ux", "uy", "uz")), sets.node_offsets)
+        }
+        if settings.waves.twist:
+            baselines["raw_slopes"] = by_event(plain, described(points, ("slope", "side")), sets.node_offsets)
+            search = partial(search_helices, span=settings.waves.twist_span)
+            baselines["helix_search"] = by_event(search, points, sets.node_offsets)
+        return figures | {
+            name: {"tracks": majority_figures(evaluated, own)} for name, own in baselines.items()
+        }
 
     def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
         names = [name for name in ("torch", "fixed") if name in metrics]
@@ -115,7 +124,13 @@ class Transformer(Method):
         return fit_accuracy(model, validation[0], outputs)
 
     def log_caveats(self, model: Model, lost: Counter[str], had_truth: bool) -> None:
-        if lost:
+        if lost["unfamiliar_hits"]:
+            log.warning(
+                f"{lost['unfamiliar_hits']:,} hits lie at other distances or angles than those that "
+                f"{model.design.name} was trained on, so their tracks may be wrong. The likely cause is "
+                f"another unit or geometry. {REMEDY}"
+            )
+        if lost["events"]:
             log.warning(
                 f"{lost['events']} events are beyond the kernel's capacity of "
                 f"{model.design.hardware.kernel.max_hits} "
@@ -129,13 +144,13 @@ def outputs_of(
 ) -> tuple[np.ndarray, Counter[str]]:
     """Return a row for each hit, and what is lost. In fixed point, an event beyond the capacity is NaN."""
     segment = model.segments[0]
-    _require_familiar(model, sets)
+    unfamiliar = check_unit(model, sets)
     if backend == "torch":
-        return segment.network.outputs(sets, segment.scaling), Counter()
+        return segment.network.outputs(sets, segment.scaling), unfamiliar
     if backend == "onnx":
         from trackfpga.methods.transformer import onnx  # it needs an extra
 
-        return onnx.outputs(segment, sets), Counter()
+        return onnx.outputs(segment, sets), unfamiliar
     fixed = model.fixed(FixedEncoder)
     fits = sets.node_counts <= model.design.hardware.kernel.max_hits
     outputs = np.full((len(sets.nodes), fixed.shape.outputs), np.nan)
@@ -143,27 +158,14 @@ def outputs_of(
     if fits.any():
         fitting = sets.take(np.flatnonzero(fits))
         outputs[kept] = fixed.outputs(fitting) if backend == "fixed" else hls.outputs(model, fitting, kernel)
-    return outputs, +Counter(events=int((~fits).sum()), hits=int((~kept).sum()))
-
-
-def _require_familiar(model: Model, sets: Graphs) -> None:
-    """REDVID has no fixed geometry to compare hits with, so a wrong unit shows only beside the training's."""
-    scaling = model.segments[0].scaling
-    if not (len(sets.nodes) and any(scaling.node_centre)):  # a checkpoint's training is unknown
-        return
-    deviations = np.median(np.abs(scaling.apply(sets)[0]), axis=0)
-    if deviations[worst := deviations.argmax()] > MAX_DEVIATIONS:
-        raise InputError(
-            f"From event {sets.event_id[0]} on, the hits' `{model.design.transformer.features[worst]}` is "
-            f"about {np.median(sets.nodes[:, worst]):.3g}, and {model.design.name} was trained around "
-            f"{scaling.node_centre[worst]:.3g}. Give lengths in the unit of its training, or train it again."
-        )
+    return outputs, unfamiliar + Counter(events=int((~fits).sum()), hits=int((~kept).sum()))
 
 
 def tracks_of(model: Model, sets: Graphs, outputs: np.ndarray) -> np.ndarray:
-    bins = model.segments[0].network.shape.bins
-    clustering = model.design.transformer.clustering
-    label = partial(classify, bins=bins) if bins else partial(cluster, settings=clustering)
+    shape = model.segments[0].network.shape
+    label = partial(cluster, settings=model.design.transformer.clustering, spreads=shape.unit)
+    if shape.bins:
+        label = partial(classify, bins=shape.bins)
     return by_event(label, outputs, sets.node_offsets)
 
 

@@ -33,12 +33,12 @@ class EncoderShape(BaseModel, frozen=True):
     def of(cls, settings: Transformer, targets: np.ndarray | None) -> Self:
         """Without `targets` to fit to, the outputs are the parameters themselves."""
         count = len(settings.parameters)
-        sizes = settings.model_dump(include=set(cls.model_fields) - {"features"})
+        sizes = {key: getattr(settings, key) for key in ("width", "heads", "layers", "feed_forward")}
         if targets is None:
-            return cls(features=len(settings.features), centre=(0,) * count, unit=(1,) * count, **sizes)
+            return cls(features=len(settings.inputs), centre=(0,) * count, unit=(1,) * count, **sizes)
         spread = np.nanstd(targets, axis=0, dtype=np.float64)
         return cls(
-            features=len(settings.features),
+            features=len(settings.inputs),
             centre=np.nanmean(targets, axis=0, dtype=np.float64).tolist(),
             unit=np.where(spread > 0, spread, 1).tolist(),
             borders=tuple(
@@ -89,6 +89,13 @@ class Encoder(Learner):
         for layer in self.encoder.layers:
             states = layer(states, src_key_padding_mask=padding)
         return self.decoder(states)
+
+    @torch.no_grad()
+    def absorb(self, scaling: Scaling) -> None:
+        """Give the same outputs from scaled inputs as, until now, from plain ones."""
+        layer = self.input_layer
+        layer.bias += layer.weight @ layer.weight.new_tensor(scaling.node_centre)
+        layer.weight *= layer.weight.new_tensor(scaling.node_unit)
 
     def batches(self, graphs: Graphs, scaling: Scaling, firsts: np.ndarray) -> Iterator[tuple[Any, ...]]:
         assert graphs.targets is not None

@@ -40,7 +40,7 @@ def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
         onnx.save(graph, folder / f"{name}.onnx")
     memory = layout.memory | {"evidence": "model"}
     description = {
-        "features": model.design.transformer.features,
+        "features": model.design.transformer.inputs,
         "pieces": [f"{name}.onnx" for name in PIECES],
     }
     cut = {"part": hardware.part, "chip_layers": [layers.start + 1, layers.stop], "chip_memory": memory}
