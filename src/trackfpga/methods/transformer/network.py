@@ -94,8 +94,8 @@ class Encoder(Learner):
     def absorb(self, scaling: Scaling) -> None:
         """Give the same outputs from scaled inputs as, until now, from plain ones."""
         layer = self.input_layer
-        layer.bias += layer.weight @ layer.weight.new_tensor(scaling.node_centre)
-        layer.weight *= layer.weight.new_tensor(scaling.node_unit)
+        layer.bias.add_(layer.weight @ layer.weight.new_tensor(scaling.node_centre))
+        layer.weight.mul_(layer.weight.new_tensor(scaling.node_unit))
 
     def batches(self, graphs: Graphs, scaling: Scaling, firsts: np.ndarray) -> Iterator[tuple[Any, ...]]:
         assert graphs.targets is not None
