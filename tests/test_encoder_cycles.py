@@ -102,7 +102,7 @@ def test_a_wide_multiplier_takes_several_dsps():
     assert Products(5, (27, 8)).dsps((25, 18)) == 10
 
 
-@pytest.mark.parametrize(("name", "most"), [("redvid-encreg", 45_000)])
+@pytest.mark.parametrize(("name", "most"), [("redvid-encreg", 45_000), ("redvid-helical", 20_000)])
 def test_a_shipped_kernel_has_all_layers_and_fits_its_board(name, most):
     model = load_model(name).with_settings({"hardware.kernel.max_hits": 450})
     figures = estimate(model)
