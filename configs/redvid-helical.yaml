@@ -19,8 +19,8 @@ transformer:
   layers: 2
   heads: 2
   clustering:
-    min_cluster_size: 6
-    weights: [1, 1, 1, 1]
+    min_cluster_size: 5
+    weights: [1, 0.6, 0.04, 0.02]
 
 training:
   split: [0.9, 0.02, 0.08]
