@@ -31,3 +31,19 @@ def pixel_layer(volume_id: np.ndarray, layer_id: np.ndarray) -> np.ndarray:
     places = np.full((max(VOLUMES) + 1, 16), -1)
     places[tuple(np.transpose(PIXEL_LAYERS))] = range(len(PIXEL_LAYERS))
     return places[volume_id, layer_id]
+
+
+SOLENOID_RADIUS, SOLENOID_LENGTH, CENTRAL_FIELD = 1200.0, 5100.0, 2.0
+"""A coil that bends tracks as the challenge's field map does: mm, mm and T."""
+STRIP_RADII = np.array([260.0, 360.0, 500.0, 660.0, 820.0, 1020.0])
+"""Four layers of short strips, and two of long ones."""
+STRIP_HALF_LENGTH = 1084.0
+STRIP_DISK_Z = np.array([1220.0, 1500.0, 1800.0, 2150.0, 2550.0, 2950.0])
+SHORT_DISK_RADII, LONG_DISK_RADII = (240.0, 701.0), (755.0, 1018.0)
+RESOLUTIONS = np.array([[0.013, 0.013], [0.022, 0.33], [0.035, 3.1]])
+"""Across and along a pixel, a short strip and a long strip."""
+
+
+def sensor_kind(volume_id: np.ndarray) -> np.ndarray:
+    """Return 0 for pixels, 1 for short strips and 2 for long strips."""
+    return np.searchsorted([10, 15], volume_id)

@@ -1,0 +1,116 @@
+"""An event's candidates, in passes from the easy tracks to the hard ones."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from trackfpga.core.compiling import compiled
+from trackfpga.methods.following.follow import MOST_HITS, SUMMARY, Cuts, follow_seeds
+from trackfpga.methods.following.grid import cells_of, grid_of
+from trackfpga.methods.following.helix import CURVATURE_AT_1_GEV
+from trackfpga.methods.following.layers import seed_pairs
+
+WIDEST_BEAM = 70.0
+"""The spread of the collisions along z that the first pass assumes, mm."""
+FEWEST_FOR_BEAM = 50
+"""From so many tracks on, the later passes measure it."""
+LEAST_ODDS = -3.0
+MOST_SHARED = 0.3
+"""The share of its hits that a track may lose to better ones."""
+
+
+class Pass(NamedTuple):
+    min_pt: float
+    """GeV/c."""
+    certain: float
+    """From these odds on, a candidate's hits are closed to all later seeds."""
+    impact: float = 0.0
+    """The spread of the tracks' distance from the beam, mm."""
+    z_margin: float = 1.0
+    """What widens the beam's spread along z, mm."""
+    prior: float = 0.0
+    strips: int = 0
+    """Layers of strips that a seed may reach."""
+    holes: bool = False
+    """Whether a layer may lack a hit among the first three."""
+    keeps_doubtful: bool = False
+    """Whether the network also gets the candidates that are not certain."""
+
+
+PASSES = (
+    Pass(1.0, 10),
+    Pass(0.45, 8),
+    Pass(0.22, 7),
+    Pass(0.09, 7),
+    Pass(0.3, 7, strips=1, holes=True),
+    Pass(0.25, 9, impact=3, z_margin=15, prior=-1, strips=2),
+    Pass(0.09, 5, strips=1, holes=True, keeps_doubtful=True),
+    Pass(0.15, 8, impact=10, z_margin=50, prior=-1, strips=2, keeps_doubtful=True),
+)
+
+
+class Candidates(NamedTuple):
+    rows: np.ndarray
+    """Shape (candidates, `MOST_HITS`): their hits from the innermost on, and then -1."""
+    summaries: np.ndarray
+    """Of the type `SUMMARY`."""
+    beam: tuple[float, float]
+    """The mean and the spread of the collisions along z."""
+
+
+def find_candidates(points: np.ndarray, layer: np.ndarray) -> Candidates:
+    """Search one event. The result does not depend on the order of its hits."""
+    cells = cells_of(points, layer)
+    order = np.lexsort((*points.T, cells))
+    points, cells = points[order], cells[order]
+    taken = np.zeros(len(points), bool)
+    room = (np.empty((len(points) + 1, MOST_HITS), np.int32), np.empty(len(points) + 1, SUMMARY))
+    certain = [(room[0][:0], room[1][:0])]
+    doubtful = certain.copy()
+    beam = (0.0, WIDEST_BEAM)
+    for one in PASSES:
+        grid = grid_of(points, cells, taken)
+        least = LEAST_ODDS if one.keeps_doubtful else one.certain
+        spread = np.hypot(beam[1], one.z_margin)
+        cuts = Cuts(CURVATURE_AT_1_GEV / one.min_pt, float(one.impact), beam[0], spread, float(one.prior), int(one.holes), float(least))
+        for outer, inner in _pairs(one.strips, one.holes):
+            found = min(follow_seeds(grid, outer, inner, cuts, *room), len(room[0]))
+            rows, summaries = (own[:found] for own in room)
+            best_first = np.argsort(-summaries["odds"], kind="stable")
+            sure = best_first[summaries["odds"][best_first] >= one.certain]
+            winners = sure[claim_hits(rows[sure], taken)]
+            certain.append((rows[winners], summaries[winners]))
+            doubtful.append((rows[best_first[len(sure) :]], summaries[best_first[len(sure) :]]))
+        beam = _beam(np.concatenate([summaries["z0"] for _, summaries in certain]), beam)
+    rows, summaries = map(np.concatenate, zip(*doubtful, strict=True))
+    alive = (taken[rows] & (rows >= 0)).sum(axis=1) <= MOST_SHARED * (rows >= 0).sum(axis=1)
+    rows, summaries = map(np.concatenate, zip(*certain, (rows[alive], summaries[alive]), strict=True))
+    return Candidates(np.where(rows >= 0, order[rows], -1), summaries, beam)
+
+
+@cache
+def _pairs(strips: int, holes: bool) -> list[list[int]]:
+    return [pair for skip in (False, True)[: 1 + holes] for pair in seed_pairs(strips, skip).tolist()]
+
+
+def _beam(z0: np.ndarray, assumed: tuple[float, float]) -> tuple[float, float]:
+    if len(z0) < FEWEST_FOR_BEAM:
+        return assumed
+    low, high = np.quantile(z0, [0.05, 0.95])
+    return float(low + high) / 2, float(high - low) / 3
+
+
+@compiled
+def claim_hits(rows: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """Let candidates take their hits in turn. Return which of them found enough that were still free."""
+    won = np.zeros(len(rows), np.bool_)
+    for candidate in range(len(rows)):
+        count = lost = 0
+        while count < rows.shape[1] and rows[candidate, count] >= 0:
+            lost += taken[rows[candidate, count]]
+            count += 1
+        won[candidate] = lost <= MOST_SHARED * count
+        for place in range(count * won[candidate]):
+            taken[rows[candidate, place]] = True
+    return won
