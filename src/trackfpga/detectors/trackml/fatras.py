@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from trackfpga.core.errors import needs_extra
@@ -29,9 +30,16 @@ def generic_detector() -> Any:
 
 @cache
 def solenoid() -> Any:
-    field = trackml.CENTRAL_FIELD * acts.UnitConstants.T
-    coil = acts.SolenoidBField(radius=trackml.SOLENOID_RADIUS, length=trackml.SOLENOID_LENGTH, nCoils=200, bMagCenter=field)
-    return acts.solenoidFieldMap((0, 1150), (-3300, 3300), (16, 67), coil)
+    """Return the field, from its first terms in the distance from the axis."""
+    z = np.arange(-3400.0, 3401.0, 50.0)
+    r = np.arange(0.0, 1201.0, 50.0)[:, None]
+    axial = trackml.axial_field(z)
+    first = np.gradient(axial, z)
+    second = np.gradient(first, z)
+    columns = np.broadcast_arrays(r, z, -r / 2 * first, axial - r**2 / 4 * second)
+    with tempfile.TemporaryDirectory(prefix="trackfpga-") as folder:
+        np.savetxt(Path(folder, "field.txt"), np.column_stack([own.T.ravel() for own in columns]))
+        return acts.MagneticFieldMapRz(str(Path(folder, "field.txt")))
 
 
 def sequencer(events: int) -> Any:

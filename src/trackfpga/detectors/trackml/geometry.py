@@ -44,6 +44,13 @@ RESOLUTIONS = np.array([[0.013, 0.013], [0.022, 0.33], [0.035, 3.1]])
 """Across and along a pixel, a short strip and a long strip."""
 
 
+def axial_field(z: np.ndarray) -> np.ndarray:
+    """Return the field on the beam line, T."""
+    ends = np.add.outer([-SOLENOID_LENGTH / 2, SOLENOID_LENGTH / 2], z)
+    cosines = ends / np.hypot(ends, SOLENOID_RADIUS)
+    return CENTRAL_FIELD * (cosines[1] - cosines[0]) * np.hypot(0.5, SOLENOID_RADIUS / SOLENOID_LENGTH)
+
+
 def sensor_kind(volume_id: np.ndarray) -> np.ndarray:
     """Return 0 for pixels, 1 for short strips and 2 for long strips."""
     return np.searchsorted([10, 15], volume_id)

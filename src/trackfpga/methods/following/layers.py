@@ -86,8 +86,7 @@ def _lines() -> list[np.ndarray]:
 
 def _bending(z: np.ndarray) -> np.ndarray:
     """The radial field undoes as much bending as the axial one has lost: Bz + z/2 dBz/dz, near the axis."""
-    ends = np.add.outer([-trackml.SOLENOID_LENGTH / 2, trackml.SOLENOID_LENGTH / 2], z)
-    axial = np.diff(ends / np.hypot(ends, trackml.SOLENOID_RADIUS), axis=0)[0]
+    axial = trackml.axial_field(z)
     return (axial + z / 2 * np.gradient(axial, z)) / axial[0]
 
 
