@@ -15,6 +15,7 @@ BUILT_IN = (
     "trigger:TRIGGER",
     "online:ONLINE",
     "interaction:EDGES",
+    "following:FOLLOWING",
     "triplets:TRIPLETS",
     "transformer:TRANSFORMER",
 )

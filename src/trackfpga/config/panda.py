@@ -45,7 +45,7 @@ class Conditions(Section):
 
 
 class Simulation(Section):
-    """The number of events, and the gun, the collisions and the faults of PANDA's simulator."""
+    """The number of events; the gun, the collisions and the faults of PANDA's simulator; TrackML's pile-up."""
 
     events: int = Field(1000, ge=1)
     """Number of events."""
@@ -56,6 +56,11 @@ class Simulation(Section):
     """A HepMC file to take the collisions from, in the laboratory's frame. Null lets Pythia 8 make them."""
     beam_momenta: Annotated[tuple[BeamMomentum, ...], ONE_OR_MORE] = ()
     """For training: equal shares of the events are made at these, in place of `conditions.beam_momentum`."""
+    pileup: Annotated[tuple[Annotated[float, Field(ge=0, le=500)], ...], ONE_OR_MORE] = ()
+    """For TrackML: the mean number of collisions in an event; events take several values in turn. With it,
+    ACTS simulates whole events, which needs the extra `acts`. With none, the events are ideal toys."""
+    pixels_only: float = Field(0.0, ge=0, le=1)
+    """Share of those whole events that keep no strip hits."""
     rate: float | None = Field(None, ge=1e-4, le=1000)
     """Events a microsecond (MHz), as a mean over the beam's bursts and gaps. With it, the simulator gives a
     triggerless stream in place of framed events."""

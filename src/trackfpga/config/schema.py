@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
+from trackfpga.config.following import Following
 from trackfpga.config.hardware import Hardware
 from trackfpga.config.learning import Network, Quantization, Training
 from trackfpga.config.methods import MethodSpec, built_in_methods, find_method
@@ -87,7 +88,7 @@ class Design(Section):
     """For PANDA, `tracklets` is the thesis's route, `kalman` finds whole tracks on the host, and `trigger`
     goes from hits to tracklets on the chip, and `online` from the stream to fitted tracks. `edges` scores any
     detector's graphs, `triplets` is for the VELO, and `transformer` takes all hits of an event at once.
-    A plug-in can add your own."""
+    `following` is for TrackML's whole events. A plug-in can add your own."""
     options: dict[str, float] = Field({})
     """Numbers for your own detector or method."""
     conditions: Conditions = Conditions()
@@ -98,6 +99,7 @@ class Design(Section):
     tracks: Tracks = Tracks()
     trigger: Trigger = Trigger()
     online: Online = Online()
+    following: Following = Following()
     triplets: Triplets = Triplets()
     transformer: Transformer = Transformer()
     hardware: Hardware = Hardware()

@@ -26,6 +26,8 @@ ON_THE_HOST = ("torch", "fixed")
 SHARES = {
     "efficiency": "particles",
     "long_efficiency": "long_particles",
+    "fast_efficiency": "fast_particles",
+    "fake_rate": "tracks",
     "ghost_rate": "tracks",
     "clone_rate": "tracks",
     "trackml_score": "particles",

@@ -45,7 +45,7 @@ def gather_hits(config: Config, out: Path) -> None:
     else:
         if config.simulation.rate or config.simulation.rates:
             require_streaming("track", config, "With a rate, the simulator's output")
-        if detector_of(config).toy_simulator:
+        if detector_of(config).toy_simulator and not config.simulation.pileup:
             log.warning(f"`data.train` names no files, so the events are ideal toys of {config.detector}.")
         hits = _selected(config, detector_of(config).simulated(config), "The simulator")
     hits.to_parquet(out / HITS)

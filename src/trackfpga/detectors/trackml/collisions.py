@@ -60,6 +60,8 @@ def _particles(
 ) -> pd.DataFrame:
     table = pd.DataFrame(np.hstack([position, momentum]), columns=POSITION + MOMENTUM)
     q = rng.choice([-1, 1], len(table))
-    table = table.assign(q=q, particle_type=q * SPECIES.pdg.to_numpy()[species], m=SPECIES.m.to_numpy()[species])
+    table = table.assign(
+        q=q, particle_type=q * SPECIES.pdg.to_numpy()[species], m=SPECIES.m.to_numpy()[species]
+    )
     inside = (np.hypot(table.vx, table.vy) < 1000) & (table.vz.abs() < 2900)
     return table[inside & (np.hypot(table.px, table.py) > MIN_PT)].reset_index(drop=True)

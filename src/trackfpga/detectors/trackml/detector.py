@@ -30,6 +30,7 @@ class TrackMl(Detector):
     noise = trackml_files.NOISE
     truth_remedy = "Put the event's -truth file beside its -hits file, or add the column particle_id."
     toy_simulator = True
+    simulator_keys = ("simulation.events", "simulation.pileup", "simulation.pixels_only", "options")
     file_kind = "trackml"
     field = 2.0
 
@@ -54,7 +55,11 @@ class TrackMl(Detector):
         return hits
 
     def simulate(self, config: Config) -> pd.DataFrame:
-        return toy_trackml(config.simulation.events, config.seed)
+        if not config.simulation.pileup:
+            return toy_trackml(config.simulation.events, config.seed)
+        from trackfpga.detectors.trackml.whole_events import whole_events  # it needs ACTS
+
+        return whole_events(config.simulation, config.seed)
 
     def views(self, hits: pd.DataFrame) -> list[dict[str, np.ndarray]]:
         return side_and_end_views(hits, " (mm)")

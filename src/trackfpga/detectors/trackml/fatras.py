@@ -43,7 +43,9 @@ def solenoid() -> Any:
 
 
 def sequencer(events: int) -> Any:
-    return acts.examples.Sequencer(events=events, numThreads=1, logLevel=QUIET, trackFpes=False, outputTimingFile="")
+    return acts.examples.Sequencer(
+        events=events, numThreads=1, logLevel=QUIET, trackFpes=False, outputTimingFile=""
+    )
 
 
 @cache
@@ -89,8 +91,12 @@ def crossings(particles: pd.DataFrame, seed: int) -> pd.DataFrame:
             )
         )
         steps.addWriter(
-            acts.examples.CsvSimHitWriter(level=QUIET, inputSimHits="hits", outputDir=folder, outputStem="hits")
+            acts.examples.CsvSimHitWriter(
+                level=QUIET, inputSimHits="hits", outputDir=folder, outputStem="hits"
+            )
         )
         steps.run()
         hits = pd.read_csv(Path(folder, "event000000000-hits.csv"))
-    return hits.assign(particle=hits.particle_id_part - 1).sort_values(["particle", "index"], ignore_index=True)
+    return hits.assign(particle=hits.particle_id_part - 1).sort_values(
+        ["particle", "index"], ignore_index=True
+    )

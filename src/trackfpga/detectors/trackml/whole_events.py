@@ -1,11 +1,11 @@
 """Whole events like the challenge's: ACTS carries the particles, and we add what its simulation lacks."""
 
-from collections.abc import Sequence
 from itertools import cycle
 
 import numpy as np
 import pandas as pd
 
+from trackfpga.config import Simulation
 from trackfpga.core.limits import require_simulable
 from trackfpga.core.progress import progress
 from trackfpga.detectors.shuffling import numbered_at_random
@@ -24,12 +24,16 @@ TRAPEZOID = 7
 TRUE_POSITION, TRUE_MOMENTUM = ["tx", "ty", "tz"], ["tpx", "tpy", "tpz"]
 
 
-def whole_events(events: int, pileups: Sequence[float], seed: int) -> pd.DataFrame:
-    """Return hits with truth. The events take the `pileups` in turn."""
-    require_simulable(events, round(NOISE_HITS + HITS_PER_COLLISION * max(pileups)))
+def whole_events(settings: Simulation, seed: int) -> pd.DataFrame:
+    """Return hits with truth."""
+    require_simulable(settings.events, round(NOISE_HITS + HITS_PER_COLLISION * max(settings.pileup)))
     rng = np.random.default_rng(seed)
-    settings = zip(progress(range(events), "simulating", unit="event"), cycle(pileups), cycle(BEAM_LENGTHS))
-    tables = [_event(pileup, length, rng).assign(event_id=number) for number, pileup, length in settings]
+    numbers = progress(range(settings.events), "simulating", unit="event")
+    tables = []
+    for number, pileup, beam_length in zip(numbers, cycle(settings.pileup), cycle(BEAM_LENGTHS)):
+        hits = _event(pileup, beam_length, rng).assign(event_id=number)
+        pixels_only = rng.random() < settings.pixels_only
+        tables.append(hits[trackml.sensor_kind(hits.volume_id.to_numpy()) == 0] if pixels_only else hits)
     hits = pd.concat(tables, ignore_index=True)
     return numbered_at_random(hits[["event_id", *hits.columns.drop("event_id")]], rng)
 
@@ -82,4 +86,6 @@ def _hits(sensors: pd.DataFrame, origin: np.ndarray, shift: np.ndarray) -> pd.Da
         axis: origin[:, column] + (sensors[[f"rot_{axis}u", f"rot_{axis}v"]].to_numpy() * shift).sum(axis=1)
         for column, axis in enumerate("xyz")
     }
-    return pd.DataFrame(place | {name: sensors[name].to_numpy() for name in ("volume_id", "layer_id", "module_id")})
+    return pd.DataFrame(
+        place | {name: sensors[name].to_numpy() for name in ("volume_id", "layer_id", "module_id")}
+    )

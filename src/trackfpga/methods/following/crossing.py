@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trackfpga.core.compiling import inlined, lean
-from trackfpga.methods.following.grid import Grid, band_of, run_of, sectors_of
+from trackfpga.methods.following.grid import Grid, band_of, is_taken, run_of, sectors_of
 from trackfpga.methods.following.helix import (
     Helix,
     advanced,
@@ -52,7 +52,9 @@ def next_layer(helix: Helix, layer: int, direction: int, active: np.ndarray) -> 
     found, path = NONE, math.inf
     for step in range(1, BARRELS):
         barrel = step if direction == OUTWARD else BARRELS - step
-        if barrel == layer or (LAYERS[barrel].place - radius) * direction < (LAYER_GAP if layer < BARRELS else 0):
+        if barrel == layer or (LAYERS[barrel].place - radius) * direction < (
+            LAYER_GAP if layer < BARRELS else 0
+        ):
             continue
         own = path_to_radius(helix, LAYERS[barrel].place)
         if math.isnan(own):
@@ -76,7 +78,10 @@ def next_layer(helix: Helix, layer: int, direction: int, active: np.ndarray) -> 
             break
         there = advanced(helix, own)
         outward = there.x * there.cos + there.y * there.sin > 0
-        if outward and (LAYERS[disk].low - MARGIN) ** 2 < there.x**2 + there.y**2 < (LAYERS[disk].high + MARGIN) ** 2:
+        if (
+            outward
+            and (LAYERS[disk].low - MARGIN) ** 2 < there.x**2 + there.y**2 < (LAYERS[disk].high + MARGIN) ** 2
+        ):
             return disk, own
     return found, path
 
@@ -108,7 +113,7 @@ def best_match(grid: Grid, helix: Helix, layer: int, known: np.ndarray) -> Match
         for step in range(first, end):
             hit = step if step < band_end else step - size
             point = residual(helix, grid.points[hit, 0], grid.points[hit, 1], grid.points[hit, 2])
-            if abs(point.u) > 2 * across or abs(point.w) > 2 * height or grid.taken[grid.rows[hit]]:
+            if abs(point.u) > 2 * across or abs(point.w) > 2 * height or is_taken(grid, hit):
                 continue
             variance_u, variance_w = variances(helix, point)
             chi2 = point.u**2 / (variance_u + error_u) + point.w**2 / (variance_w + error_w)

@@ -7,7 +7,7 @@ import numpy as np
 
 from trackfpga.core.compiling import compiled, inlined, lean
 from trackfpga.methods.following.crossing import INWARD, NONE, OUTWARD, best_match, next_layer
-from trackfpga.methods.following.grid import BANDS, SECTORS, Grid, band_of, run_of, sectors_of
+from trackfpga.methods.following.grid import BANDS, SECTORS, Grid, band_of, is_taken, run_of, sectors_of
 from trackfpga.methods.following.helix import (
     CURVATURE_AT_1_GEV,
     Circle,
@@ -100,7 +100,7 @@ def _follow_seeds(
     chain.layers[0] = outer
     chain.layers[1] = inner
     for last in range(grid.starts[outer * BANDS * SECTORS], grid.starts[(outer + 1) * BANDS * SECTORS]):
-        if grid.taken[grid.rows[last]]:
+        if is_taken(grid, last):
             continue
         low, high, sectors = _partner_window(grid, last, inner, cuts)
         if high < LAYERS[inner].low or low > LAYERS[inner].high:
@@ -110,7 +110,7 @@ def _follow_seeds(
             for step in range(first, end):
                 chain.hits[0] = last
                 chain.hits[1] = step if step < band_end else step - size
-                if grid.taken[grid.rows[chain.hits[1]]]:
+                if is_taken(grid, chain.hits[1]):
                     continue
                 if found == len(rows):
                     return found + 1
@@ -283,7 +283,9 @@ def _follow(grid: Grid, cuts: Cuts, chain: Chain, rows: np.ndarray, summaries: n
     summary.seed_odds = chain.gains[1]
     summary.inner_holes = inner_holes
     summary.impact = beam.u
-    summary.impact_pull = beam.u / math.sqrt(variances(innermost, beam)[0] + _beam_error(innermost, layer, curvature))
+    summary.impact_pull = beam.u / math.sqrt(
+        variances(innermost, beam)[0] + _beam_error(innermost, layer, curvature)
+    )
     summary.first_radius = radius
     start = _from_beam(innermost, layer, curvature, cuts)
     summary.z0 = start.z - start.slope * arc(radius, start.curvature)

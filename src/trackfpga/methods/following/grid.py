@@ -25,8 +25,8 @@ class Grid(NamedTuple):
     """Shape (layers, bands): hits a square mm."""
     active: np.ndarray
     """Whether a layer has any hit in the event. A track loses nothing by one that has none."""
-    taken: np.ndarray
-    """By row: whether a hit has gone to a track, which it may have since the grid was made."""
+    owner: np.ndarray
+    """By row; it is negative for a free hit. One of the grid may have been taken since that was made."""
 
 
 def cells_of(points: np.ndarray, layer: np.ndarray) -> np.ndarray:
@@ -44,13 +44,13 @@ def _band_areas() -> np.ndarray:
     return 2 * np.pi * radius * width
 
 
-def grid_of(points: np.ndarray, cells: np.ndarray, taken: np.ndarray) -> Grid:
-    """Return the grid of the hits that are not taken. They come sorted by their cells."""
-    rows = np.flatnonzero(~taken).astype(np.int32)
+def grid_of(points: np.ndarray, cells: np.ndarray, owner: np.ndarray) -> Grid:
+    """Return the grid of the hits that have no owner. They come sorted by their cells."""
+    rows = np.flatnonzero(owner < 0).astype(np.int32)
     starts = _starts(cells[rows])
     counts = np.diff(starts[::SECTORS]).reshape(-1, BANDS)
     active = np.diff(np.searchsorted(cells, np.arange(len(LAYERS) + 1) * BANDS * SECTORS)) > 0
-    return Grid(points[rows], rows, starts, (counts + FEWEST_IN_BAND) / _band_areas(), active, taken)
+    return Grid(points[rows], rows, starts, (counts + FEWEST_IN_BAND) / _band_areas(), active, owner)
 
 
 @compiled
@@ -62,6 +62,11 @@ def _starts(cells: np.ndarray) -> np.ndarray:
             hit += 1
         starts[cell] = hit
     return starts
+
+
+@inlined
+def is_taken(grid: Grid, hit: int) -> bool:
+    return grid.owner[grid.rows[hit]] >= 0
 
 
 @inlined

@@ -77,7 +77,9 @@ def azimuth(x: float, y: float) -> float:
     """atan2 to 1e-5, in a fifth of the time."""
     ratio = min(abs(x), abs(y)) / max(abs(x), abs(y), 1e-9)
     square = ratio * ratio
-    angle = ratio * (0.999866 + square * (-0.3302995 + square * (0.180141 + square * (-0.085133 + square * 0.0208351))))
+    angle = ratio * (
+        0.999866 + square * (-0.3302995 + square * (0.180141 + square * (-0.085133 + square * 0.0208351)))
+    )
     angle = math.pi / 2 - angle if abs(y) > abs(x) else angle
     return math.copysign(math.pi - angle if x < 0 else angle, y)
 

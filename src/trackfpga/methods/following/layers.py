@@ -76,7 +76,9 @@ def seed_pairs(strips: int, skip: bool) -> np.ndarray:
 
 def _lines() -> list[np.ndarray]:
     """Return the layers that each of a fan of straight lines crosses, in order."""
-    slope, z0 = (own.reshape(-1, 1) for own in np.meshgrid(np.sinh(np.linspace(-4.2, 4.2, 120)), (-150, 0, 150)))
+    slope, z0 = (
+        own.reshape(-1, 1) for own in np.meshgrid(np.sinh(np.linspace(-4.2, 4.2, 120)), (-150, 0, 150))
+    )
     in_barrel = np.arange(len(LAYERS)) < BARRELS
     r = np.where(in_barrel, LAYERS["place"], (LAYERS["place"] - z0) / slope)
     other = np.where(in_barrel, z0 + r * slope, r)

@@ -15,6 +15,8 @@ WIDEST_BEAM = 70.0
 """The spread of the collisions along z that the first pass assumes, mm."""
 FEWEST_FOR_BEAM = 50
 """From so many tracks on, the later passes measure it."""
+ROOM = 200_000
+"""For the candidates of one pair of layers."""
 LEAST_ODDS = -3.0
 MOST_SHARED = 0.3
 """The share of its hits that a track may lose to better ones."""
@@ -42,10 +44,10 @@ PASSES = (
     Pass(1.0, 10),
     Pass(0.45, 8),
     Pass(0.22, 7),
-    Pass(0.09, 7),
+    Pass(0, 7),
     Pass(0.3, 7, strips=1, holes=True),
     Pass(0.25, 9, impact=3, z_margin=15, prior=-1, strips=2),
-    Pass(0.09, 5, strips=1, holes=True, keeps_doubtful=True),
+    Pass(0, 5, strips=1, holes=True, keeps_doubtful=True),
     Pass(0.15, 8, impact=10, z_margin=50, prior=-1, strips=2, keeps_doubtful=True),
 )
 
@@ -55,38 +57,54 @@ class Candidates(NamedTuple):
     """Shape (candidates, `MOST_HITS`): their hits from the innermost on, and then -1."""
     summaries: np.ndarray
     """Of the type `SUMMARY`."""
+    certain: int
+    """So many of the first share few hits or none."""
     beam: tuple[float, float]
     """The mean and the spread of the collisions along z."""
 
 
-def find_candidates(points: np.ndarray, layer: np.ndarray) -> Candidates:
+class CrowdedError(Exception):
+    """One pair of layers gave more candidates than there is room for."""
+
+
+def find_candidates(points: np.ndarray, layer: np.ndarray, min_pt: float) -> Candidates:
     """Search one event. The result does not depend on the order of its hits."""
     cells = cells_of(points, layer)
     order = np.lexsort((*points.T, cells))
     points, cells = points[order], cells[order]
-    taken = np.zeros(len(points), bool)
-    room = (np.empty((len(points) + 1, MOST_HITS), np.int32), np.empty(len(points) + 1, SUMMARY))
+    owner = np.full(len(points), -1, np.int32)
+    room = (np.empty((ROOM, MOST_HITS), np.int32), np.empty(ROOM, SUMMARY))
     certain = [(room[0][:0], room[1][:0])]
     doubtful = certain.copy()
     beam = (0.0, WIDEST_BEAM)
     for one in PASSES:
-        grid = grid_of(points, cells, taken)
+        grid = grid_of(points, cells, owner)
         least = LEAST_ODDS if one.keeps_doubtful else one.certain
         spread = np.hypot(beam[1], one.z_margin)
-        cuts = Cuts(CURVATURE_AT_1_GEV / one.min_pt, float(one.impact), beam[0], spread, float(one.prior), int(one.holes), float(least))
+        cuts = Cuts(
+            CURVATURE_AT_1_GEV / max(one.min_pt, min_pt),
+            float(one.impact),
+            beam[0],
+            spread,
+            float(one.prior),
+            int(one.holes),
+            float(least),
+        )
         for outer, inner in _pairs(one.strips, one.holes):
-            found = min(follow_seeds(grid, outer, inner, cuts, *room), len(room[0]))
+            found = follow_seeds(grid, outer, inner, cuts, *room)
+            if found > len(room[0]):
+                raise CrowdedError
             rows, summaries = (own[:found] for own in room)
             best_first = np.argsort(-summaries["odds"], kind="stable")
             sure = best_first[summaries["odds"][best_first] >= one.certain]
-            winners = sure[claim_hits(rows[sure], taken)]
+            winners = sure[claim_hits(rows[sure], owner)]
             certain.append((rows[winners], summaries[winners]))
             doubtful.append((rows[best_first[len(sure) :]], summaries[best_first[len(sure) :]]))
         beam = _beam(np.concatenate([summaries["z0"] for _, summaries in certain]), beam)
     rows, summaries = map(np.concatenate, zip(*doubtful, strict=True))
-    alive = (taken[rows] & (rows >= 0)).sum(axis=1) <= MOST_SHARED * (rows >= 0).sum(axis=1)
+    alive = ((owner[rows] >= 0) & (rows >= 0)).sum(axis=1) <= MOST_SHARED * (rows >= 0).sum(axis=1)
     rows, summaries = map(np.concatenate, zip(*certain, (rows[alive], summaries[alive]), strict=True))
-    return Candidates(np.where(rows >= 0, order[rows], -1), summaries, beam)
+    return Candidates(np.where(rows >= 0, order[rows], -1), summaries, len(rows) - int(alive.sum()), beam)
 
 
 @cache
@@ -102,15 +120,16 @@ def _beam(z0: np.ndarray, assumed: tuple[float, float]) -> tuple[float, float]:
 
 
 @compiled
-def claim_hits(rows: np.ndarray, taken: np.ndarray) -> np.ndarray:
-    """Let candidates take their hits in turn. Return which of them found enough that were still free."""
+def claim_hits(rows: np.ndarray, owner: np.ndarray) -> np.ndarray:
+    """Let candidates become the `owner` of their free hits in turn. Return which found enough of those."""
     won = np.zeros(len(rows), np.bool_)
     for candidate in range(len(rows)):
         count = lost = 0
         while count < rows.shape[1] and rows[candidate, count] >= 0:
-            lost += taken[rows[candidate, count]]
+            lost += owner[rows[candidate, count]] >= 0
             count += 1
         won[candidate] = lost <= MOST_SHARED * count
         for place in range(count * won[candidate]):
-            taken[rows[candidate, place]] = True
+            if owner[rows[candidate, place]] < 0:
+                owner[rows[candidate, place]] = candidate
     return won

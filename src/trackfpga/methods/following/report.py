@@ -1,0 +1,55 @@
+"""The section of the report for tracks in whole TrackML events."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from trackfpga.core.uncertainties import share_error
+from trackfpga.methods.following.metrics import FAST_PT
+from trackfpga.methods.sections import auc_rows, score_plots, track_displays, track_row
+from trackfpga.report.material import Material, Plot, Results, Row, row
+from trackfpga.report.plots.canvas import panels
+from trackfpga.report.quantities import number
+from trackfpga.report.section import BACKENDS_NOTE, ReportSection
+
+AXES = {"pt": "pT (GeV/c)", "eta": "eta"}
+
+
+class FollowingSection(ReportSection):
+    def rows(self, results: Results) -> Iterator[Row]:
+        (graph,) = results.graphs["segments"].values()
+        yield row("candidates an event", number(graph["edges"] / results.graphs["events"], ",.0f"), "search")
+        yield from auc_rows(results, "candidate")
+        yield track_row(results, "efficiency", "efficiency", ">")
+        yield track_row(results, f"efficiency above {FAST_PT} GeV/c", "fast_efficiency", ">")
+        yield track_row(results, "fake rate", "fake_rate", "<")
+        yield track_row(results, "clone rate", "clone_rate", "<")
+
+    def plots(self, material: Material) -> Iterator[Plot]:
+        profiles = material.results.metrics[material.backend]["profiles"]
+        if any(profiles["pt"]["particles"]):
+            caption = "The share of the particles with three pixel hits that are found."
+            yield Plot("Tracks", "efficiency", "Efficiency", caption, _efficiency_plot(profiles))
+        yield from track_displays(material)
+        yield from score_plots(material, "candidate")
+
+    def note(self, results: Results) -> str:
+        return (
+            f"{BACKENDS_NOTE} Only pixel hits count, and only particles and tracks with three of them. A track "
+            "finds a particle if they share over half of each one's hits. A fake has no particle's majority."
+        )
+
+
+def _efficiency_plot(profiles: Mapping[str, Any]) -> Figure:
+    figure, axes = panels(len(AXES))
+    for one, (name, label) in zip(axes, AXES.items(), strict=True):
+        bins, particles, found = (np.array(profiles[name][key]) for key in ("bins", "particles", "found"))
+        filled = particles > 0
+        middles = np.sqrt(bins[:-1] * bins[1:]) if name == "pt" else (bins[:-1] + bins[1:]) / 2
+        shares = found[filled] / particles[filled]
+        errors = list(map(share_error, shares, particles[filled]))
+        one.errorbar(middles[filled], shares, errors, fmt="o", markersize=4)
+        one.set(xlabel=label, ylabel="efficiency", xscale="log" if name == "pt" else "linear")
+    return figure
