@@ -45,7 +45,7 @@ class Conditions(Section):
 
 
 class Simulation(Section):
-    """The number of events; the gun, the collisions and the faults of PANDA's simulator; TrackML's pile-up."""
+    """The number of events, the gun, collisions and faults of PANDA's simulator, and TrackML's pile-up."""
 
     events: int = Field(1000, ge=1)
     """Number of events."""

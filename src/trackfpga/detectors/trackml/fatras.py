@@ -64,7 +64,7 @@ def modules() -> pd.DataFrame:
 
 
 def crossings(particles: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Return where the particles cross sensors, in the order of flight. `particle` is a row of `particles`."""
+    """Return where the particles cross sensors, in order. `particle` is a row of `particles`."""
     barcodes = dict.fromkeys(BARCODE, 0) | {"particle_id_pv": 1, "particle_id_part": particles.index + 1}
     with tempfile.TemporaryDirectory(prefix="trackfpga-") as folder:
         table = particles.assign(**barcodes, process=0, vt=0.0)[PARTICLE_COLUMNS]

@@ -45,7 +45,7 @@ class Match(NamedTuple):
     """Whether the track is so far from the layer's rim that it should have a hit."""
 
 
-@lean
+@inlined
 def next_layer(helix: Helix, layer: int, direction: int, active: np.ndarray) -> tuple[int, float]:
     """Return the layer after `layer` in a direction, and the path to it; or `NONE`."""
     radius = math.sqrt(helix.x**2 + helix.y**2)
@@ -56,13 +56,15 @@ def next_layer(helix: Helix, layer: int, direction: int, active: np.ndarray) -> 
             LAYER_GAP if layer < BARRELS else 0
         ):
             continue
+        # The path is at least the change of the radius, and seldom half as long again.
+        shortest = helix.slope * (LAYERS[barrel].place - radius)
+        if min(abs(helix.z + shortest), abs(helix.z + 1.5 * shortest)) > LAYERS[barrel].high + 100:
+            continue
         own = path_to_radius(helix, LAYERS[barrel].place)
         if math.isnan(own):
             break
         if abs(helix.z + helix.slope * own) < LAYERS[barrel].high + MARGIN + 2 * abs(helix.slope):
             found, path = barrel, own
-            break
-        if direction == OUTWARD and LAYERS[barrel].kick > LAYERS[1].kick:
             break
     side = 1 if helix.slope > 0 else -1
     reach = (helix.z + helix.slope * path) * side if direction == OUTWARD else helix.z * side

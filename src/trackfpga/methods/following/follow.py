@@ -24,6 +24,7 @@ from trackfpga.methods.following.helix import (
     scattered,
     variances,
     with_circle_update,
+    with_errors,
     with_rise_update,
 )
 from trackfpga.methods.following.layers import BARRELS, IS_PIXEL, LAYERS, PIXEL_KICK
@@ -37,8 +38,9 @@ OVERLAP = -1.5
 WEAKEST_END = -2.0
 """The hits at the end of a track stay if they gain this much."""
 HOPELESS = -6.0
-Z_WINDOW, IMPACT_WINDOW = 3.6, 2.5
+IMPACT_WINDOW = 2.5
 """In standard deviations."""
+TYPICAL_CURVATURE = CURVATURE_AT_1_GEV / 0.33
 UNKNOWN_CURVATURE = (CURVATURE_AT_1_GEV / 0.1) ** 2
 """A variance."""
 
@@ -58,16 +60,34 @@ SUMMARY = np.dtype(
 class Cuts(NamedTuple):
     """What one pass looks for."""
 
+    min_curvature: float
     max_curvature: float
     impact: float
     """The spread of the distance from the beam."""
     z_mean: float
     z_spread: float
+    z_window: float
     prior: float
     """The logarithm of the share of the free hits that such tracks have."""
     holes: int
     """Layers that may lack a hit between the seed and the third hit."""
+    fewest_layers: int
     least_odds: float
+
+
+class Pair(NamedTuple):
+    """Two hits, and the helix from the beam through them."""
+
+    cos: float
+    sin: float
+    """Those of the chord's azimuth."""
+    chord: float
+    path: float
+    radius: float
+    outer_radius: float
+    curvature: float
+    slope: float
+    z0: float
 
 
 class Chain(NamedTuple):
@@ -108,13 +128,17 @@ def _follow_seeds(
         for band in range(band_of(inner, low), band_of(inner, high) + 1):
             first, end, band_end, size = run_of(grid, inner, band, sectors)
             for step in range(first, end):
-                chain.hits[0] = last
-                chain.hits[1] = step if step < band_end else step - size
-                if is_taken(grid, chain.hits[1]):
+                hit = step if step < band_end else step - size
+                if is_taken(grid, hit):
                     continue
+                pair = _pair(grid, hit, last)
+                if not _passes(pair, cuts):
+                    continue
+                chain.hits[0] = last
+                chain.hits[1] = hit
                 if found == len(rows):
                     return found + 1
-                found += _follow(grid, cuts, chain, rows[found], summaries[found : found + 1])
+                found += _follow(grid, pair, cuts, chain, rows[found], summaries[found : found + 1])
     return found
 
 
@@ -122,13 +146,14 @@ def _follow_seeds(
 def _partner_window(grid: Grid, hit: int, layer: int, cuts: Cuts) -> tuple[float, float, tuple[int, int]]:
     """Return the range of z or r, and the sectors, in which a layer further in may have the hit before."""
     x, y, z = grid.points[hit, 0], grid.points[hit, 1], grid.points[hit, 2]
-    radius = math.sqrt(x * x + y * y)
-    lowest = cuts.z_mean - Z_WINDOW * cuts.z_spread
-    highest = cuts.z_mean + Z_WINDOW * cuts.z_spread
+    radius = grid.points[hit, 3]
+    lowest = cuts.z_mean - cuts.z_window
+    highest = cuts.z_mean + cuts.z_window
     place = LAYERS[layer].place
-    half_turn = math.asin(min(radius * cuts.max_curvature / 2, 0.95))
+    sine = min(radius * cuts.max_curvature / 2, 0.95)
+    half_turn = math.asin(sine)
     # A curved track's radius grows less than its path does.
-    slack = half_turn / math.sin(half_turn)
+    slack = half_turn / sine
     if layer < BARRELS:
         inner = place
         margin = abs(z) / radius * (LAYERS[layer].half_depth + inner * (slack - 1)) + 1
@@ -141,52 +166,89 @@ def _partner_window(grid: Grid, hit: int, layer: int, cuts: Cuts) -> tuple[float
         low = radius * min(shares) - margin if z * side > place * side else math.inf
         high = radius * min(max(shares) * slack, 1.0) + margin
         inner = min(max(low, LAYERS[layer].low), radius)
-    turn = half_turn - math.asin(math.sin(half_turn) * min(inner / radius, 1.0))
+    turn = half_turn - math.asin(sine * min(inner / radius, 1.0))
     reach = abs(turn) + IMPACT_WINDOW * cuts.impact * abs(1 / inner - 1 / radius) + 0.002
     return low, high, sectors_of(azimuth(x, y), reach)
 
 
 @inlined
-def _seed(grid: Grid, cuts: Cuts, chain: Chain) -> tuple[Helix, float]:
-    """Return the helix through the beam and a pair of hits, at the inner one, and the pair's odds."""
-    layer = chain.layers[1]
-    hit, last = chain.hits[1], chain.hits[0]
+def _pair(grid: Grid, hit: int, last: int) -> Pair:
     x, y, z = grid.points[hit, 0], grid.points[hit, 1], grid.points[hit, 2]
     dx, dy, dz = grid.points[last, 0] - x, grid.points[last, 1] - y, grid.points[last, 2] - z
     chord = math.sqrt(dx * dx + dy * dy)
-    radius = math.sqrt(x * x + y * y)
-    outer_radius = math.sqrt((x + dx) ** 2 + (y + dy) ** 2)
+    radius, outer_radius = grid.points[hit, 3], grid.points[last, 3]
     curvature = 2 * (x * dy - y * dx) / (radius * outer_radius * chord)
     path = arc(chord, curvature)
-    inner_path = arc(radius, curvature)
     slope = dz / path
-    pull = (z - slope * inner_path - cuts.z_mean) / cuts.z_spread
-    blur = 2 * cuts.impact / (radius * outer_radius)
-    within = abs(pull) < Z_WINDOW and abs(curvature) < cuts.max_curvature + IMPACT_WINDOW * blur
+    return Pair(
+        dx / chord,
+        dy / chord,
+        chord,
+        path,
+        radius,
+        outer_radius,
+        curvature,
+        slope,
+        z - slope * arc(radius, curvature),
+    )
 
-    sin = curvature * chord / 2
+
+@inlined
+def _blur(pair: Pair, cuts: Cuts) -> float:
+    """Return the error of a pair's curvature that an unknown distance from the beam gives."""
+    return 2 * cuts.impact / (pair.radius * pair.outer_radius)
+
+
+@inlined
+def _passes(pair: Pair, cuts: Cuts) -> bool:
+    return (
+        abs(pair.z0 - cuts.z_mean) < cuts.z_window
+        and cuts.min_curvature <= abs(pair.curvature) < cuts.max_curvature + IMPACT_WINDOW * _blur(pair, cuts)
+        and pair.outer_radius > pair.radius
+    )
+
+
+@inlined
+def _seed(grid: Grid, pair: Pair, chain: Chain) -> Helix:
+    """Return the helix of a pair at its inner hit. Its errors are those of the two hits without the beam."""
+    hit = chain.hits[1]
+    x, y, z = grid.points[hit, 0], grid.points[hit, 1], grid.points[hit, 2]
+    sin = pair.curvature * pair.chord / 2
     cos = math.sqrt(max(1 - sin * sin, 0.0))
-    heading = ((dx * cos + dy * sin) / chord, (dy * cos - dx * sin) / chord)
-    nothing = (Circle(0.0, 0.0, 0.0, 0.0, 0.0, 0.0), Rise(0.0, 0.0, 0.0))
-    helix = Helix(x, y, z, heading[0], heading[1], curvature / bending(z), slope, nothing[0], nothing[1])
-    if not (within and outer_radius > radius):
-        return helix, -math.inf
-    uu, ww = hit_errors(helix, layer)
+    heading = (pair.cos * cos + pair.sin * sin, pair.sin * cos - pair.cos * sin)
+    curvature = pair.curvature / bending(z)
+    helix = Helix(
+        x,
+        y,
+        z,
+        heading[0],
+        heading[1],
+        curvature,
+        pair.slope,
+        Circle(0.0, 0.0, 0.0, 0.0, 0.0, 0.0),
+        Rise(0.0, 0.0, 0.0),
+    )
+    uu, ww = hit_errors(helix, chain.layers[1])
     outer_uu, outer_ww = hit_errors(helix, chain.layers[0])
+    inverse = 1 / pair.path
     # The azimuth is that of the chord, less half the turn, whatever the curvature is.
-    lever = path * bending(z) / 2
-    pp = (uu + outer_uu) / path**2 + lever**2 * UNKNOWN_CURVATURE
-    circle = Circle(uu, -uu / path, 0.0, pp, -lever * UNKNOWN_CURVATURE, UNKNOWN_CURVATURE)
-    rise = Rise(ww, -ww / path, (ww + outer_ww) / path**2)
+    lever = pair.path * bending(z) / 2
+    pp = (uu + outer_uu) * inverse**2 + lever**2 * UNKNOWN_CURVATURE
+    circle = Circle(uu, -uu * inverse, 0.0, pp, -lever * UNKNOWN_CURVATURE, UNKNOWN_CURVATURE)
+    return with_errors(helix, circle, Rise(ww, -ww * inverse, (ww + outer_ww) * inverse**2))
 
-    # The density of true partners, from the spectra of the curvature and of z0, over that of all hits.
-    width = math.hypot(3 * CURVATURE_AT_1_GEV, blur)
-    spectra = 0.2 / (width * cuts.z_spread * (1 + (curvature / width) ** 2) ** 1.5 * (1 + pull**2 / 4) ** 2.5)
-    partners = spectra * 2 / (radius * chord) * (path + inner_path) / path
-    band = band_of(layer, z if layer < BARRELS else radius)
-    chance = grid.density[layer, band] / (1.0 if layer < BARRELS else abs(slope))
-    helix = Helix(x, y, z, heading[0], heading[1], helix.curvature, slope, circle, rise)
-    return helix, cuts.prior + math.log(partners / chance)
+
+@inlined
+def _seed_odds(grid: Grid, pair: Pair, cuts: Cuts, chain: Chain) -> float:
+    """The density of true partners, from the spectra of the curvature and of z0, over that of all hits."""
+    width = math.hypot(TYPICAL_CURVATURE, _blur(pair, cuts))
+    of_curvature = 0.5 / width * (1 + (pair.curvature / width) ** 2) ** -1.5
+    of_z0 = 0.375 / cuts.z_spread * (1 + ((pair.z0 - cuts.z_mean) / cuts.z_spread) ** 2 / 4) ** -2.5
+    jacobian = 2 * pair.outer_radius / (pair.radius * pair.chord**2)
+    layer = chain.layers[1]
+    band = band_of(layer, grid.points[chain.hits[1], 2] if layer < BARRELS else pair.radius)
+    chance = grid.density[layer, band] / (1.0 if layer < BARRELS else abs(pair.slope))
+    return cuts.prior + math.log(of_curvature * of_z0 * jacobian / chance)
 
 
 @inlined
@@ -226,19 +288,18 @@ def _softest(helix: Helix) -> float:
     return math.sqrt(helix.curvature**2 + helix.circle.kk)
 
 
-@lean
-def _follow(grid: Grid, cuts: Cuts, chain: Chain, rows: np.ndarray, summaries: np.ndarray) -> bool:
+@inlined
+def _follow(
+    grid: Grid, pair: Pair, cuts: Cuts, chain: Chain, rows: np.ndarray, summaries: np.ndarray
+) -> bool:
     """Follow the pair that starts `chain`. Return whether it gave a candidate."""
-    helix, odds = _seed(grid, cuts, chain)
-    if odds == -math.inf:
-        return False
-    chain.gains[1] = odds
+    helix = _seed(grid, pair, chain)
     layer = chain.layers[1]
-    curvature = math.hypot(helix.curvature, 2 * cuts.impact / (helix.x**2 + helix.y**2))
+    curvature = math.sqrt(helix.curvature**2 + _blur(pair, cuts) ** 2)
     innermost = helix
     count = kept = 2
     holes = inner_holes = 0
-    pending = 0.0
+    odds = pending = 0.0
     # The filter is kept free of the beam, which only guides each search: else it would count at every layer.
     while count < MOST_HITS:
         helix = scattered(helix, layer, curvature, 1.0)
@@ -271,7 +332,10 @@ def _follow(grid: Grid, cuts: Cuts, chain: Chain, rows: np.ndarray, summaries: n
             odds += pending
             innermost, kept, pending, inner_holes = helix, count, 0.0, 0
     late_start = (MISS if cuts.impact < 1 else MISS / 4) * (inner_holes > 0)
-    if kept < 3 or odds + late_start < HOPELESS:
+    if kept < cuts.fewest_layers:
+        return False
+    chain.gains[1] = _seed_odds(grid, pair, cuts, chain)
+    if chain.gains[1] + odds + late_start < HOPELESS:
         return False
 
     summary = summaries[0]
@@ -291,7 +355,7 @@ def _follow(grid: Grid, cuts: Cuts, chain: Chain, rows: np.ndarray, summaries: n
     summary.z0 = start.z - start.slope * arc(radius, start.curvature)
     summary.slope = start.slope
     _follow_outward(grid, loosened(start, 4.0), chain, kept, rows, summaries)
-    return summary.odds > cuts.least_odds
+    return summary.odds > cuts.least_odds and rows[2] != NONE
 
 
 @lean

@@ -16,7 +16,7 @@ FEWEST_IN_BAND = 3
 
 class Grid(NamedTuple):
     points: np.ndarray
-    """Shape (hits, 3), by cell."""
+    """Shape (hits, 4): x, y, z and r, by cell."""
     rows: np.ndarray
     """The place of each among the event's hits."""
     starts: np.ndarray
@@ -30,9 +30,9 @@ class Grid(NamedTuple):
 
 
 def cells_of(points: np.ndarray, layer: np.ndarray) -> np.ndarray:
-    x, y, z = points.T
+    x, y, z, r = points.T
     low, high = LAYERS["low"][layer], LAYERS["high"][layer]
-    band = (np.where(layer < BARRELS, z, np.hypot(x, y)) - low) / (high - low) * BANDS
+    band = (np.where(layer < BARRELS, z, r) - low) / (high - low) * BANDS
     sector = (np.arctan2(y, x) + np.pi) * (SECTORS / (2 * np.pi))
     return (layer * BANDS + np.clip(band, 0, BANDS - 1).astype(int)) * SECTORS + sector.astype(int) % SECTORS
 

@@ -62,8 +62,13 @@ class Residual(NamedTuple):
 
 
 @inlined
+def with_errors(helix: Helix, circle: Circle, rise: Rise) -> Helix:
+    return Helix(helix.x, helix.y, helix.z, helix.cos, helix.sin, helix.curvature, helix.slope, circle, rise)
+
+
+@inlined
 def bending(z: float) -> float:
-    return BENDING[min(int(abs(z) / BENDING_STEP), len(BENDING) - 1)]
+    return BENDING[min(int(abs(z) * (1 / BENDING_STEP)), len(BENDING) - 1)]
 
 
 @inlined
@@ -100,7 +105,7 @@ def advanced(helix: Helix, path: float) -> Helix:
     forward, sideways = _turn(angle)
     cos = 1 - angle * sideways
     sin = angle * forward
-    # The offset gains `path` times the azimuth and `lever` times the curvature; the azimuth, `turn` times that.
+    # A change of the curvature moves the azimuth by `turn` times as much, and the offset by `lever` times.
     turn = path * field
     lever = turn * path / 2
     uu, up, uk, pp, pk, kk = helix.circle
@@ -141,7 +146,7 @@ def path_to_radius(helix: Helix, radius: float) -> float:
 @inlined
 def kink_variance(curvature: float, slope: float) -> float:
     """Return the variance of the scattering angle, for a kick of 1."""
-    inverse_square = (curvature / CURVATURE_AT_1_GEV) ** 2 / (1 + slope * slope)
+    inverse_square = curvature**2 * CURVATURE_AT_1_GEV**-2 / (1 + slope * slope)
     return inverse_square * (1 + PION_MASS**2 * inverse_square)
 
 
@@ -157,9 +162,7 @@ def scattered(helix: Helix, layer: int, curvature: float, share: float) -> Helix
     ww, wt, tt = helix.rise
     # The radial field also tilts a track that has turned away from the radius.
     tt += kink * stretch**2 + unknown_field * stretch * (helix.x**2 + helix.y**2) * 0.01
-    x, y, z, cos, sin = helix[:5]
-    circle = Circle(uu, up, uk, pp + kink * stretch, pk, kk)
-    return Helix(x, y, z, cos, sin, helix.curvature, helix.slope, circle, Rise(ww, wt, tt))
+    return with_errors(helix, Circle(uu, up, uk, pp + kink * stretch, pk, kk), Rise(ww, wt, tt))
 
 
 @inlined
@@ -239,8 +242,7 @@ def loosened(helix: Helix, factor: float) -> Helix:
     uu, _, _, pp, _, kk = helix.circle
     circle = Circle(factor * uu, 0.0, 0.0, factor * pp, 0.0, factor * kk)
     rise = Rise(factor * helix.rise.ww, 0.0, factor * helix.rise.tt)
-    x, y, z, cos, sin = helix[:5]
-    return Helix(x, y, z, cos, sin, helix.curvature, helix.slope, circle, rise)
+    return with_errors(helix, circle, rise)
 
 
 @inlined

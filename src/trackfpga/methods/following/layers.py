@@ -1,5 +1,7 @@
 """The detector as the search sees it: barrels and disks, each with its material and its resolution."""
 
+from functools import cache
+
 import numpy as np
 
 from trackfpga.detectors.trackml import geometry as trackml
@@ -60,20 +62,24 @@ def layer_of(volume_id: np.ndarray, r: np.ndarray, z: np.ndarray) -> np.ndarray:
     return layer
 
 
-def seed_pairs(strips: int, skip: bool) -> np.ndarray:
-    """Return the pairs of layers, outer and inner, that lines from the beam cross in turn after a third.
+def seed_pairs(strips: int, skip: bool, fewest_layers: int) -> np.ndarray:
+    """Return the pairs of layers, outer and inner, that lines from the beam cross in turn, to end a seed.
 
     The outer one is among a line's pixel layers or its first `strips` others. With `skip`, one layer lies
     between the two. The pairs that have most layers inside them come first.
     """
+    first = fewest_layers - 2
     depths: dict[tuple[int, int], int] = {}
     for crossed in _lines():
         crossed = crossed[: IS_PIXEL[crossed].sum() + strips]
-        for depth, (inner, outer) in enumerate(zip(crossed[1:], crossed[2 + skip :], strict=False)):
+        for depth, (inner, outer) in enumerate(
+            zip(crossed[first:], crossed[first + 1 + skip :], strict=False)
+        ):
             depths[outer, inner] = max(depths.get((outer, inner), 0), depth)
     return np.array(sorted(depths, key=lambda pair: (-depths[pair], pair)))
 
 
+@cache
 def _lines() -> list[np.ndarray]:
     """Return the layers that each of a fan of straight lines crosses, in order."""
     slope, z0 = (

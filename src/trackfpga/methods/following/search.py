@@ -1,5 +1,6 @@
 """An event's candidates, in passes from the easy tracks to the hard ones."""
 
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -11,13 +12,14 @@ from trackfpga.methods.following.grid import cells_of, grid_of
 from trackfpga.methods.following.helix import CURVATURE_AT_1_GEV
 from trackfpga.methods.following.layers import seed_pairs
 
-WIDEST_BEAM = 70.0
+WIDEST_BEAM = 60.0
 """The spread of the collisions along z that the first pass assumes, mm."""
 FEWEST_FOR_BEAM = 50
 """From so many tracks on, the later passes measure it."""
 ROOM = 200_000
 """For the candidates of one pair of layers."""
 LEAST_ODDS = -3.0
+DISPLACED_PRIOR = -1.0
 MOST_SHARED = 0.3
 """The share of its hits that a track may lose to better ones."""
 
@@ -27,11 +29,15 @@ class Pass(NamedTuple):
     """GeV/c."""
     certain: float
     """From these odds on, a candidate's hits are closed to all later seeds."""
+    max_pt: float = math.inf
     impact: float = 0.0
     """The spread of the tracks' distance from the beam, mm."""
     z_margin: float = 1.0
     """What widens the beam's spread along z, mm."""
-    prior: float = 0.0
+    z_window: float = 2.5
+    """How far z0 may lie from the mean, in those spreads."""
+    fewest_layers: int = 3
+    """With 2, a hit on an overlapping sensor must be the third."""
     strips: int = 0
     """Layers of strips that a seed may reach."""
     holes: bool = False
@@ -39,16 +45,32 @@ class Pass(NamedTuple):
     keeps_doubtful: bool = False
     """Whether the network also gets the candidates that are not certain."""
 
+    def cuts(self, min_pt: float, z_mean: float, z_spread: float) -> Cuts:
+        spread = math.hypot(z_spread, self.z_margin)
+        return Cuts(
+            min_curvature=CURVATURE_AT_1_GEV / self.max_pt,
+            max_curvature=CURVATURE_AT_1_GEV / max(self.min_pt, min_pt),
+            impact=float(self.impact),
+            z_mean=z_mean,
+            z_spread=spread,
+            z_window=self.z_window * spread,
+            prior=DISPLACED_PRIOR * bool(self.impact),
+            holes=int(self.holes),
+            fewest_layers=self.fewest_layers,
+            least_odds=LEAST_ODDS if self.keeps_doubtful else float(self.certain),
+        )
+
 
 PASSES = (
-    Pass(1.0, 10),
-    Pass(0.45, 8),
-    Pass(0.22, 7),
-    Pass(0, 7),
-    Pass(0.3, 7, strips=1, holes=True),
-    Pass(0.25, 9, impact=3, z_margin=15, prior=-1, strips=2),
-    Pass(0, 5, strips=1, holes=True, keeps_doubtful=True),
-    Pass(0.15, 8, impact=10, z_margin=50, prior=-1, strips=2, keeps_doubtful=True),
+    Pass(1.0, 9),
+    Pass(0.45, 7, max_pt=1.0),
+    Pass(0.22, 5, max_pt=0.45),
+    Pass(0, 5, max_pt=0.22),
+    Pass(0.3, 5, z_window=4, holes=True, keeps_doubtful=True),
+    Pass(0.25, 7, impact=5, z_margin=25, strips=1, keeps_doubtful=True),
+    Pass(0, 5, z_window=3.3, keeps_doubtful=True),
+    Pass(0.4, 10, impact=15, z_margin=110, strips=1, keeps_doubtful=True),
+    Pass(0.4, math.inf, fewest_layers=2, keeps_doubtful=True),
 )
 
 
@@ -69,8 +91,10 @@ class CrowdedError(Exception):
 
 def find_candidates(points: np.ndarray, layer: np.ndarray, min_pt: float) -> Candidates:
     """Search one event. The result does not depend on the order of its hits."""
+    points = np.column_stack([points, np.hypot(points[:, 0], points[:, 1])])
     cells = cells_of(points, layer)
-    order = np.lexsort((*points.T, cells))
+    # Within a cell, the order comes from the position alone.
+    order = np.argsort(cells + (points[:, 0] + math.e * points[:, 1] + math.pi * points[:, 2]) / 1e5)
     points, cells = points[order], cells[order]
     owner = np.full(len(points), -1, np.int32)
     room = (np.empty((ROOM, MOST_HITS), np.int32), np.empty(ROOM, SUMMARY))
@@ -79,18 +103,8 @@ def find_candidates(points: np.ndarray, layer: np.ndarray, min_pt: float) -> Can
     beam = (0.0, WIDEST_BEAM)
     for one in PASSES:
         grid = grid_of(points, cells, owner)
-        least = LEAST_ODDS if one.keeps_doubtful else one.certain
-        spread = np.hypot(beam[1], one.z_margin)
-        cuts = Cuts(
-            CURVATURE_AT_1_GEV / max(one.min_pt, min_pt),
-            float(one.impact),
-            beam[0],
-            spread,
-            float(one.prior),
-            int(one.holes),
-            float(least),
-        )
-        for outer, inner in _pairs(one.strips, one.holes):
+        cuts = one.cuts(min_pt, *beam)
+        for outer, inner in _pairs(one.strips, one.holes, one.fewest_layers):
             found = follow_seeds(grid, outer, inner, cuts, *room)
             if found > len(room[0]):
                 raise CrowdedError
@@ -108,15 +122,19 @@ def find_candidates(points: np.ndarray, layer: np.ndarray, min_pt: float) -> Can
 
 
 @cache
-def _pairs(strips: int, holes: bool) -> list[list[int]]:
-    return [pair for skip in (False, True)[: 1 + holes] for pair in seed_pairs(strips, skip).tolist()]
+def _pairs(strips: int, holes: bool, fewest_layers: int) -> list[list[int]]:
+    return [
+        pair
+        for skip in (False, True)[: 1 + holes]
+        for pair in seed_pairs(strips, skip, fewest_layers).tolist()
+    ]
 
 
 def _beam(z0: np.ndarray, assumed: tuple[float, float]) -> tuple[float, float]:
     if len(z0) < FEWEST_FOR_BEAM:
         return assumed
     low, high = np.quantile(z0, [0.05, 0.95])
-    return float(low + high) / 2, float(high - low) / 3
+    return float(low + high) / 2, float(high - low) / 3.29
 
 
 @compiled
