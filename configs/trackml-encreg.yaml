@@ -4,7 +4,7 @@ name: trackml-encreg
 detector: trackml
 
 data:
-  train: []   # events 1000 to 1079 of the TrackML challenge, with their truth and particles
+  train: []   # events of the TrackML challenge, with their truth and particles
   small_events: [10, 50]
 
 simulation:
@@ -18,6 +18,5 @@ transformer:
     weights: [0.2, 1, 1]
 
 training:
-  event_ranges: [[1000000, 1059999], [1060000, 1069999], [1070000, 1079999]]
   epochs: 10
   decay: 0.65

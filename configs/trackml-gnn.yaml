@@ -6,7 +6,7 @@ method: edges
 seed: 1
 
 data:
-  train: []          # events 1000 to 1079 of the TrackML challenge, with their truth and particles
+  train: []          # events of the TrackML challenge, with their truth and particles
   truth_min_pt: 2.0  # GeV/c; it uses the truth, and applies to training and evaluation alone
 
 simulation:
@@ -26,7 +26,6 @@ network:
   final_relu: true
 
 training:
-  event_ranges: [[1000, 1059], [1060, 1069], [1070, 1079]]
   epochs: 200
   patience: 200
   batch_size: 32

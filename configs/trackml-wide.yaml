@@ -1,4 +1,4 @@
-# The slides' network for a coprocessor, on whole events through OpenCL.
+# A wide network for a coprocessor, on whole events through OpenCL.
 extends: trackml-gnn.yaml
 name: trackml-wide
 

@@ -22,9 +22,12 @@ UNSEEN = ["seed=99", "simulation.events=500"]
 @click.argument("name", metavar="MODEL")
 @click.argument("config_file", metavar="CONFIG", type=Path)
 @click.argument("inputs", metavar="[INPUT]...", type=Path, nargs=-1)
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a key of CONFIG.")
 @click.option("--out", type=Path, default="runs/measured", show_default=True)
-def main(name: str, config_file: Path, inputs: tuple[Path, ...], out: Path) -> None:
-    model, config = load_model(name), load_config(config_file, UNSEEN)
+def main(
+    name: str, config_file: Path, inputs: tuple[Path, ...], settings: tuple[str, ...], out: Path
+) -> None:
+    model, config = load_model(name), load_config(config_file, [*UNSEEN, *settings])
     config, detector = (
         config.model_copy(update={"data": config.data.model_copy(update={"evaluate": inputs})}),
         model.detector,

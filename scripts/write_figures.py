@@ -31,7 +31,9 @@ def _scan(name: str, folder: str, options: str = "") -> list[str]:
     return [f"-m trackfpga scan configs/scans/{name}.yaml --out {{out}}/{folder} {options}"]
 
 
-ON_TRACKML = f"--set data.train={TRACKML}"
+TRACKML_SPLIT = "--set training.event_ranges=[[1000,1059],[1060,1069],[1070,1079]]"
+SMALL_EVENTS_SPLIT = "--set training.event_ranges=[[1000000,1059999],[1060000,1069999],[1070000,1079999]]"
+ON_TRACKML = f"--set data.train={TRACKML} {TRACKML_SPLIT}"
 AUTHORS = "--set transformer.checkpoint={data}/redvid/encreg_linear_10to50.npz --set simulation.events=500"
 ELABD = " ".join(
     f"--set {key}={{data}}/trackml/elabd{file}"
@@ -46,13 +48,14 @@ THESIS_WEIGHTS = (
 )
 RAW = "{data}/trackml/raw/event000021000"
 FIGURES = {
-    "trackml-gnn": _shipped("trackml-gnn", TRACKML),
+    "trackml-gnn": _shipped("trackml-gnn", f"{TRACKML} {TRACKML_SPLIT}"),
+    "trackml-full-synth": ["-m trackfpga synth --model trackml-full --out {out}/trackml-full"],
     "velo-triplet": _shipped("velo-triplet", VELO),
     "redvid-encreg": _shipped("redvid-encreg"),
     "redvid-enccla": [_trained("redvid-enccla")],
     "redvid-helical": _shipped("redvid-helical"),
     "encoder-cycles": ["scripts/list_encoder_kernels.py"],
-    "trackml-encreg": [_trained("trackml-encreg", ON_TRACKML)],
+    "trackml-encreg": [_trained("trackml-encreg", f"--set data.train={TRACKML} {SMALL_EVENTS_SPLIT}")],
     "trackml-wide": [_trained("trackml-wide", ON_TRACKML, "run")],
     "redvid-checkpoint": [_trained("redvid-checkpoint", AUTHORS)],
     "static-quantization": [
@@ -91,9 +94,8 @@ FIGURES = {
 TIMED = {
     "opencl-speed": [f"scripts/benchmark_opencl.py {TRACKML} --tune"],
     "velo-speed": [f"scripts/benchmark_velo.py {VELO} {{data}}/velo/upgrade2"],
-    "large-events": [
-        f"scripts/measure_large_events.py {RAW}-hits.csv.gz {RAW}-pixel-labels.csv.gz {{data}}/velo/upgrade2"
-    ],
+    "trackml-full": [f"scripts/measure_whole_event.py {RAW}"],
+    "trackml-speed": ["scripts/benchmark_trackml.py"],
     "host-speed": ["scripts/benchmark_host.py"],
     "track-speed": [f"scripts/benchmark_tracks.py {GEANT4[-1]}"],
 }

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.config import Config, Design
+from trackfpga.core.fitting import CIRCLE_HITS
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.graphs.figures import step_efficiency
 from trackfpga.detectors.checks import Require
@@ -32,7 +33,7 @@ class TrackMl(Detector):
     toy_simulator = True
     simulator_keys = ("simulation.events", "simulation.pileup", "simulation.pixels_only", "options")
     file_kind = "trackml"
-    field = 2.0
+    field = trackml.CENTRAL_FIELD
 
     def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
         return {0: pixels.build_pixel_graphs(hits, design.pixels)}
@@ -60,6 +61,20 @@ class TrackMl(Detector):
         from trackfpga.detectors.trackml.whole_events import whole_events  # it needs ACTS
 
         return whole_events(config.simulation, config.seed)
+
+    def fit(self, hits: pd.DataFrame, design: Design) -> pd.DataFrame:
+        """A track with three pixel hits is fitted to those alone: strips are coarse, and far from its start."""
+        hits = hits[hits.track_id >= 0].assign(pixel=lambda own: trackml.sensor_kind(own.volume_id) == 0)
+        tracks = hits.groupby(["event_id", "track_id"])
+        used = hits[hits.pixel | (tracks.pixel.transform("sum") < CIRCLE_HITS)]
+        fitted = super().fit(used, design)
+        bending = trackml.bending(used.groupby(["event_id", "track_id"]).z.mean().to_numpy())
+        return fitted.assign(
+            hits=tracks.size().to_numpy(),
+            q_over_p=fitted.q_over_p / bending,
+            charge=fitted.charge * np.sign(bending),
+            pt=fitted.pt * np.abs(bending),
+        )
 
     def views(self, hits: pd.DataFrame) -> list[dict[str, np.ndarray]]:
         return side_and_end_views(hits, " (mm)")

@@ -51,6 +51,15 @@ def axial_field(z: np.ndarray) -> np.ndarray:
     return CENTRAL_FIELD * (cosines[1] - cosines[0]) * np.hypot(0.5, SOLENOID_RADIUS / SOLENOID_LENGTH)
 
 
+def bending(z: np.ndarray) -> np.ndarray:
+    """Return the curvature of a track from the centre, over what the central field would give it.
+
+    Where the axial field falls, the radial one undoes more of the bending: Bz + z/2 dBz/dz.
+    """
+    gradient = axial_field(z + 0.5) - axial_field(z - 0.5)
+    return (axial_field(z) + z / 2 * gradient) / CENTRAL_FIELD
+
+
 def sensor_kind(volume_id: np.ndarray) -> np.ndarray:
     """Return 0 for pixels, 1 for short strips and 2 for long strips."""
     return np.searchsorted([10, 15], volume_id)

@@ -92,12 +92,6 @@ def _lines() -> list[np.ndarray]:
     return [order[own[order]] for own, order in zip(crossed, np.argsort(r), strict=True)]
 
 
-def _bending(z: np.ndarray) -> np.ndarray:
-    """The radial field undoes as much bending as the axial one has lost: Bz + z/2 dBz/dz, near the axis."""
-    axial = trackml.axial_field(z)
-    return (axial + z / 2 * np.gradient(axial, z)) / axial[0]
-
-
 BENDING_STEP = 10.0
-BENDING = _bending(np.arange(0, 3200, BENDING_STEP))
-"""The curvature of a track from the beam, over that in the central field, by abs(z)."""
+BENDING = trackml.bending(np.arange(0, 3200, BENDING_STEP))
+"""By abs(z)."""

@@ -8,13 +8,25 @@ from matplotlib.figure import Figure
 
 from trackfpga.core.uncertainties import share_error
 from trackfpga.methods.following.metrics import FAST_PT
+from trackfpga.methods.method import SHARES
 from trackfpga.methods.sections import auc_rows, score_plots, track_displays, track_row
 from trackfpga.report.material import Material, Plot, Results, Row, row
 from trackfpga.report.plots.canvas import panels
-from trackfpga.report.quantities import number
+from trackfpga.report.quantities import number, share
 from trackfpga.report.section import BACKENDS_NOTE, ReportSection
 
 AXES = {"pt": "pT (GeV/c)", "eta": "eta"}
+NAMES = {
+    "fast_efficiency": f"efficiency above {FAST_PT} GeV/c",
+    "efficiency": "efficiency at any pT",
+    "fake_rate": "fake rate",
+    "clone_rate": "clone rate",
+}
+
+
+def quality(tracks: Mapping[str, float]) -> dict[str, str]:
+    """Return the figures of `pixel_figures` as text, by their names."""
+    return {name: share(tracks[key], tracks[SHARES[key]]) for key, name in NAMES.items()}
 
 
 class FollowingSection(ReportSection):
@@ -22,10 +34,8 @@ class FollowingSection(ReportSection):
         (graph,) = results.graphs["segments"].values()
         yield row("candidates an event", number(graph["edges"] / results.graphs["events"], ",.0f"), "search")
         yield from auc_rows(results, "candidate")
-        yield track_row(results, "efficiency", "efficiency", ">")
-        yield track_row(results, f"efficiency above {FAST_PT} GeV/c", "fast_efficiency", ">")
-        yield track_row(results, "fake rate", "fake_rate", "<")
-        yield track_row(results, "clone rate", "clone_rate", "<")
+        for key, name in NAMES.items():
+            yield track_row(results, name, key, ">" if "efficiency" in key else "<")
 
     def plots(self, material: Material) -> Iterator[Plot]:
         profiles = material.results.metrics[material.backend]["profiles"]
@@ -37,8 +47,9 @@ class FollowingSection(ReportSection):
 
     def note(self, results: Results) -> str:
         return (
-            f"{BACKENDS_NOTE} Only pixel hits count, and only particles and tracks with three of them. A track "
-            "finds a particle if they share over half of each one's hits. A fake has no particle's majority."
+            f"{BACKENDS_NOTE} Only pixel hits count, and only particles and tracks with three of them. "
+            "A track finds a particle if they share over half of each one's hits. "
+            "In a fake, no particle has over half."
         )
 
 
