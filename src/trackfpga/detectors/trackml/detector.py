@@ -63,7 +63,7 @@ class TrackMl(Detector):
         return whole_events(config.simulation, config.seed)
 
     def fit(self, hits: pd.DataFrame, design: Design) -> pd.DataFrame:
-        """A track with three pixel hits is fitted to those alone: strips are coarse, and far from its start."""
+        """A track with three pixel hits is fitted to those alone, as strips are coarse."""
         hits = hits[hits.track_id >= 0].assign(pixel=lambda own: trackml.sensor_kind(own.volume_id) == 0)
         tracks = hits.groupby(["event_id", "track_id"])
         used = hits[hits.pixel | (tracks.pixel.transform("sum") < CIRCLE_HITS)]

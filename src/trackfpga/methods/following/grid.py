@@ -72,12 +72,14 @@ def is_taken(grid: Grid, hit: int) -> bool:
 @inlined
 def band_of(layer: int, place: float) -> int:
     share = (place - LAYERS[layer].low) / (LAYERS[layer].high - LAYERS[layer].low)
-    return int(min(max(share * BANDS, 0), BANDS - 1))
+    return int(share * BANDS) if 0 < share < 1 else (BANDS - 1) * (share > 0)
 
 
 @inlined
 def sectors_of(azimuth: float, reach: float) -> tuple[int, int]:
     """Return the first sector within `reach` of an azimuth, and the end of them, which may pass `SECTORS`."""
+    if not (abs(azimuth) < 4 and reach >= 0):  # a fit that has failed must not lead outside the grid
+        return 0, 0
     reach = min(reach, 1.0)
     first = math.floor((azimuth - reach + math.pi) * (SECTORS / (2 * math.pi)))
     count = math.floor((azimuth + reach + math.pi) * (SECTORS / (2 * math.pi))) - first + 1

@@ -13,6 +13,8 @@ ENERGY_LOSS = 0.01
 """The relative change of the curvature in a layer, as an error."""
 FIELD_ERROR = 0.12
 """That of `BENDING`, as a share of what it lacks from 1."""
+TILT_SHARE = 0.1
+"""The part of the turn by that error that also goes into the slope."""
 
 
 class Circle(NamedTuple):
@@ -68,7 +70,8 @@ def with_errors(helix: Helix, circle: Circle, rise: Rise) -> Helix:
 
 @inlined
 def bending(z: float) -> float:
-    return BENDING[min(int(abs(z) * (1 / BENDING_STEP)), len(BENDING) - 1)]
+    place = abs(z) * (1 / BENDING_STEP)
+    return BENDING[int(place) if place < len(BENDING) else -1]
 
 
 @inlined
@@ -161,7 +164,7 @@ def scattered(helix: Helix, layer: int, curvature: float, share: float) -> Helix
     kk += curvature**2 * (share * ENERGY_LOSS**2 + kink * helix.slope**2) + unknown_field
     ww, wt, tt = helix.rise
     # The radial field also tilts a track that has turned away from the radius.
-    tt += kink * stretch**2 + unknown_field * stretch * (helix.x**2 + helix.y**2) * 0.01
+    tt += kink * stretch**2 + unknown_field * stretch * (helix.x**2 + helix.y**2) * TILT_SHARE**2
     return with_errors(helix, Circle(uu, up, uk, pp + kink * stretch, pk, kk), Rise(ww, wt, tt))
 
 

@@ -7,18 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from trackfpga.core.compiling import compiled
-from trackfpga.methods.following.follow import MOST_HITS, SUMMARY, Cuts, follow_seeds
+from trackfpga.methods.following.follow import MOST_HITS, SUMMARY, follow_seeds
 from trackfpga.methods.following.grid import cells_of, grid_of
 from trackfpga.methods.following.helix import CURVATURE_AT_1_GEV
 from trackfpga.methods.following.layers import seed_pairs
+from trackfpga.methods.following.seeds import Cuts
 
 WIDEST_BEAM = 60.0
 """The spread of the collisions along z that the first pass assumes, mm."""
-FEWEST_FOR_BEAM = 50
-"""From so many tracks on, the later passes measure it."""
+FEWEST_FOR_BEAM = 100
+"""From so many tracks on, the later passes measure it. Fewer may all come from one collision."""
 ROOM = 200_000
 """For the candidates of one pair of layers."""
 LEAST_ODDS = -3.0
+"""Of a candidate for the network."""
 DISPLACED_PRIOR = -1.0
 MOST_SHARED = 0.3
 """The share of its hits that a track may lose to better ones."""
@@ -134,7 +136,8 @@ def _beam(z0: np.ndarray, assumed: tuple[float, float]) -> tuple[float, float]:
     if len(z0) < FEWEST_FOR_BEAM:
         return assumed
     low, high = np.quantile(z0, [0.05, 0.95])
-    return float(low + high) / 2, float(high - low) / 3.29
+    doubt = WIDEST_BEAM * FEWEST_FOR_BEAM / len(z0)
+    return float(low + high) / 2, math.hypot((high - low) / 3.29, doubt)
 
 
 @compiled
