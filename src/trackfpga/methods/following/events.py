@@ -33,7 +33,11 @@ class Searched(NamedTuple):
         layer = layer_of(hits.volume_id.to_numpy(), np.hypot(points[:, 0], points[:, 1]), points[:, 2])
         events = hits.groupby("event_id").indices
         parts = [
-            (np.empty((0, MOST_HITS), int), np.empty(0, np.float32), np.empty((0, len(FEATURES)), np.int8))
+            (
+                np.empty((0, MOST_HITS), np.int32),
+                np.empty(0, np.float32),
+                np.empty((0, len(FEATURES)), np.int8),
+            )
         ]
         for event, own in events.items():
             try:
@@ -43,7 +47,7 @@ class Searched(NamedTuple):
                     f"Event {event} has so many hits close together that the search would not end. "
                     "Check that event_id tells the events apart, or raise `following.min_pt`."
                 ) from None
-            rows = np.where(found.rows >= 0, own[found.rows], -1)
+            rows = np.append(own, -1).astype(np.int32)[found.rows]
             parts.append((rows, found.summaries["odds"], candidate_features(found)))
         offsets = offsets_of(np.array([len(rows) for rows, _, _ in parts[1:]], np.int64))
         return cls(

@@ -47,20 +47,21 @@ def _band_areas() -> np.ndarray:
 def grid_of(points: np.ndarray, cells: np.ndarray, owner: np.ndarray) -> Grid:
     """Return the grid of the hits that have no owner. They come sorted by their cells."""
     rows = np.flatnonzero(owner < 0).astype(np.int32)
-    starts = _starts(cells[rows])
+    starts = _starts(cells.take(rows))
     counts = np.diff(starts[::SECTORS]).reshape(-1, BANDS)
     active = np.diff(np.searchsorted(cells, np.arange(len(LAYERS) + 1) * BANDS * SECTORS)) > 0
-    return Grid(points[rows], rows, starts, (counts + FEWEST_IN_BAND) / _band_areas(), active, owner)
+    return Grid(
+        points.take(rows, axis=0), rows, starts, (counts + FEWEST_IN_BAND) / _band_areas(), active, owner
+    )
 
 
 @compiled
 def _starts(cells: np.ndarray) -> np.ndarray:
-    starts = np.empty(len(LAYERS) * BANDS * SECTORS + 1, np.int32)
-    hit = 0
-    for cell in range(len(starts)):
-        while hit < len(cells) and cells[hit] < cell:
-            hit += 1
-        starts[cell] = hit
+    starts = np.zeros(len(LAYERS) * BANDS * SECTORS + 1, np.int32)
+    for cell in cells:
+        starts[cell + 1] += 1
+    for cell in range(1, len(starts)):
+        starts[cell] += starts[cell - 1]
     return starts
 
 

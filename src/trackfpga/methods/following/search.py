@@ -99,28 +99,29 @@ def find_candidates(points: np.ndarray, layer: np.ndarray, min_pt: float) -> Can
     order = np.argsort(cells + (points[:, 0] + math.e * points[:, 1] + math.pi * points[:, 2]) / 1e5)
     points, cells = points[order], cells[order]
     owner = np.full(len(points), -1, np.int32)
-    room = (np.empty((ROOM, MOST_HITS), np.int32), np.empty(ROOM, SUMMARY))
-    certain = [(room[0][:0], room[1][:0])]
+    rows = np.empty((ROOM, MOST_HITS), np.int32)
+    summaries = np.empty(ROOM, SUMMARY)
+    records = summaries.view(f"V{SUMMARY.itemsize}")  # NumPy copies and joins plain bytes much faster
+    certain = [(rows[:0], records[:0])]
     doubtful = certain.copy()
     beam = (0.0, WIDEST_BEAM)
     for one in PASSES:
         grid = grid_of(points, cells, owner)
         cuts = one.cuts(min_pt, *beam)
         for outer, inner in _pairs(one.strips, one.holes, one.fewest_layers):
-            found = follow_seeds(grid, outer, inner, cuts, *room)
-            if found > len(room[0]):
+            found = follow_seeds(grid, outer, inner, cuts, rows, summaries)
+            if found > ROOM:
                 raise CrowdedError
-            rows, summaries = (own[:found] for own in room)
-            best_first = np.argsort(-summaries["odds"], kind="stable")
-            sure = best_first[summaries["odds"][best_first] >= one.certain]
+            odds = summaries["odds"][:found]
+            sure, others = np.split(np.argsort(-odds, kind="stable"), [np.count_nonzero(odds >= one.certain)])
             winners = sure[claim_hits(rows[sure], owner)]
-            certain.append((rows[winners], summaries[winners]))
-            doubtful.append((rows[best_first[len(sure) :]], summaries[best_first[len(sure) :]]))
-        beam = _beam(np.concatenate([summaries["z0"] for _, summaries in certain]), beam)
-    rows, summaries = map(np.concatenate, zip(*doubtful, strict=True))
+            certain.append((rows[winners], records[winners]))
+            doubtful.append((rows[others], records[others]))
+        beam = _beam(np.concatenate([own for _, own in certain]).view(SUMMARY)["z0"], beam)
+    rows, records = map(np.concatenate, zip(*doubtful, strict=True))
     alive = ((owner[rows] >= 0) & (rows >= 0)).sum(axis=1) <= MOST_SHARED * (rows >= 0).sum(axis=1)
-    rows, summaries = map(np.concatenate, zip(*certain, (rows[alive], summaries[alive]), strict=True))
-    return Candidates(np.where(rows >= 0, order[rows], -1), summaries, len(rows) - int(alive.sum()), beam)
+    rows, records = map(np.concatenate, zip(*certain, (rows[alive], records[alive]), strict=True))
+    return Candidates(np.append(order, -1)[rows], records.view(SUMMARY), len(rows) - int(alive.sum()), beam)
 
 
 @cache
