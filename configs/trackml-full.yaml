@@ -14,7 +14,7 @@ simulation:
   pixels_only: 0.5
 
 following:
-  threshold: 0.5
+  threshold: 0.6
 
 training:
   split: [0.8, 0.1, 0.1]

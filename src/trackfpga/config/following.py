@@ -14,5 +14,5 @@ class Following(Section):
     """The softest tracks that are sought, GeV/c. A higher value is faster, but leaves more stray hits."""
     hidden: tuple[Annotated[int, Field(ge=1, le=256)], ...] = Field((24, 16), min_length=1, max_length=8)
     """Units in each hidden layer of the network."""
-    threshold: float = Field(0.5, gt=0, lt=1)
+    threshold: float = Field(0.6, gt=0, lt=1)
     """Lowest score of a track."""

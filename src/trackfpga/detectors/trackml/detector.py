@@ -1,7 +1,7 @@
 """The detector of the TrackML challenge."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from trackfpga.core.fitting import CIRCLE_HITS
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.graphs.figures import step_efficiency
 from trackfpga.detectors.checks import Require
-from trackfpga.detectors.detector import Detector, side_and_end_views
+from trackfpga.detectors.detector import Chunk, Detector, side_and_end_views
 from trackfpga.detectors.trackml import geometry as trackml
 from trackfpga.detectors.trackml import pixels
 from trackfpga.detectors.trackml import reader as trackml_files
@@ -102,5 +102,8 @@ class TrackMl(Detector):
         parts = EVENT_FILE.fullmatch(path.name)
         return int(parts[1]) if parts and parts[2].lower() == "hits" else None
 
-    def read_table(self, path: Path) -> pd.DataFrame:
-        return trackml_files.with_truth(super().read_table(path), path)
+    def read(self, path: Path) -> Iterator[Chunk]:
+        return ((ids, trackml_files.with_truth(hits, path)) for ids, hits in super().read(path))
+
+    def read_without_truth(self, path: Path) -> Iterator[Chunk]:
+        return ((ids, hits.drop(columns="particle_id", errors="ignore")) for ids, hits in super().read(path))
