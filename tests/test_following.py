@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from support import cli, disguised, groups, trained
+from support import cli, disguised, trained
 
 from trackfpga import Config, InputError, evaluate, fit_tracks, load_model, predict, read_hits, track
 from trackfpga.detectors.trackml import geometry
@@ -54,10 +54,10 @@ def test_tracks_are_found_with_and_without_strips(model, events, strips):
     assert figures["fast_efficiency"] > 0.96 and figures["efficiency"] > 0.9 and figures["fake_rate"] < 0.02
 
 
-def test_hits_that_are_turned_at_random_give_hardly_a_track(model, events):
+def test_hits_that_are_turned_at_random_stay_off_tracks(model, events):
     turned = (events.x + 1j * events.y) * np.exp(2j * np.pi * np.random.default_rng(0).random(len(events)))
     scrambled = events.assign(x=np.real(turned), y=np.imag(turned))
-    assert len(groups(track(model, scrambled))) < 0.02 * len(groups(track(model, events)))
+    assert (track(model, scrambled).track_id >= 0).mean() < 0.015
 
 
 def test_truth_row_order_hit_ids_and_other_events_change_no_track(model, events):
