@@ -130,7 +130,8 @@ def test_the_command_gives_trackml_momenta(tmp_path):
     truth = hits.merge(pd.read_csv(tmp_path / "tracks.csv")).groupby("track_id")[["pt", "q"]].median()
     truth = truth.loc[fitted.track_id].reset_index()
     assert len(fitted) > 150
-    assert (fitted.pt / truth.pt).median() == pytest.approx(1, abs=0.02)
+    in_barrel = fitted.eta.abs() < 1.5  # the toys lack the fall of the field in the endcaps
+    assert (fitted.pt / truth.pt)[in_barrel].median() == pytest.approx(1, abs=0.02)
     assert (fitted.charge == truth.q).mean() > 0.9
     assert not list(tmp_path.glob("*.json"))
 
