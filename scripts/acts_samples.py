@@ -18,7 +18,9 @@ RESOLUTION = 0.015
 QUIET = acts.logging.ERROR
 
 
-def write_sample(kind: str, folder: Path, events: int, particles: int, seed: int = 1, field: float = 2.0) -> None:
+def write_sample(
+    kind: str, folder: Path, events: int, particles: int, seed: int = 1, field: float = 2.0
+) -> None:
     """`generic` is ACTS's barrel with endcaps; `telescope` has six planes across x, and takes no field."""
     folder.mkdir(parents=True, exist_ok=True)
     if kind == "generic":
@@ -33,7 +35,9 @@ def write_sample(kind: str, folder: Path, events: int, particles: int, seed: int
     geometry = detector.trackingGeometry()
     magnet = acts.ConstantBField(acts.Vector3(0, 0, field * acts.UnitConstants.T))
     rnd = acts.examples.RandomNumbers(seed=seed)
-    chain = acts.examples.Sequencer(events=events, numThreads=1, logLevel=QUIET, trackFpes=False, outputDir=str(folder))
+    chain = acts.examples.Sequencer(
+        events=events, numThreads=1, logLevel=QUIET, trackFpes=False, outputDir=str(folder)
+    )
     simulation.addParticleGun(
         chain,
         momentumConfig=simulation.MomentumConfig(1, 10, transverse=True, logUniform=True),
@@ -41,13 +45,18 @@ def write_sample(kind: str, folder: Path, events: int, particles: int, seed: int
         phiConfig=simulation.PhiConfig(-phi, phi),
         particleConfig=simulation.ParticleConfig(1, acts.PdgParticle.eMuon, randomizeCharge=True),
         multiplicity=particles,
-        vtxGen=acts.examples.GaussianVertexGenerator(mean=acts.Vector4(0, 0, 0, 0), stddev=acts.Vector4(*spread, 0)),
+        vtxGen=acts.examples.GaussianVertexGenerator(
+            mean=acts.Vector4(0, 0, 0, 0), stddev=acts.Vector4(*spread, 0)
+        ),
         rnd=rnd,
     )
     simulation.addFatras(chain, geometry, magnet, rnd, outputDirCsv=folder)
     smearing = [{"index": axis, "type": "Gauss", "mean": 0, "stddev": RESOLUTION} for axis in (0, 1)]
     digitization = {
-        "acts-geometry-hierarchy-map": {"format-version": 0, "value-identifier": "digitization-configuration"},
+        "acts-geometry-hierarchy-map": {
+            "format-version": 0,
+            "value-identifier": "digitization-configuration",
+        },
         "entries": [{"volume": volume, "value": {"smearing": smearing}} for volume in PIXELS[kind]],
     }
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
@@ -64,8 +73,12 @@ def write_sample(kind: str, folder: Path, events: int, particles: int, seed: int
             geometrySelection=selection,
         )
     )
-    chain.addWriter(acts.examples.CsvSpacePointWriter(level=QUIET, inputSpacePoints="spacepoints", outputDir=str(folder)))
-    chain.addWriter(acts.examples.CsvTrackingGeometryWriter(level=QUIET, trackingGeometry=geometry, outputDir=str(folder)))
+    chain.addWriter(
+        acts.examples.CsvSpacePointWriter(level=QUIET, inputSpacePoints="spacepoints", outputDir=str(folder))
+    )
+    chain.addWriter(
+        acts.examples.CsvTrackingGeometryWriter(level=QUIET, trackingGeometry=geometry, outputDir=str(folder))
+    )
     chain.run()
 
 

@@ -192,7 +192,8 @@ class Hardware(Section):
     deep_pipeline: bool | None = None
     """Give `rtl` one adder a cycle, not two, and keep its graphs in block RAM. Null does so on an ECP5."""
     timed_graph: tuple[PositiveInt, PositiveInt] = (49, 98)
-    """Nodes and edges of the graph whose cycles are reported, cut to the capacity if that is smaller."""
+    """Nodes and edges of the graph whose cycles are reported, cut to the capacity if that is smaller.
+    The default is PANDA's; for another detector, training replaces it with the median training graph."""
     simulator: Literal["cxxrtl", "verilator"] = "cxxrtl"
     """What runs the Verilog. CXXRTL comes with the package and needs only g++."""
     test_graphs: int = Field(200, ge=1)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
+from trackfpga.config.acts import Acts
 from trackfpga.config.following import Following
 from trackfpga.config.hardware import Hardware
 from trackfpga.config.learning import Network, Quantization, Training
@@ -83,7 +84,8 @@ class Design(Section):
     name: str = "trackfpga"
     """A label for tables and reports."""
     detector: str = "panda-fts"
-    """Where the hits come from: `panda-fts`, `trackml`, `velo`, `redvid`, `graph-files`, or your own."""
+    """Where the hits come from: `panda-fts`, `trackml`, `velo`, `redvid`, `acts`, `graph-files`, or
+    your own."""
     method: str = "tracklets"
     """For PANDA, `tracklets` is the thesis's route, `kalman` finds whole tracks on the host, and `trigger`
     goes from hits to tracklets on the chip, and `online` from the stream to fitted tracks. `edges` scores any
@@ -95,6 +97,7 @@ class Design(Section):
     filters: Filters = Filters()
     graphs: GraphRules = GraphRules()
     pixels: PixelGraph = PixelGraph()
+    acts: Acts = Acts()
     tracking: Tracking = Tracking()
     tracks: Tracks = Tracks()
     trigger: Trigger = Trigger()

@@ -18,7 +18,7 @@ from trackfpga.core.files import atomic_file, is_pipe
 _PACKAGE = Path(__file__).parents[1]
 STARTERS = next(filter(Path.is_dir, (_PACKAGE / "starters", _PACKAGE.parents[1] / "configs")))
 """A wheel holds the checkout's configs."""
-OF_ONE_DETECTOR = {"redvid": "redvid", "pixels": "trackml"}
+OF_ONE_DETECTOR = {"redvid": "redvid", "pixels": "trackml", "acts": "acts"}
 OF_OUR_SAMPLES: dict[str, Any] = {
     "data.train": (),
     "data.evaluate": (),

@@ -1,5 +1,6 @@
 """Sizes beyond any real use. Past one, the refusal comes before the memory is taken."""
 
+import io
 from pathlib import Path
 from typing import IO
 
@@ -28,11 +29,25 @@ def read_at_most(file: IO[bytes], most: int, path: Path, what: str) -> bytes:
     return content
 
 
-def require_size(file: IO[bytes], most: int, path: Path, what: str) -> None:
-    """Seeking in a packed file unpacks it, and keeps nothing."""
-    file.seek(most)
-    if file.read(1):
-        raise too_large(most, path, what)
+class Limited(io.RawIOBase):
+    """A file that is refused once it has given `most` bytes. A packed one shows its size only that way."""
+
+    def __init__(self, file: IO[bytes], most: int, path: Path, what: str) -> None:
+        self._file = file
+        self._left = most
+        self._refusal = too_large(most, path, what)
+        if path.stat().st_size > most:
+            raise self._refusal
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        content = self._file.read(self._left + 1 if size < 0 else size)
+        self._left -= len(content)
+        if self._left < 0:
+            raise self._refusal
+        return content
 
 
 def too_large(most: int, path: Path, what: str) -> InputError:

@@ -5,7 +5,7 @@ import io
 import re
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -40,16 +40,20 @@ def read_numbers(
     integers: Collection[str] = (),
     text: Collection[str] = (),
     extras: Collection[str] = (),
+    unsigned: Collection[str] = (),
 ) -> pd.DataFrame:
     """Return the wanted columns, without blank rows. The index numbers the file's rows from 1.
 
     A comma or a point is the decimal mark. `integers` are int64 where all their cells are integers,
     so that long ids stay exact; in them, 1,000 and 1.000 are refused as ambiguous. The rest are float64.
     `extras` are optional too, and refuse nothing: a cell that is no finite number reads as 0.
+    `unsigned` are integers of up to 64 bits, which int64 keeps bit for bit.
     """
     with _reading(path):
         read = _read_parquet if has_ending(path, ".parquet") else _read_csv
-        return _numbers(read(path, required, (*optional, *extras)), path, integers, text, extras)
+        cells = read(path, required, (*optional, *extras))
+        long_ids = {name: _as_signed(cells[name]) for name in unsigned if name in cells}
+        return _numbers(cells.assign(**long_ids), path, integers, text, extras)
 
 
 def iter_numbers(
@@ -146,10 +150,9 @@ def _parquet_batches(
 
 def _read_csv(path: Path, required: Collection[str], optional: Collection[str]) -> pd.DataFrame:
     with open_unpacked(path) as stream:
-        limits.require_size(stream, limits.TABLE_BYTES, path, "a table")
-    header = _find_header(path, required)
-    with open_unpacked(path) as stream:
-        return _parse_csv(stream, header, _find_columns(path, header[2], required, optional))
+        limited = limits.Limited(stream, limits.TABLE_BYTES, path, "a table")
+        header = _find_header(path, required)
+        return _parse_csv(limited, header, _find_columns(path, header[2], required, optional))
 
 
 def _csv_batches(path: Path, required: Collection[str], optional: Collection[str]) -> Iterator[pd.DataFrame]:
@@ -245,6 +248,15 @@ def _find_columns(
 
 def _to_cells(table: pa.Table, rows: np.ndarray) -> pd.DataFrame:
     return table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True).set_axis(rows)
+
+
+def _as_signed(column: pd.Series) -> pd.Series:
+    """Anything but unsigned integers stays, to be read or refused as any id is."""
+    cells = pa.array(column)
+    if not pd.api.types.is_float_dtype(column):
+        with suppress(pa.ArrowInvalid):
+            cells = cells.cast(pa.uint64()).cast(pa.int64(), safe=False)
+    return pd.Series(pd.arrays.ArrowExtensionArray(cells), column.index)
 
 
 def _numbers_or_zeros(column: pd.Series) -> np.ndarray:

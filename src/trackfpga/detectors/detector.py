@@ -123,9 +123,21 @@ class Detector(GraphBuilder):
     def log_fit_caveats(self, design: Design, fits: pd.DataFrame | None = None) -> None:
         """Warn of what makes fitted tracks wrong, though their residuals are small."""
 
+    def resembles(self, hits: pd.DataFrame) -> bool:
+        """Whether hits that passed its checks are likely its own, where they suit another detector too."""
+        return True
+
     def simulate(self, config: Config) -> pd.DataFrame | None:
         """Return `config.simulation.events` events with truth from `config.seed`, if there is a simulator."""
         return None
+
+    def must_learn(self, design: Design) -> bool:
+        """Whether `design` lacks what `learn` gives."""
+        return False
+
+    def learn(self, hits: pd.DataFrame, design: Design) -> dict[str, Any]:
+        """Return dotted keys of the design, with values from the training events. The model keeps them."""
+        raise NotImplementedError
 
     def views(self, hits: pd.DataFrame) -> list[dict[str, np.ndarray]]:
         """Return the event displays: for each, the labels and values of its two axes."""
@@ -187,6 +199,10 @@ class Detector(GraphBuilder):
         """Whether a file that lies among its own holds no hits, by its name."""
         return False
 
+    def chosen(self, paths: Sequence[Path]) -> list[Path]:
+        """Leave out those of some files that repeat the events of its own among them, or go with those."""
+        return list(paths)
+
     def companions(self, path: Path) -> list[Path]:
         """Return the files that are read with this one."""
         return []
@@ -197,15 +213,7 @@ class Detector(GraphBuilder):
 
     def read(self, path: Path) -> Iterator[Chunk]:
         """Yield a file's events in order. A table is read whole, as an event's rows can lie anywhere."""
-        hits = self.read_table(path)
-        hits = hits if in_order(hits) else hits.sort_values(["event_id", "hit_id"])
-        if hits.empty and (number := self.event_number(path)) is not None:
-            yield [number], hits
-        events = hits.event_id.to_numpy()
-        starts = np.unique([0, *(np.flatnonzero(events[1:] != events[:-1]) + 1), len(hits)])
-        for first in range(0, len(starts) - 1, EVENTS_PER_CHUNK):
-            own = starts[first : first + EVENTS_PER_CHUNK + 1]
-            yield events[own[:-1]].tolist(), hits.iloc[own[0] : own[-1]].reset_index(drop=True)
+        yield from in_chunks(self.read_table(path), self.event_number(path))
 
     def holds_stream(self, path: Path) -> bool:
         """Whether a file has its hits in time, with no events."""
@@ -260,6 +268,15 @@ class Detector(GraphBuilder):
         path = prefix.with_name(f"{prefix.name}.csv")
         write_table(self.simulated(config), path)
         return [path]
+
+
+def in_chunks(hits: pd.DataFrame, event_number: int | None) -> Iterator[Chunk]:
+    """A file whose name has an `event_number` holds that event, even if it has no hit."""
+    hits = hits.sort_values(["event_id", "hit_id"])
+    if hits.empty and event_number is not None:
+        yield [event_number], hits
+    for _, chunk in hits.groupby(hits.groupby("event_id").ngroup() // EVENTS_PER_CHUNK):
+        yield chunk.event_id.unique().tolist(), chunk.reset_index(drop=True)
 
 
 def side_and_end_views(hits: pd.DataFrame, unit: str) -> list[dict[str, np.ndarray]]:

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 def input_files(inputs: Inputs) -> list[Path]:
     """Return every file that `read_hits` opens, in order. A file of truth follows its hits."""
-    return [file for path in hit_files(inputs) for file in (path, *_companions(path))]
+    return list(dict.fromkeys(file for path in hit_files(inputs) for file in (path, *_companions(path))))
 
 
 def hit_files(inputs: Inputs) -> list[Path]:
@@ -36,8 +36,11 @@ def hit_files(inputs: Inputs) -> list[Path]:
                 files.setdefault(file.resolve(), file)
         except OSError as error:
             raise InputError(f"Cannot open {error.filename}: {error.strerror}. Check the path.") from error
-    joined = {other.resolve() for file in files.values() for other in _companions(file)}
-    found = [file for resolved, file in files.items() if resolved not in joined]
+    found = list(files.values())
+    for detector in known_detectors().values():
+        found = detector.chosen(found)
+    joined = {other.resolve() for file in found for other in _companions(file)}
+    found = [file for file in found if file.resolve() not in joined]
     if any(event_number(file) is not None for file in found):  # a shell's pattern also gives cells and such
         found = [file for file in found if not _passed_over(file)]
     for file in found:
@@ -46,8 +49,11 @@ def hit_files(inputs: Inputs) -> list[Path]:
 
 
 def owner_of(path: Path) -> Detector | None:
-    """Return the detector in whose own format a file is. A plain table has none."""
-    return next((detector for detector in known_detectors().values() if detector.owns(path)), None)
+    """Return the detector in whose own format a file is. A plain table has none.
+
+    The one that was registered last has the first word, as it may claim part of what an earlier one does.
+    """
+    return next((detector for detector in reversed(known_detectors().values()) if detector.owns(path)), None)
 
 
 def event_number(path: Path) -> int | None:
@@ -59,11 +65,15 @@ def _paths(inputs: Inputs) -> list[Path]:
 
 
 def _companions(path: Path) -> list[Path]:
-    return [file for detector in known_detectors().values() for file in detector.companions(path)]
+    return [file for detector in _concerned(path) for file in detector.companions(path)]
 
 
 def _passed_over(path: Path) -> bool:
-    return any(detector.passes_over(path) for detector in known_detectors().values())
+    return any(detector.passes_over(path) for detector in _concerned(path))
+
+
+def _concerned(path: Path) -> Iterable[Detector]:
+    return [owner] if (owner := owner_of(path)) else known_detectors().values()
 
 
 def _whole_name(path: Path) -> Path:

@@ -9,10 +9,10 @@ import pandas as pd
 
 from trackfpga.core.errors import InputError
 from trackfpga.core.progress import progress
-from trackfpga.core.table_reading import column_names
 from trackfpga.detectors import Detector, find_detector, known_detectors
 from trackfpga.detectors.numbering import Numbering
 from trackfpga.detectors.paths import Inputs, event_number, hit_files, input_files, owner_of
+from trackfpga.detectors.recognition import recognised
 
 
 class _Chunk(NamedTuple):
@@ -155,7 +155,7 @@ def _read_files(files: list[Path], name: str | None, truth: bool) -> Iterator[_C
     first: _Source | None = None
     with progress(None, "reading", unit="event") as bar:
         for place, path in enumerate(files):
-            detector = _recognise(path, expected)
+            detector, chunks = recognised(path, expected, truth)
             expected = expected or detector
             if detector is not expected:
                 remedy = "Use a model or config for that detector" if name else "Read the two separately"
@@ -168,7 +168,6 @@ def _read_files(files: list[Path], name: str | None, truth: bool) -> Iterator[_C
                 raise InputError(
                     f"{files[place - 1]} and {path} name the same event. Rename or leave out one."
                 )
-            chunks = (detector.read if truth else detector.read_without_truth)(path)
             for event_ids, hits in numbering.apart(chunks, path, detector):
                 refuse_crowded(hits, detector, path)
                 if truth:
@@ -194,23 +193,6 @@ def _require_alike(first: _Source, later: _Source, detector: Detector) -> None:
         raise InputError(
             f"Only one of {first.path} and {later.path} gives {', '.join(odd)}. Read the two separately."
         )
-
-
-def _recognise(path: Path, expected: Detector | None) -> Detector:
-    """A table is of the detector of whose columns it has most. That one's reader names any that it lacks."""
-    if owner := owner_of(path):
-        return owner
-    layouts = [
-        (detector, set(names)) for detector in known_detectors().values() for names in detector.layouts
-    ]
-    present = column_names(path, set().union(*(names for _, names in layouts)))
-    complete = [(detector, names) for detector, names in layouts if names <= present]
-    if expected:  # only a complete table of another detector, with columns of its own, speaks against it
-        own = {name for names in expected.layouts for name in names}
-        fits = max((len(names) for detector, names in complete if detector is expected), default=0)
-        others = [pair for pair in complete if len(pair[1]) > fits and pair[1] - own - set(expected.optional)]
-        layouts = others or ([(expected, own)] if own else layouts)
-    return max(layouts, key=lambda pair: (len(pair[1] & present), pair[1] <= present))[0]
 
 
 def refuse_crowded(hits: pd.DataFrame, detector: Detector, path: Path | str) -> None:

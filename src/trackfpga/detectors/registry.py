@@ -4,6 +4,7 @@ from trackfpga.config import Design
 from trackfpga.config.methods import known_methods
 from trackfpga.core.errors import InputError
 from trackfpga.core.plugins import run_plugins
+from trackfpga.detectors.acts.detector import Acts
 from trackfpga.detectors.detector import Detector
 from trackfpga.detectors.graph_files.detector import GraphFiles
 from trackfpga.detectors.panda.detector import Panda
@@ -11,7 +12,9 @@ from trackfpga.detectors.redvid.detector import Redvid
 from trackfpga.detectors.trackml.detector import TrackMl
 from trackfpga.detectors.velo.detector import Velo
 
-_KNOWN: dict[str, Detector] = {one.name: one for one in (Panda(), TrackMl(), Velo(), Redvid(), GraphFiles())}
+_KNOWN: dict[str, Detector] = {
+    one.name: one for one in (Panda(), TrackMl(), Velo(), Redvid(), GraphFiles(), Acts())
+}
 
 
 def register_detector(detector: Detector) -> None:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:  # the report's plotting libraries are slow to import, and mos
     from trackfpga.report import Material, Results
 
 Work = Callable[[Config, Path], None]
-RECIPES = {"hits": 1, "graphs": 1, "train": 1, "quantize": 1}
+RECIPES = {"hits": 1, "geometry": 1, "graphs": 1, "train": 1, "quantize": 1}
 """An upgrade keeps these stages' results. Raise a number when a correction changes what its stage gives."""
 SELECTION_KEYS = ["data.truth_min_pt", "data.small_events", "seed"]
 
@@ -72,7 +72,8 @@ class Run:
         more = source_keys(work, *by) | ({"recipe": RECIPES[name]} if name in RECIPES else {})
         if "plugins" in more:  # One file may hold several methods, with the same graphs.
             more["method"] = self.config.method
-        return run_stage(self.folder, self.config, name, work, keys=keys, more=more, inputs=inputs)
+        config = self.config if name in ("hits", "geometry") else self._learned
+        return run_stage(self.folder, config, name, work, keys=keys, more=more, inputs=inputs)
 
     @property
     def _graph_keys(self) -> list[str]:
@@ -111,6 +112,20 @@ class Run:
             inputs=input_files(files) if files else simulated_from,
             by=[self._detector],
         )
+
+    @cached_property
+    def _learned(self) -> Config:
+        """The config, with what its detector learns from the training events, if anything."""
+        if not self._detector.must_learn(self.config):
+            return self.config
+        stage = self._stage(
+            "geometry",
+            lambda config, out: steps.learn_geometry(config, self.hits, out),
+            keys=["training.split", "training.event_ranges", "seed"],
+            inputs=[self.hits],
+            by=[self._detector],
+        )
+        return override(self.config, read_json(stage / steps.GEOMETRY))
 
     @cached_property
     def graphs(self) -> Path:

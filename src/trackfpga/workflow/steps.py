@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trackfpga.config import Config, Design
+from trackfpga.config import Config, Design, override
 from trackfpga.core.errors import InputError
 from trackfpga.core.files import read_json, write_json
 from trackfpga.core.graphs import Graphs, size_rule
@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 HITS = "hits.parquet"
 TEST_HITS = "test_hits.parquet"
 FIGURES = "graphs.json"
+GEOMETRY = "geometry.json"
 TRAINING = "training.json"
 MARKED_SIMULATED_EVENTS = 2000
 """Whoever simulates them again gets the first ones first."""
@@ -51,8 +52,13 @@ def gather_hits(config: Config, out: Path) -> None:
     hits.to_parquet(out / HITS)
 
 
-def split_graphs(config: Config, hits_stage: Path, out: Path) -> None:
+def learn_geometry(config: Config, hits_stage: Path, out: Path) -> None:
     hits = pd.read_parquet(hits_stage / HITS)
+    detector = detector_of(config)
+    train = detector.labelled(hits[hits.event_id.isin(_split(config, hits).train)])
+    write_json(out / GEOMETRY, detector.learn(train, config))
+
+
     split = _split(config, hits)
     hits[hits.event_id.isin(split.test)].to_parquet(out / TEST_HITS, index=False)
     graphs = _build_and_count(config, hits, out)
@@ -119,8 +125,16 @@ def assemble_model(
             n: replace(own, integers=method_of(config).fixed_kind.model_validate(fixed[str(n)]))
             for n, own in segments.items()
         }
-    capacity = size_rule(load_graphs(graphs_stage, "train").values(), config.hardware.size_rule)
-    return Model(config.design, segments, capacity)
+    train = list(load_graphs(graphs_stage, "train").values())
+    return Model(_timed_on(train, config.design), segments, size_rule(train, config.hardware.size_rule))
+
+
+def _timed_on(train: list[Graphs], design: Design) -> Design:
+    """The default `hardware.timed_graph` is one of PANDA's. Other detectors get their own median graph."""
+    is_default = design.hardware.timed_graph == Design().hardware.timed_graph
+    if is_default and design.spec.has_capacity and design.detector not in ("panda-fts", "graph-files"):
+        return override(design, {"hardware.timed_graph": size_rule(train, 0.5)})
+    return design
 
 
 def with_experience(config: Config, model: Model, hits_stage: Path) -> Model:

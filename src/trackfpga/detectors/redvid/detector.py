@@ -10,7 +10,7 @@ from trackfpga.detectors.redvid.simulator import simulate_redvid
 
 CYLINDRICAL = ("hit_r", "hit_theta", "hit_z")
 DIRECTION = ("r_d", "theta_d", "z_d")
-MAX_DISTANCE = 1000.0
+USUAL_DISTANCE, MAX_DISTANCE = 15.0, 1000.0
 MAX_ANGLE = 20 * np.pi
 """A helix may count its turns."""
 
@@ -43,6 +43,10 @@ class Redvid(Detector):
         if own and "track_id" in hits:
             hits = hits.assign(particle_id=hits.track_id)
         return hits.drop(columns=["track_id", *CYLINDRICAL, *DIRECTION], errors="ignore")
+
+    def resembles(self, hits: pd.DataFrame) -> bool:
+        """Most detectors' tables have x, y and z, but few are so small."""
+        return bool((hits[list(self.columns)].abs() < USUAL_DISTANCE).all(axis=None))
 
     def simulate(self, config: Config) -> pd.DataFrame:
         return simulate_redvid(config.redvid, config.simulation.events, config.seed)

@@ -47,8 +47,8 @@ EDGES = replace(
     method=f"{__name__}.edges:Edges",
     detectors=(),
     report=f"{__name__}.edges_report:EdgesSection",
-    graph_keys=("options", "pixels"),
-    adjustable=("pixels", "tracking"),
+    graph_keys=("options", "pixels", "acts.geometry"),
+    adjustable=("pixels", "tracking", "acts.field"),
     fixed_point="by default",
     check=refuse_thesis_scaling,
 )

@@ -1,0 +1,1 @@
+"""What the ACTS toolkit writes, for any geometry. Reading it does not need ACTS."""
