@@ -12,9 +12,15 @@ import acts.examples
 import click
 from acts.examples import simulation
 
-PIXELS = {"generic": (7, 8, 9, 12, 13, 14, 16, 17, 18), "telescope": (1,)}
-"""The volumes, which all measure both coordinates here."""
-RESOLUTION = 0.015
+PIXEL, SHORT_STRIP, LONG_STRIP = (0.015, 0.015), (0.023, 0.35), (0.035, 3.1)
+"""The resolution of each local coordinate, mm."""
+RESOLUTIONS = {
+    "generic": {7: PIXEL, 8: PIXEL, 9: PIXEL}
+    | dict.fromkeys((12, 13, 14), SHORT_STRIP)
+    | dict.fromkeys((16, 17, 18), LONG_STRIP),
+    "telescope": {1: PIXEL},
+}
+"""By volume."""
 QUIET = acts.logging.ERROR
 
 
@@ -40,10 +46,10 @@ def write_sample(
     )
     simulation.addParticleGun(
         chain,
-        momentumConfig=simulation.MomentumConfig(1, 10, transverse=True, logUniform=True),
+        momentumConfig=simulation.MomentumConfig(0.5, 10, transverse=True, logUniform=True),
         etaConfig=simulation.EtaConfig(-eta, eta, uniform=True),
         phiConfig=simulation.PhiConfig(-phi, phi),
-        particleConfig=simulation.ParticleConfig(1, acts.PdgParticle.eMuon, randomizeCharge=True),
+        particleConfig=simulation.ParticleConfig(1, acts.PdgParticle.ePionPlus, randomizeCharge=True),
         multiplicity=particles,
         vtxGen=acts.examples.GaussianVertexGenerator(
             mean=acts.Vector4(0, 0, 0, 0), stddev=acts.Vector4(*spread, 0)
@@ -51,19 +57,18 @@ def write_sample(
         rnd=rnd,
     )
     simulation.addFatras(chain, geometry, magnet, rnd, outputDirCsv=folder)
-    smearing = [{"index": axis, "type": "Gauss", "mean": 0, "stddev": RESOLUTION} for axis in (0, 1)]
     digitization = {
         "acts-geometry-hierarchy-map": {
             "format-version": 0,
             "value-identifier": "digitization-configuration",
         },
-        "entries": [{"volume": volume, "value": {"smearing": smearing}} for volume in PIXELS[kind]],
+        "entries": [{"volume": volume, "value": _smearing(own)} for volume, own in RESOLUTIONS[kind].items()],
     }
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
         json.dump(digitization, file)
         file.flush()
         simulation.addDigitization(chain, geometry, magnet, file.name, outputDirCsv=folder, rnd=rnd)
-    selection = [acts.GeometryIdentifier(volume=volume) for volume in PIXELS[kind]]
+    selection = [acts.GeometryIdentifier(volume=volume) for volume in RESOLUTIONS[kind]]
     chain.addAlgorithm(
         acts.examples.SpacePointMaker(
             level=QUIET,
@@ -82,8 +87,13 @@ def write_sample(
     chain.run()
 
 
+def _smearing(resolutions: tuple[float, float]) -> dict:
+    gauss = {"type": "Gauss", "mean": 0}
+    return {"smearing": [gauss | {"index": axis, "stddev": own} for axis, own in enumerate(resolutions)]}
+
+
 @click.command(help=__doc__)
-@click.argument("kind", type=click.Choice(list(PIXELS)))
+@click.argument("kind", type=click.Choice(list(RESOLUTIONS)))
 @click.option("--events", default=100)
 @click.option("--particles", default=50)
 @click.option("--seed", default=1)

@@ -53,7 +53,7 @@ def read_numbers(
         read = _read_parquet if has_ending(path, ".parquet") else _read_csv
         cells = read(path, required, (*optional, *extras))
         long_ids = {name: _as_signed(cells[name]) for name in unsigned if name in cells}
-        return _numbers(cells.assign(**long_ids), path, integers, text, extras)
+        return _numbers(cells.assign(**long_ids) if long_ids else cells, path, integers, text, extras)
 
 
 def iter_numbers(
@@ -211,9 +211,11 @@ def _find_header(path: Path, required: Collection[str]) -> tuple[int, str, list[
     """Return the row, separator and cells of the line that names most of the required columns."""
     with io.TextIOWrapper(open_unpacked(path), encoding="utf-8-sig", errors="replace") as text:
         lines = text.read(HEADER_CHARACTERS).split("\n")[:HEADER_LINES]
+    words = {name.partition("_")[0] for name in required}
     readings = [
         (row, separator, next(csv.reader([line], delimiter=separator)))
         for row, line in enumerate(lines, start=1)
+        if row == 1 or any(word in line.lower() for word in words)  # to split every line takes long
         for separator in SEPARATORS
     ]
     row, separator, cells = max(readings, key=lambda own: len(set(required) & set(map(_plain_name, own[2]))))

@@ -272,9 +272,10 @@ class Detector(GraphBuilder):
 
 def in_chunks(hits: pd.DataFrame, event_number: int | None) -> Iterator[Chunk]:
     """A file whose name has an `event_number` holds that event, even if it has no hit."""
+    if event_number is not None:
+        yield [event_number], hits.sort_values("hit_id", ignore_index=True)
+        return
     hits = hits.sort_values(["event_id", "hit_id"])
-    if hits.empty and event_number is not None:
-        yield [event_number], hits
     for _, chunk in hits.groupby(hits.groupby("event_id").ngroup() // EVENTS_PER_CHUNK):
         yield chunk.event_id.unique().tolist(), chunk.reset_index(drop=True)
 

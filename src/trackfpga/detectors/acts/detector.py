@@ -38,12 +38,11 @@ class Acts(Detector):
         require(
             fields["volume_id"] > 0, "geometry_id", "names no volume. Give ACTS's id, with all its digits."
         )
-        for name in hits.columns.intersection(LAYER):
+        for name in filter(hits.__contains__, LAYER):
             require(hits[name] == fields[name], name, "is not the one in geometry_id. Correct or drop it.")
-        measured = hits[["event_id", "hit_id", *self.columns]].assign(
-            **{name: fields[name] for name in LAYER}
-        )
-        return pd.concat([measured, hits.drop(columns=measured.columns, errors="ignore")], axis="columns")
+        given = dict(hits.items())
+        first = {name: given[name] for name in ("event_id", "hit_id", *self.columns)}
+        return pd.DataFrame(first | {name: fields[name] for name in LAYER} | given)
 
     def must_learn(self, design: Design) -> bool:
         return design.acts.geometry is None

@@ -15,9 +15,10 @@ BARCODE = {
 }
 """The lowest bit and the width of each field. Newer releases write a barcode's fields apart."""
 Fields = Mapping[str, tuple[int, int]]
+Columns = dict[str, np.ndarray]
 
 
-def unpacked(ids: np.ndarray, fields: Fields) -> dict[str, np.ndarray]:
+def unpacked(ids: np.ndarray, fields: Fields) -> Columns:
     """Return each field's values.
 
     >>> unpacked(np.array([576460889742400512]), GEOMETRY)["volume_id"]
@@ -26,21 +27,20 @@ def unpacked(ids: np.ndarray, fields: Fields) -> dict[str, np.ndarray]:
     return {name: ids >> lowest & (1 << width) - 1 for name, (lowest, width) in fields.items()}
 
 
-def packed(table: pd.DataFrame, fields: Fields) -> np.ndarray:
-    shifted = [table[name].to_numpy(np.int64) << lowest for name, (lowest, _) in fields.items()]
-    return np.bitwise_or.reduce(shifted)
+def packed(columns: Columns, fields: Fields) -> np.ndarray:
+    return np.bitwise_or.reduce([columns[name] << lowest for name, (lowest, _) in fields.items()])
 
 
-def particle_ids(barcodes: pd.DataFrame) -> np.ndarray:
+def particle_ids(columns: Columns) -> np.ndarray:
     """Return the barcodes as one number each, and -1 for the empty one.
 
     If one does not fit into 63 bits, all are numbered from 0 instead.
     """
-    ids = packed(barcodes, BARCODE)
-    fits = all((barcodes[name] == values).all() for name, values in unpacked(ids, BARCODE).items())
-    if not fits or (ids < 0).any():
-        ids = barcodes.groupby(list(BARCODE)).ngroup().to_numpy()
-    return np.where(barcodes[list(BARCODE)].any(axis="columns"), ids, -1)
+    fields = np.array([columns[name] for name in BARCODE])
+    ids = packed(columns, BARCODE)
+    if (ids < 0).any() or not np.array_equal(list(unpacked(ids, BARCODE).values()), fields):
+        ids = np.unique(fields, axis=1, return_inverse=True)[1].ravel()
+    return np.where(fields.any(axis=0), ids, -1)
 
 
 def layer_keys(hits: pd.DataFrame) -> np.ndarray:

@@ -20,6 +20,8 @@ RAREST_LINK = 0.003
 """Of the steps from its first layer, or of those to its second."""
 MARGIN = 0.05
 """Of a window's width, on each side. One from few steps gets more."""
+KINK_MARGIN = 2
+"""The cut on kinks is this much looser than `acts.kept` asks. The doubtful pairs are the network's to judge."""
 KINK_PARTICLES = 5000
 """The cut on kinks is learned from the first so many."""
 FIELD_HITS, FIELD_SPREAD = 4, 0.3
@@ -149,7 +151,7 @@ def _max_kink(hits: pd.DataFrame, geometry: Geometry, kept: float) -> float:
     least = found.kinks[:, :2].min(axis=1)
     if not np.isfinite(least).any():
         raise _too_few()
-    return _rounded([max(np.quantile(least[np.isfinite(least)], kept), graphs.BYPASS_KINK)])[0]
+    return _rounded([KINK_MARGIN * max(np.quantile(least[np.isfinite(least)], kept), 1)])[0]
 
 
 def _borders(hits: pd.DataFrame, geometry: Geometry, sector_hits: int) -> tuple[tuple[float, ...], ...]:

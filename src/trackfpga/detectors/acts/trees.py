@@ -1,4 +1,4 @@
-"""The branches of ACTS's ROOT files, as tables."""
+"""The branches of ACTS's ROOT files."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from trackfpga.core import limits
 from trackfpga.core.errors import InputError
-from trackfpga.detectors.acts.ids import BARCODE, unpacked
+from trackfpga.detectors.acts.ids import BARCODE, Columns, unpacked
 
 TREES = ("measurements", "hits", "particles")
 
@@ -36,7 +35,7 @@ def branch_names(path: Path) -> list[str]:
         return list(tree.keys())
 
 
-def read_crossings(path: Path, required: Sequence[str], optional: Sequence[str], truth: bool) -> pd.DataFrame:
+def read_crossings(path: Path, required: Sequence[str], optional: Sequence[str], truth: bool) -> Columns:
     """Return a row for each entry, with the fields of its first particle's barcode if there are any."""
     with _tree(path) as tree:
         _require(tree, path, required)
@@ -46,10 +45,10 @@ def read_crossings(path: Path, required: Sequence[str], optional: Sequence[str],
         if truth:
             columns |= _barcodes(tree, "barcode_", ("barcode", "particle_id"), lambda values: values)
             columns |= _barcodes(tree, "particles_", ("particles",), _first)
-    return pd.DataFrame({name: _widened(values) for name, values in columns.items()})
+    return {name: _widened(values) for name, values in columns.items()}
 
 
-def read_particles(path: Path, columns: Sequence[str]) -> pd.DataFrame:
+def read_particles(path: Path, columns: Sequence[str]) -> Columns:
     """Return a row for each particle. The tree has an entry for each event."""
     import awkward as ak
 
@@ -62,7 +61,7 @@ def read_particles(path: Path, columns: Sequence[str]) -> pd.DataFrame:
         if not barcodes:
             _require(tree, path, list(BARCODE))
     table |= {"event_id": events} | barcodes
-    return pd.DataFrame({name: _widened(values) for name, values in table.items()})
+    return {name: _widened(values) for name, values in table.items()}
 
 
 def _require(tree: Any, path: Path, names: Sequence[str]) -> None:
@@ -70,7 +69,7 @@ def _require(tree: Any, path: Path, names: Sequence[str]) -> None:
         raise InputError(f"{path} has no branch {', '.join(missing)}. Give the file as ACTS wrote it.")
 
 
-def _barcodes(tree: Any, prefix: str, whole_names: Sequence[str], one_a_row: Any) -> dict[str, np.ndarray]:
+def _barcodes(tree: Any, prefix: str, whole_names: Sequence[str], one_a_row: Any) -> Columns:
     """Releases differ: a barcode is a branch for each field, a list of its five fields, or one number."""
     import awkward as ak
 
