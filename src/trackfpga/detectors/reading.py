@@ -53,10 +53,12 @@ def read_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True
     return hits
 
 
-def iter_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True) -> Iterator[pd.DataFrame]:
+def iter_hits(
+    inputs: Inputs, detector: str | None = None, *, truth: bool | None = True
+) -> Iterator[pd.DataFrame]:
     """Yield the rows of `read_hits`, with the same arguments, in chunks of whole events. No chunk is empty.
 
-    The files come one after the other.
+    The files come one after the other. With `truth=None`, each has its truth if it has any.
 
     Example:
         >>> sum(map(len, iter_hits("hits.csv"))) == len(hits)
@@ -64,7 +66,7 @@ def iter_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True
     """
     files = hit_files(inputs)
     if streaming := stream_detector(files, detector):
-        return _read_stream(files, streaming, truth)
+        return _read_stream(files, streaming, bool(truth))
     return (chunk.hits for chunk in _read_files(files, detector, truth) if len(chunk.hits))
 
 
@@ -148,14 +150,14 @@ def _count(chunk: _Chunk) -> dict[str, Any]:
     return counts | {"detector": detector.name}
 
 
-def _read_files(files: list[Path], name: str | None, truth: bool) -> Iterator[_Chunk]:
+def _read_files(files: list[Path], name: str | None, truth: bool | None) -> Iterator[_Chunk]:
     numbering = Numbering()
     found_hits = False
     expected = find_detector(name) if name else None
     first: _Source | None = None
     with progress(None, "reading", unit="event") as bar:
         for place, path in enumerate(files):
-            detector, chunks = recognised(path, expected, truth)
+            detector, chunks = recognised(path, expected, truth is not False)
             expected = expected or detector
             if detector is not expected:
                 remedy = "Use a model or config for that detector" if name else "Read the two separately"

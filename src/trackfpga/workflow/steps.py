@@ -59,6 +59,8 @@ def learn_geometry(config: Config, hits_stage: Path, out: Path) -> None:
     write_json(out / GEOMETRY, detector.learn(train, config))
 
 
+def split_graphs(config: Config, hits_stage: Path, out: Path) -> None:
+    hits = pd.read_parquet(hits_stage / HITS)
     split = _split(config, hits)
     hits[hits.event_id.isin(split.test)].to_parquet(out / TEST_HITS, index=False)
     graphs = _build_and_count(config, hits, out)

@@ -15,13 +15,14 @@ Kind = Literal["measurements", "spacepoints", "hits"]
 """`hits` are ACTS's simulated hits: the true crossings."""
 
 EVENT_FILE = re.compile(r"(event(\d{1,18})-)([\w-]+)\.", re.IGNORECASE)
+MEASUREMENTS_FILE = re.compile(r"event\d+-measurements\.csv(\.gz)?", re.IGNORECASE)
 MARKS: dict[Kind, tuple[set[str], ...]] = {
     "measurements": ({"measurement_id", "geometry_id", "local0"}, {"event_nr", "surface_id", "rec_loc0"}),
     "spacepoints": ({"measurement_id_1", "geometry_id_1", "x"}, {"measurement_id", "geometry_id", "var_r"}),
     "hits": ({"geometry_id", "tx", "ty", "tz"},),
 }
 """The columns or branches that tell each kind. The kind that an event is best read from comes first."""
-GLOBAL_POSITIONS = {"global_x", "rec_gx"}
+LOCAL_POSITIONS, GLOBAL_POSITIONS = {"local0", "rec_loc0"}, {"global_x", "rec_gx"}
 PARTICLE_STEMS = ("particles_simulated", "particles_simulation", "particles_initial", "particles")
 SIDE_FILE = re.compile(
     r"(event\d+-.*|detectors|layer-volumes|surface-grids|timing)\.[ct]sv(\.gz)?"
@@ -32,11 +33,11 @@ SIDE_FILE = re.compile(
 
 def kind_of(path: Path) -> Kind | None:
     names = names_in(path)
-    if names is None:  # A damaged file must be refused, and not passed over.
-        stem = EVENT_FILE.sub(r"\3.", path.name.lower()).partition(".")[0]
-        if stem == "measurements":
-            return "measurements"
-        return "hits" if path.name.lower() == "hits.root" else None
+    # A damaged file is known by its name, so that it is refused and not passed over.
+    if MEASUREMENTS_FILE.fullmatch(path.name):
+        return "measurements"
+    if names is None:
+        return next((kind for kind in MARKS if path.name.lower() == f"{kind}.root"), None)
     if not is_root(path) and names & {"event_id", "hit_id"}:  # a table of hits, with some columns of ACTS
         return None
     return next((kind for kind, marks in MARKS.items() if any(own <= names for own in marks)), None)
@@ -96,8 +97,8 @@ def truth_files(path: Path) -> dict[str, Path]:
 
 def is_local(path: Path) -> bool:
     """Whether a file gives positions only within their modules, as older releases do."""
-    names = names_in(path)
-    return names is not None and kind_of(path) == "measurements" and not names & GLOBAL_POSITIONS
+    names = names_in(path) or frozenset()
+    return bool(names & LOCAL_POSITIONS) and not names & GLOBAL_POSITIONS
 
 
 def surfaces_file(path: Path) -> Path | None:

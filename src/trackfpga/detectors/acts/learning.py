@@ -21,7 +21,7 @@ RAREST_LINK = 0.003
 MARGIN = 0.05
 """Of a window's width, on each side. One from few steps gets more."""
 KINK_MARGIN = 2
-"""The cut on kinks is this much looser than `acts.kept` asks. The doubtful pairs are the network's to judge."""
+"""The cut on kinks is this much looser than `acts.kept` asks. The network judges the doubtful pairs."""
 KINK_PARTICLES = 5000
 """The cut on kinks is learned from the first so many."""
 FIELD_HITS, FIELD_SPREAD = 4, 0.3

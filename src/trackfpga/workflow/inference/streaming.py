@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -118,7 +118,8 @@ def _stream(
     with ExitStack() as stack:
         writers = [stack.enter_context(table_writer(*own)) for own in zip(outputs, TREES[job], strict=False)]
         workers = workers or stack.enter_context(executor())
-        pieces = map(noted, iter_hits(files, model.design.detector, truth=method.filters_by_truth(model)))
+        truth = None if method.filters_by_truth(model) else False
+        pieces = map(noted, iter_hits(files, model.design.detector, truth=truth))
         if streaming:
             results = method.track_stream(model, pieces, backend, workers)
         elif backend in ON_THE_HOST:
@@ -139,6 +140,12 @@ def _stream(
 
 
 def _chunks(pieces: Iterator[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
+    """Files with other columns, such as those of the truth, share no chunk."""
+    for _, alike in groupby(pieces, key=set):
+        yield from _chunks_of_alike(alike, size)
+
+
+def _chunks_of_alike(pieces: Iterator[pd.DataFrame], size: int) -> Iterator[pd.DataFrame]:
     """Cut between events. The cuts depend on the hits alone, so every executor gives the same table."""
     waiting = []
     count = 0
