@@ -82,6 +82,7 @@ FIGURES = {
     "loadable-weights": ["scripts/measure_weights.py tests/stored/format-1/velo-triplet ap_fixed<8,2>"],
     "hls-cycles": ["scripts/count_hls_cycles.py"],
     "routed": ["scripts/measure_routing.py --out {out}/routed"],
+    "acts": ["scripts/measure_acts.py --out {out}/acts"],
     "parts": ["scripts/list_parts.py"],
     "dipole": [f"scripts/fit_dipole.py {PANDA}"],
     "trigger-check": ["scripts/check_trigger.py"],

@@ -1,6 +1,7 @@
 """ACTS's files: as its own writers give them, and in other layouts that are made from those here."""
 
 import json
+import re
 import shutil
 import sys
 
@@ -259,7 +260,7 @@ def test_the_report_speaks_of_this_detector_alone(run, written, tmp_path, quick_
     assert model.design.hardware.timed_graph != trackfpga.Config().hardware.timed_graph
     if name == "generic":
         printed = cli("report", "--model", written / "run-generic", written / "few", "--out", tmp_path).stdout
-        page = (tmp_path / "report/report.html").read_text()
+        page = re.sub(r'base64,[^"]+', "", (tmp_path / "report/report.html").read_text())
         assert "double-majority efficiency" in printed
         assert not [word for word in ("TrackML", "PANDA", "thesis", "slides") if word in page + printed]
 

@@ -13,6 +13,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from stand_ins import NEXTPNR, StandIns, mapped_core
@@ -37,7 +38,7 @@ from trackfpga.workflow.studies import budget
 pytestmark = pytest.mark.usefixtures("quick_figures")
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?:`((?:\w+/)?\w+\.\w+)`:\n\n)?```(sh|python|yaml|verilog|csv)\n(.*?)```", re.DOTALL)
-SLOW = ("firmware", "studies", "thesis", "trigger", "trackml", "routing", "transformers", "velo")
+SLOW = ("firmware", "studies", "thesis", "trigger", "trackml", "routing", "transformers", "velo", "acts")
 TRAINED = ("panda-thesis", "panda-trigger")
 """Their pages train them again and get the same firmware, which is then compiled only once."""
 
@@ -136,6 +137,11 @@ def run_line(words, folder):
     ],
 )
 def test_the_page_runs(page, small_world, tmp_path):
+    if page.stem == "acts":
+        pytest.importorskip("acts")
+        from acts_samples import write_sample
+
+        write_sample("telescope", tmp_path / "work/acts-output", events=20, particles=10)
     for file, language, text in BLOCK.findall(page.read_text("utf-8")):
         if file:
             (tmp_path / "work" / file).parent.mkdir(exist_ok=True)
@@ -149,6 +155,9 @@ def test_the_page_runs(page, small_world, tmp_path):
         assert json.loads((tmp_path / "work/routed/synth.json").read_text())["tool_version"] == "stand-in"
     if page.stem == "own-detector":
         telescope = trackfpga.load_model("runs/telescope")
+        report = (tmp_path / "work/runs/telescope/report/report.html").read_text()
+        assert not re.findall("TrackML|PANDA|thesis|49 nodes", re.sub(r"base64,[^\"]+", "", report))
+        assert 0.005 < pd.read_csv("fits.csv").tx.std() < 0.02  # 0.1 cm from plane to plane
         assert (
             trackfpga.evaluate(telescope, simulated(telescope, 100))["fixed"]["tracks"]["efficiency"] > 0.85
         )

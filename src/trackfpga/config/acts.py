@@ -40,7 +40,7 @@ class Geometry(NamedTuple):
     layers: tuple[Layer, ...]
     links: tuple[Link, ...]
     max_kink: float
-    borders: tuple[tuple[float, ...], tuple[float, ...]]
+    borders: tuple[tuple[float, ...], ...]
     """Between sectors: in phi and eta, or in the two coordinates of a plane."""
     field: float | None
     """Along z, T; None if the training files had no momenta."""

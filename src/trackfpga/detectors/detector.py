@@ -272,12 +272,14 @@ class Detector(GraphBuilder):
 
 def in_chunks(hits: pd.DataFrame, event_number: int | None) -> Iterator[Chunk]:
     """A file whose name has an `event_number` holds that event, even if it has no hit."""
-    if event_number is not None:
-        yield [event_number], hits.sort_values("hit_id", ignore_index=True)
-        return
-    hits = hits.sort_values(["event_id", "hit_id"])
-    for _, chunk in hits.groupby(hits.groupby("event_id").ngroup() // EVENTS_PER_CHUNK):
-        yield chunk.event_id.unique().tolist(), chunk.reset_index(drop=True)
+    hits = hits if in_order(hits) else hits.sort_values(["event_id", "hit_id"])
+    if hits.empty and event_number is not None:
+        yield [event_number], hits
+    events = hits.event_id.to_numpy()
+    starts = np.unique([0, *(np.flatnonzero(events[1:] != events[:-1]) + 1), len(hits)])
+    for first in range(0, len(starts) - 1, EVENTS_PER_CHUNK):
+        own = starts[first : first + EVENTS_PER_CHUNK + 1]
+        yield events[own[:-1]].tolist(), hits.iloc[own[0] : own[-1]].reset_index(drop=True)
 
 
 def side_and_end_views(hits: pd.DataFrame, unit: str) -> list[dict[str, np.ndarray]]:

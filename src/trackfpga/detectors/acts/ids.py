@@ -1,6 +1,7 @@
 """The fields of ACTS's 64-bit ids. Their bits are kept in int64, and never pass through a float."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,5 +50,5 @@ def layer_keys(hits: pd.DataFrame) -> np.ndarray:
     return layer_key(fields["volume_id"], fields["layer_id"])
 
 
-def layer_key(volume_id: np.ndarray, layer_id: np.ndarray) -> np.ndarray:
+def layer_key(volume_id: Any, layer_id: Any) -> Any:
     return volume_id << GEOMETRY["layer_id"][1] | layer_id

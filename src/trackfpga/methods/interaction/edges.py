@@ -1,10 +1,12 @@
 """Tracks from the scored edges of any detector's graphs."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from trackfpga.config import Config
 from trackfpga.core.graphs import Graphs
 from trackfpga.methods.interaction.components import components
 from trackfpga.methods.interaction.fixed import FixedProgram
@@ -34,7 +36,7 @@ class Edges(Interaction):
     def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
         graphs = model.graphs(hits)
         scores = score_graphs(model, graphs, backend)
-        labelled = _tracks(model, graphs[0], scores[0].values)
+        labelled = tracks_of(model, graphs[0], scores[0].values)
         return Output([for_every_hit(hits[HIT], labelled)], self.caveats(model, graphs, scores, backend))
 
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
@@ -46,7 +48,7 @@ class Edges(Interaction):
         evaluated = hits.merge(graphs[0].node_hits().drop_duplicates())
         for backend in backends_of(model):
             scores[backend], lost = score_graphs(model, graphs, backend)[0]
-            found = for_every_hit(evaluated[HIT], _tracks(model, graphs[0], scores[backend]))
+            found = for_every_hit(evaluated[HIT], tracks_of(model, graphs[0], scores[backend]))
             tracks = majority_figures(evaluated, found.track_id.to_numpy())
             figures[backend] = {
                 "edges": edge_figures(labels, scores[backend], model.segments[0].balanced_threshold),
@@ -59,8 +61,14 @@ class Edges(Interaction):
             figures["quantization"] = quantization_figures(labels, scores["torch"], scores["fixed"])
         return figures
 
+    def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:
+        figures = super().headline(config, metrics)
+        if config.detector != "trackml":
+            figures.pop("trackml_score", None)
+        return figures
 
-def _tracks(model: Model, graphs: Graphs, scores: np.ndarray) -> pd.DataFrame:
+
+def tracks_of(model: Model, graphs: Graphs, scores: np.ndarray) -> pd.DataFrame:
     """A hit's copies in several sectors are one hit again, so tracks cross the borders."""
     nodes = graphs.node_hits()
     tracking = model.design.tracking
