@@ -1,4 +1,4 @@
-# The shipped model `panda-thesis`: the thesis's graphs and network, trained on the simulator alone.
+# The shipped model `panda-thesis`: the graphs and network of Heine (2022), trained on the simulator alone.
 # docs/config.md lists every key.
 format_version: 1
 name: panda-thesis

@@ -1,4 +1,4 @@
-# One segment at the thesis's width, quick enough to train many times. `trackfpga tune` takes it as it is,
+# One segment at the width of Heine (2022), quick enough to train many times. `trackfpga tune` takes it as it is,
 # and the configs in scans/ extend it.
 format_version: 1
 name: study

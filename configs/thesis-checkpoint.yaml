@@ -1,4 +1,4 @@
-# The thesis author's own weights on the full graph, in place of training. They are not included: take
+# The weights of Heine (2022) on the full graph, in place of training. They are not included: take
 # models/optimization/best/best_model_dict_hidden_dim_6.pt from the history of grheine/IN_hls4ml on GitHub.
 format_version: 1
 name: thesis-checkpoint

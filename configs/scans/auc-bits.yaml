@@ -1,4 +1,4 @@
-# AUC against bits, at three widths (the thesis's figure 9.5). Null stands for calibrated widths.
+# AUC against bits, at three widths (Heine 2022, figure 9.5). Null stands for calibrated widths.
 extends: ../study.yaml
 name: auc-bits
 scan:

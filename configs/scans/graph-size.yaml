@@ -1,4 +1,4 @@
-# Cycles, area and lost edges against the largest graph (the thesis's figure 9.4).
+# Cycles, area and lost edges against the largest graph (Heine 2022, figure 9.4).
 extends: ../study.yaml
 name: graph-size
 scan:

@@ -1,4 +1,4 @@
-# Cycles and area against lanes, which are to `rtl` what the reuse factor is to `hls` (the thesis's figure 9.3).
+# Cycles and area against lanes, which are to `rtl` what the reuse factor is to `hls` (Heine 2022, figure 9.3).
 extends: ../study.yaml
 name: lanes
 scan:

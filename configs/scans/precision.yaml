@@ -1,4 +1,4 @@
-# Cycles and area against one fixed-point type throughout (the thesis's figure 9.1).
+# Cycles and area against one fixed-point type throughout (Heine 2022, figure 9.1).
 extends: ../study.yaml
 name: precision
 hardware:

@@ -1,4 +1,4 @@
-# The cut on true momentum that removes curling electrons, on the full graph (the thesis's figure 6.4).
+# The cut on true momentum that removes curling electrons, on the full graph (Heine 2022, figure 6.4).
 extends: ../study.yaml
 name: pz-cut
 graphs:

@@ -1,4 +1,4 @@
-# The thesis's figure 9.3 itself. Only an HLS tool can give these figures, so this scan needs Vitis HLS.
+# Figure 9.3 of Heine (2022) itself. Only an HLS tool can give these figures, so this scan needs Vitis HLS.
 extends: ../study.yaml
 name: reuse-factor
 quantization:

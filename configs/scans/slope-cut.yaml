@@ -1,4 +1,4 @@
-# The steepest edge, on the full graph (the thesis's figure 6.6).
+# The steepest edge, on the full graph (Heine 2022, figure 6.6).
 extends: ../study.yaml
 name: slope-cut
 graphs:

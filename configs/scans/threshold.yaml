@@ -1,4 +1,4 @@
-# Tracklets against the threshold on the score (the thesis's figure 7.8).
+# Tracklets against the threshold on the score (Heine 2022, figure 7.8).
 extends: ../study.yaml
 name: threshold
 scan:

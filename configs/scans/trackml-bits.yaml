@@ -1,4 +1,4 @@
-# AUC, cycles and area against one type <X,6> throughout, as in the slides. It rounds after training.
+# AUC, cycles and area against one type <X,6> throughout, as in Heintz et al. (2020). It rounds after training.
 extends: ../trackml-gnn.yaml
 name: trackml-bits
 quantization:

@@ -1,4 +1,4 @@
-# Graph size and quality against the least true pT, as in the slides. The cut on the slope follows it.
+# Graph size and quality against the least true pT, as in Heintz et al. (2020). The cut on the slope follows it.
 extends: ../trackml-gnn.yaml
 name: trackml-min-pt
 training:

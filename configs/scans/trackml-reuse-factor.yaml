@@ -1,4 +1,4 @@
-# Latency and area against the reuse factor at 28 nodes and 37 edges, as in the slides. It needs Vivado HLS.
+# Latency and area against the reuse factor at 28 nodes and 37 edges, as in Heintz et al. (2020). It needs Vivado HLS.
 extends: ../trackml-gnn.yaml
 name: trackml-reuse-factor
 hardware:

@@ -1,4 +1,4 @@
-# AUC against the number of training events (the thesis's figure 7.7).
+# AUC against the number of training events (Heine 2022, figure 7.7).
 extends: ../study.yaml
 name: training-size
 training:

@@ -1,4 +1,4 @@
-# Quality and area against the network's width (the thesis's figures 7.7 and 9.2).
+# Quality and area against the network's width (Heine 2022, figures 7.7 and 9.2).
 extends: ../study.yaml
 name: width
 scan:

@@ -18,7 +18,7 @@ class Hls(Section):
     """Directives of the `hls` back end. None of them changes a bit of the output."""
 
     solution: int | None = Field(None, ge=1, le=9)
-    """A design solution of the thesis's Table 9.1. It sets the other keys here, and overrides `stream`."""
+    """A design solution of Table 9.1 in Heine (2022). It sets the other keys, and overrides `stream`."""
     style: Literal["dataflow", "pipeline", "stream"] = "dataflow"
     """`stream`, which the starter configs set, is the fast graph core, with the `lanes` and the words of
     `rtl`. The others pad each graph: `dataflow` runs the layers as concurrent loops, and `pipeline` unrolls
@@ -101,7 +101,7 @@ class Sycl(Section):
     pipelines: int = Field(2, ge=1, le=8)
     """Copies of the network kernel, each with its own funnel and fan-out."""
     lanes: int = Field(2, ge=1, le=16)
-    """Pairs of combination managers that feed each of them. The paper has 8."""
+    """Pairs of combination managers that feed each of them. Hennessy and Rinnert have 8."""
     pipe_depth: int = Field(4096, ge=1, le=1 << 16)
     """Words that a pipe holds."""
     max_module_hits: int = Field(1024, ge=1, le=1 << 14)
@@ -140,7 +140,7 @@ class Vendor(Section):
     time_limit_minutes: float = Field(360, gt=0)
     """Longest time that the tool may spend on one core, minutes."""
     max_unrolled_products: int = Field(40_000, ge=1)
-    """HLS: refuse a core with more multiplications written out. The thesis's design has about 19,400."""
+    """HLS: refuse a core with more multiplications written out. That of Heine (2022) has about 19,400."""
 
     @model_validator(mode="after")
     def _steps_have_their_input(self) -> Self:

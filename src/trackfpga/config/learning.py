@@ -50,7 +50,7 @@ class Network(Section):
     both_ways: bool = False
     """Whether a node also sums the edges that leave it."""
     scaling: Literal["fitted", "thesis", "identity"] = "fitted"
-    """Input scaling: fitted to the training graphs, the thesis's x/20, z/100 and theta/0.1, or none."""
+    """Input scaling: fitted to the training graphs, or none. `thesis` is x/20, z/100 and theta/0.1."""
     checkpoint: Path | None = None
     """Your own weights, to use in place of training: a state dict as .pt, .npz or .safetensors."""
     checkpoint_blocks: dict[

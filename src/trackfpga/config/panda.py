@@ -1,4 +1,4 @@
-"""The config keys of a PANDA run's conditions, of its simulator, and of the thesis's graphs."""
+"""The config keys of a PANDA run's conditions, of its simulator, and of the graphs of `tracklets`."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -104,7 +104,7 @@ class Simulation(Section):
 
 
 class Filters(Section):
-    """The thesis's hit filters. Skewed layers always go; the two filters here use the truth."""
+    """The hit filters of `tracklets`. Skewed layers always go; the two filters here use the truth."""
 
     truth_min_pz: float | None = 0.001
     """Drop particles whose mean true pz is below this, GeV/c. Null keeps all."""

@@ -59,7 +59,7 @@ class Tracking(Section):
     """From scored edges to tracklets or tracks."""
 
     method: Literal["matching", "components"] = "matching"
-    """`components` joins all passing edges, as the thesis does; `matching` keeps one to and from each hit."""
+    """`components` joins all passing edges; `matching` keeps one to and one from each hit."""
     threshold: float | None = Field(None, gt=0, lt=1)
     """Lowest passing score. Null takes the one where purity equals efficiency on the validation events."""
     min_hits: int = Field(3, ge=2)
@@ -87,7 +87,7 @@ class Design(Section):
     """Where the hits come from: `panda-fts`, `trackml`, `velo`, `redvid`, `acts`, `graph-files`, or
     your own."""
     method: str = "tracklets"
-    """For PANDA, `tracklets` is the thesis's route, `kalman` finds whole tracks on the host, and `trigger`
+    """For PANDA, `tracklets` scores edges on the chip, `kalman` finds whole tracks on the host, `trigger`
     goes from hits to tracklets on the chip, and `online` from the stream to fitted tracks. `edges` scores any
     detector's graphs, `triplets` is for the VELO, and `transformer` takes all hits of an event at once.
     `following` is for TrackML's whole events. A plug-in can add your own."""

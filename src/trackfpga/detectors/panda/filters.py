@@ -1,4 +1,4 @@
-"""The thesis's hit filters. This is the only place where truth decides what a track finder sees."""
+"""The hit filters of Heine (2022). This is the only place where truth decides what a track finder sees."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""A graph network scores edges: `tracklets` as in the thesis, and `edges` on any detector's graphs."""
+"""A graph network scores edges: `tracklets` on PANDA's straws, and `edges` on any detector's graphs."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ CORE_KEYS = (
 
 def refuse_thesis_scaling(config: Config) -> None:
     if config.network.scaling == "thesis":
-        raise ValueError("the thesis's scaling needs `method: tracklets`")
+        raise ValueError("`network.scaling: thesis` needs `method: tracklets`")
 
 
 TRACKLETS = MethodSpec(

@@ -1,4 +1,4 @@
-"""The thesis's graphs: edges between hits of adjacent vertical layers, within a slope cut."""
+"""The graphs of `tracklets`: edges between hits of adjacent vertical layers, within a slope cut."""
 
 import numpy as np
 import pandas as pd

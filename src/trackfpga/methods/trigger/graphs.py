@@ -94,7 +94,7 @@ def build_trigger_graphs(hits: pd.DataFrame, frames: Frames) -> Graphs:
 
 
 def with_counted_truth(hits: pd.DataFrame) -> pd.DataFrame:
-    """For the labels alone, a hit that the thesis's filters would drop belongs to no particle."""
+    """For the labels alone, a hit that the truth filters would drop belongs to no particle."""
     if not has_truth(hits):
         return hits
     counted = filter_hits(hits.assign(row=np.arange(len(hits))), Filters()).row

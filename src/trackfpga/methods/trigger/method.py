@@ -96,7 +96,7 @@ class Trigger(Method):
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
         """The chip sees every hit.
 
-        Like the thesis's, its tracklets are evaluated on those that the filters keep.
+        As with `tracklets`, its tracklets are evaluated on those that the filters keep.
         """
         frames = model.design.trigger.frames
         figures = {}
