@@ -71,3 +71,9 @@ def test_truth_and_row_order_change_no_track_and_the_kernel_no_bit(model):
 @pytest.mark.parametrize("backend", ["torch", "fixed"])
 def test_a_lone_helix_is_found(model, backend):
     assert (track(model, helices(20, tracks=(1, 1)), backend).track_id == 0).mean() > 0.9
+
+
+@pytest.mark.parametrize("shape", ["linear", "helical"])
+def test_hits_on_no_known_helix_get_a_warning(model, caplog, shape):
+    track(model, simulate_redvid(Redvid(shape=shape), 4, seed=1))
+    assert ("another unit or geometry" in caplog.text) == (shape == "linear")

@@ -72,7 +72,7 @@ def synth(backend: str | None, tool: str, **arguments: Any) -> None:
 
     nextpnr routes it on a Lattice ECP5, such as hardware.part=LFE5U-85F-8BG756C. The keys under
     hardware.vendor set the steps of the vendor's tools, and their time limit and nextpnr's. A transformer has
-    no Verilog for Yosys, so by default only its memory is counted.
+    no Verilog for Yosys, so by default a model gives its cycles, DSPs and memory.
     """
     with opened_source(**arguments) as source:
         from trackfpga.core.files import read_json

@@ -30,7 +30,7 @@ def synthesize(model: Model, project: str | Path, verified: dict[str, Any] | Non
     Args:
         model: The one that the project was written from.
         project: The folder of its `rtl` project. A transformer has no Verilog: its `hls` project gets the
-            count of its memory. Paths in `sources` start at the folder above.
+            counts of a model. Paths in `sources` start at the folder above.
         verified: What `verify` gave, which spares running it again.
 
     Example:

@@ -7,10 +7,12 @@ A hit gives the first two. It gives the twist only up to whole turns, so it has 
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import sparse
 
 from trackfpga.config.transformer import Waves
 
 MOST_TURNS = 64
+HELICES_AT_ONCE = 256
 SEARCH_ROAD = 0.08
 """How far a hit may lie from a helix in the search: eight times the generator's usual smearing."""
 SEARCH_VOTES = 2
@@ -50,15 +52,21 @@ def search_helices(points: np.ndarray, span: tuple[float, float]) -> np.ndarray:
     The helix with the most votes is taken, again and again. Then each hit goes to the nearest.
     """
     rows, twists = map(np.concatenate, zip(*candidate_twists(points, span), strict=True))
+    blocks = np.array_split(np.arange(len(rows)), len(rows) // HELICES_AT_ONCE + 1)
+    closeness = sparse.vstack([_closeness(points, rows[own], twists[own]) for own in blocks], "csr")
+    free = np.ones(len(points))
+    taken = [np.zeros(len(points))]  # for the hits on no helix
+    while (votes := closeness @ free).max(initial=0) > SEARCH_VOTES:
+        taken.append(closeness[[votes.argmax()]].toarray()[0])
+        free *= 1 - taken[-1]
+    return np.argmax(taken, axis=0) - 1
+
+
+def _closeness(points: np.ndarray, rows: np.ndarray, twists: np.ndarray) -> sparse.csr_array:
+    """Of each helix through `rows` to each hit: 1 right on it, and 0 off its road."""
     x, y, z = points.T
     depth = np.maximum(np.abs(z), 1e-12)
     slopes = np.hypot(x, y) / depth
     crossings = np.outer(slopes[rows], depth) * np.exp(1j * np.outer(twists, depth))
     misses = np.abs(crossings - (x + 1j * y)) / SEARCH_ROAD
-    closeness = np.maximum(1 - misses**2, 0) * (np.outer(z[rows], z) > 0)
-    free = np.ones(len(points))
-    taken = [np.zeros(len(points))]  # for the hits on no helix
-    while (votes := closeness @ free).max(initial=0) > SEARCH_VOTES:
-        taken.append(closeness[votes.argmax()])
-        free *= 1 - taken[-1]
-    return np.argmax(taken, axis=0) - 1
+    return sparse.csr_array(np.maximum(1 - misses**2, 0) * (np.outer(z[rows], z) > 0))
