@@ -11,6 +11,7 @@ from tabulate import tabulate
 
 from trackfpga.core.errors import InputError
 from trackfpga.core.templating import render
+from trackfpga.nn.formats import range_of
 
 WORD_BYTES = 4
 
@@ -28,11 +29,11 @@ class Register:
 
     @property
     def low(self) -> int:
-        return -(1 << self.bits - 1) * self.signed
+        return range_of(self.bits, signed=self.signed)[0]
 
     @property
     def high(self) -> int:
-        return self.low + (1 << self.bits) - 1
+        return range_of(self.bits, signed=self.signed)[1]
 
     @property
     def access(self) -> str:

@@ -16,6 +16,25 @@ def signed_bits(low: int, high: int) -> int:
     return max(max(high, 0).bit_length(), max(-low - 1, 0).bit_length()) + 1
 
 
+def bits_for(low: int, high: int) -> int:
+    """Like `signed_bits`, but with no sign bit where none is needed.
+
+    >>> bits_for(-8, 7), bits_for(0, 8)
+    (4, 4)
+    """
+    return signed_bits(low, high) if low < 0 else max(high.bit_length(), 1)
+
+
+def range_of(bits: int, *, signed: bool) -> tuple[int, int]:
+    """Return the lowest and the highest integer of so many bits.
+
+    >>> range_of(4, signed=True), range_of(4, signed=False)
+    ((-8, 7), (0, 15))
+    """
+    low = -(1 << bits - 1) if signed else 0
+    return low, low + (1 << bits) - 1
+
+
 class Format(BaseModel, frozen=True):
     """A fixed-point format: an integer n of `bits` bits stands for n / 2**fraction.
 
@@ -56,11 +75,11 @@ class Format(BaseModel, frozen=True):
 
     @property
     def low(self) -> int:
-        return -(1 << self.bits - 1) if self.signed else 0
+        return range_of(self.bits, signed=self.signed)[0]
 
     @property
     def high(self) -> int:
-        return self.low + (1 << self.bits) - 1
+        return range_of(self.bits, signed=self.signed)[1]
 
     @property
     def ap_type(self) -> str:

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from trackfpga.hardware.dataflow.graph import GATE, Operand, Value, Wire, joined, levels, literal, operation
+from trackfpga.hardware.dataflow.graph import GATE, Operand, Value, Wire, levels, operation
+from trackfpga.hardware.expressions import joined, literal
+from trackfpga.nn.formats import range_of
 
 MOST_DIGITS = 2
 """A constant factor with more signed digits takes a DSP."""
@@ -62,8 +64,7 @@ def fits(wire: Wire, bits: int, *, signed: bool = False) -> Wire:
 
 def saturated(wire: Wire, bits: int, *, signed: bool = False) -> Wire:
     """Clip to the range of so many bits."""
-    low = -(1 << bits - 1) * signed
-    high = low + (1 << bits) - 1
+    low, high = range_of(bits, signed=signed)
     if low <= wire.low and wire.high <= high:
         return wire
     inside = wire.wrapped(bits) if signed else wire[:bits]

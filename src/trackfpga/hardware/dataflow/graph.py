@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trackfpga.nn.formats import signed_bits
+from trackfpga.hardware.expressions import joined, literal
+from trackfpga.nn.formats import bits_for, range_of, signed_bits
 
 CYCLE = 12
 """The steps that fit between two registers. Yosys maps a step to about a quarter of a nanosecond."""
@@ -45,7 +46,7 @@ class Wire:
 
     @property
     def width(self) -> int:
-        return signed_bits(self.low, self.high) if self.signed else max(self.high.bit_length(), 1)
+        return bits_for(self.low, self.high)
 
     @property
     def constant(self) -> bool:
@@ -169,15 +170,6 @@ class Operand(NamedTuple):
         return joined(parts[::-1])
 
 
-def literal(value: int, width: int) -> str:
-    return f"{width}'h{int(value) & (1 << width) - 1:x}"
-
-
-def joined(parts: Sequence[str]) -> str:
-    """Concatenate Verilog expressions, with the first in the lowest bits."""
-    return parts[0] if len(parts) == 1 else f"{{{', '.join(reversed(parts))}}}"
-
-
 @dataclass(eq=False)
 class Node:
     """One operation, with both of its readings."""
@@ -213,8 +205,7 @@ class Graph:
 
     def tied(self, value: int, bits: int, *, signed: bool = False) -> Wire:
         """Return a constant with room for others, so that one lane can serve them all."""
-        low = -(1 << bits - 1) * signed
-        wire = self.new(low, low + (1 << bits) - 1)
+        wire = self.new(*range_of(bits, signed=signed))
         self.nodes.append(
             Node([wire], [], lambda _: [int(value)], lambda: declared(wire, literal(value, bits)))
         )

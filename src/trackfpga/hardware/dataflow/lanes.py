@@ -17,6 +17,7 @@ from trackfpga.hardware.dataflow.graph import (
     rows_of,
 )
 from trackfpga.hardware.dataflow.state import Port
+from trackfpga.nn.formats import range_of
 
 
 def lane(function: Callable[..., list[Wire]]) -> Callable[..., list[Wire]]:
@@ -72,8 +73,7 @@ def _traced(function: Callable[..., list[Wire]], parent: Graph, wires: Any, numb
     for name, given in bound.arguments.items():
         names += [f"in_{name}{n}" for n in range(len(given))] if isinstance(given, tuple) else [f"in_{name}"]
     for name, wire in zip(names, wires, strict=False):
-        low = -(1 << wire.width - 1) * wire.signed
-        module.input(name, low, low + (1 << wire.width) - 1, wire.rows and rows)
+        module.input(name, *range_of(wire.width, signed=wire.signed), wire.rows and rows)
         if isinstance(wire, Port):
             module.inputs[name] = Port(module, name, 0, wire.high, address_bits=wire.address_bits)
     results = function(*module.inputs.values(), **numbers)

@@ -19,12 +19,12 @@ from trackfpga.hardware.dataflow.graph import (
     Rows,
     Wire,
     declared,
-    joined,
-    literal,
     registered,
     rows_of,
     schedule,
 )
+from trackfpga.hardware.expressions import joined, literal
+from trackfpga.nn.formats import range_of
 
 LUT_RAM_STEPS, BLOCK_RAM_SETUP = 5, 4
 MERGE_CYCLES = 2
@@ -147,8 +147,8 @@ def _replay(
 
 def setting(port: Wire, address: int, bits: int, *, signed: bool = False) -> Wire:
     """Return a register that `port` writes. An operation sees the value that it has in its own cycle."""
-    low = -(1 << bits - 1) * signed
-    value = port.graph.new(low, low + (1 << bits) - 1)
+    low, high = range_of(bits, signed=signed)
+    value = port.graph.new(low, high)
 
     def run(_: Run, writes: Writes) -> list[Steps]:
         own = writes.addresses == address

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from trackfpga.nn.formats import Format, signed_bits
+from trackfpga.hardware.expressions import literal
+from trackfpga.nn.formats import Format, bits_for
 
 
 def steps_per_cycle(deep: bool) -> int:
@@ -35,7 +36,7 @@ class Wire:
 
     @property
     def width(self) -> int:
-        return signed_bits(self.low, self.high) if self.signed else max(self.high.bit_length(), 1)
+        return bits_for(self.low, self.high)
 
     @property
     def constant(self) -> bool:
@@ -157,10 +158,10 @@ class Circuit:
         expression = bits(0, result.width)
         if above:
             too_high = f"!{negative} && |{bits(magnitude, top)}"
-            expression = f"{too_high} ? {_literal(number.high, result.width)} : {expression}"
+            expression = f"{too_high} ? {literal(number.high, result.width)} : {expression}"
         if below:
             too_low = f"{negative} && ~&{bits(magnitude, top)}" if floor else negative
-            expression = f"{too_low} ? {_literal(floor, result.width)} : {expression}"
+            expression = f"{too_low} ? {literal(floor, result.width)} : {expression}"
         luts = result.width + 1 if below or above else 0
         return self._wire(
             result.low, result.high, result.time, _Statement(expression, luts, _reads(result.cycle, value))
@@ -202,10 +203,10 @@ class Circuit:
             return self.constant(result.low)
         address = _bits(index, result.cycle, 0, index.width)
         tables = (
-            _literal(sum((value >> bit & 1) << place for place, value in enumerate(values)), len(values))
+            literal(sum((value >> bit & 1) << place for place, value in enumerate(values)), len(values))
             for bit in reversed(range(result.width))
         )
-        expression = ", ".join(f"|({table} >> {address} & {_literal(1, len(values))})" for table in tables)
+        expression = ", ".join(f"|({table} >> {address} & {literal(1, len(values))})" for table in tables)
         statement = _Statement(
             f"{{{expression}}}", result.width * len(values) / 64, _reads(result.cycle, index)
         )
@@ -298,14 +299,10 @@ def _delayed(wire: Wire, delay: int) -> str:
     return f"{wire.name}_{delay}" if delay else wire.name
 
 
-def _literal(value: int, width: int) -> str:
-    return f"{width}'h{value & (1 << width) - 1:x}"
-
-
 def _bits(wire: Wire, cycle: int, first: int, end: int) -> str:
     """Return bits `first` to `end - 1` of a wire as seen in `cycle`: zeros below it, its sign above it."""
     if wire.constant:
-        return _literal(wire.low >> first if first >= 0 else wire.low << -first, end - first)
+        return literal(wire.low >> first if first >= 0 else wire.low << -first, end - first)
     name = _delayed(wire, wire.age(cycle))
     above, below = end - max(first, wire.width), min(end, 0) - first
     own_first, own_end = max(first, 0), min(end, wire.width)
@@ -313,10 +310,10 @@ def _bits(wire: Wire, cycle: int, first: int, end: int) -> str:
     if above > 0:
         sign = f"{name}[{wire.width - 1}]"
         parts.append(
-            _literal(0, above) if not wire.signed else f"{{{above}{{{sign}}}}}" if above > 1 else sign
+            literal(0, above) if not wire.signed else f"{{{above}{{{sign}}}}}" if above > 1 else sign
         )
     if own_first < own_end:
         parts.append(name if own_end - own_first == wire.width else f"{name}[{own_end - 1}:{own_first}]")
     if below > 0:
-        parts.append(_literal(0, below))
+        parts.append(literal(0, below))
     return parts[0] if len(parts) == 1 else f"{{{', '.join(parts)}}}"
