@@ -9,7 +9,8 @@ from trackfpga.hardware.dataflow import arithmetic as a
 from trackfpga.hardware.dataflow.evaluation import Run, Steps, evaluate
 from trackfpga.hardware.dataflow.graph import Graph, delayed, registered
 from trackfpga.hardware.dataflow.lanes import lane
-from trackfpga.hardware.dataflow.state import Region, history, merge, read, setting, wait, write_port
+from trackfpga.hardware.dataflow.queues import merge, wait
+from trackfpga.hardware.dataflow.state import Region, history, read, setting, write_port
 from trackfpga.hardware.dataflow.verilog import to_verilog
 
 CYCLES = 600

@@ -10,7 +10,8 @@ from trackfpga.detectors.panda.readout import LIGHT_SPEED
 from trackfpga.hardware.dataflow.arithmetic import packed, saturated, select
 from trackfpga.hardware.dataflow.graph import Graph, Rows, Wire, registered
 from trackfpga.hardware.dataflow.lanes import lane
-from trackfpga.hardware.dataflow.state import Port, Region, merge, read, setting, write_port
+from trackfpga.hardware.dataflow.queues import merge
+from trackfpga.hardware.dataflow.state import Port, Region, read, setting, write_port
 from trackfpga.methods.online.layout import (
     ALL_LAYERS,
     CYCLE_NS,

@@ -15,7 +15,8 @@ from trackfpga.hardware.dataflow.arithmetic import (
 )
 from trackfpga.hardware.dataflow.graph import Wire, delayed, held, registered
 from trackfpga.hardware.dataflow.lanes import lane
-from trackfpga.hardware.dataflow.state import Region, history, read, wait
+from trackfpga.hardware.dataflow.queues import wait
+from trackfpga.hardware.dataflow.state import Region, history, read
 from trackfpga.methods.online.layout import (
     BIN_BITS,
     COLUMN_BITS,

@@ -18,7 +18,8 @@ from trackfpga.hardware.dataflow.arithmetic import (
     table,
 )
 from trackfpga.hardware.dataflow.graph import Wire, delayed
-from trackfpga.hardware.dataflow.state import history, wait
+from trackfpga.hardware.dataflow.queues import wait
+from trackfpga.hardware.dataflow.state import history
 from trackfpga.methods.online import optics
 from trackfpga.methods.online.layout import (
     BACK,
