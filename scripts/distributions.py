@@ -11,14 +11,14 @@ from matplotlib.figure import Figure
 from scipy.stats import ks_2samp
 
 from trackfpga.config import Filters, GraphRules, Simulation
+from trackfpga.core.keys import PARTICLE
 from trackfpga.detectors.panda.filters import filter_hits
+from trackfpga.detectors.panda.species import ELECTRON
 from trackfpga.methods.fitted.matching import MIN_LAYERS, MIN_PZ
 from trackfpga.methods.interaction.graphs import build_graphs
 
-PARTICLE = ["event_id", "particle_id"]
 MUONS = Simulation().particles
 PANELS_PER_ROW = 5
-ELECTRON = 11
 
 Distributions = Callable[[pd.DataFrame], dict[str, pd.Series]]
 """Gives each quantity's values, indexed by their event_id. A name ends with its unit, if it has one."""

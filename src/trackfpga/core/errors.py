@@ -1,7 +1,11 @@
 """The failures that a user can act on. Each has its exit status."""
 
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+UNLOADABLE = (OSError, pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError, ValueError)
+"""What `torch.load`, and a look at what it gave, raise for a damaged or foreign file."""
 
 
 class TrackfpgaError(Exception):

@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from trackfpga.core.graphs.figures import PARTICLE
+from trackfpga.core.keys import PARTICLE, TRACK
 from trackfpga.core.ratios import ratio
 from trackfpga.detectors.velo import geometry as velo
 from trackfpga.nn.metrics import majorities
 
-TRACK = ["event_id", "track_id"]
 FEWEST_HITS, FEWEST_FIT_HITS = 3, 4
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.core.graphs import Graphs
+from trackfpga.core.keys import PARTICLE, TRACK
 from trackfpga.core.ratios import ratio
 from trackfpga.core.uncertainties import mean_error
 
@@ -45,17 +46,15 @@ def majorities(
     event_id: np.ndarray, track_id: np.ndarray, particle_id: np.ndarray, min_hits: int
 ) -> pd.DataFrame:
     """Return a row for each track of `min_hits` or more, with its commonest particle, purity and coverage."""
-    track = ["event_id", "track_id"]
-    particle = ["event_id", "particle_id"]
     # Each noise hit stands for a particle of its own, which sorts before the real ones.
     particle_id = np.where(particle_id >= 0, particle_id, -1 - np.arange(len(track_id)))
     hits = pd.DataFrame({"event_id": event_id, "track_id": track_id, "particle_id": particle_id})
-    rows = hits[hits.track_id >= 0].groupby([*track, "particle_id"]).size().rename("shared").reset_index()
-    rows["hits"] = rows.groupby(track).shared.transform("sum")
-    rows = rows.sort_values("shared", kind="stable").drop_duplicates(track, keep="last")
-    rows = rows[rows.hits >= min_hits].join(hits.groupby(particle).size().rename("left"), on=particle)
+    rows = hits[hits.track_id >= 0].groupby([*TRACK, "particle_id"]).size().rename("shared").reset_index()
+    rows["hits"] = rows.groupby(TRACK).shared.transform("sum")
+    rows = rows.sort_values("shared", kind="stable").drop_duplicates(TRACK, keep="last")
+    rows = rows[rows.hits >= min_hits].join(hits.groupby(PARTICLE).size().rename("left"), on=PARTICLE)
     shared = rows.shared * (rows.particle_id >= 0)
-    return rows[[*track, "particle_id"]].assign(purity=shared / rows.hits, coverage=shared / rows.left)
+    return rows[[*TRACK, "particle_id"]].assign(purity=shared / rows.hits, coverage=shared / rows.left)
 
 
 def tracklet_figures(graphs: Graphs, track_id: np.ndarray) -> dict[str, float]:

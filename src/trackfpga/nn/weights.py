@@ -1,6 +1,5 @@
 """State dicts as users save them. No pickle is run."""
 
-import pickle
 import re
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from trackfpga.core import limits
-from trackfpga.core.errors import InputError
+from trackfpga.core.errors import UNLOADABLE, InputError
 from trackfpga.core.files import has_ending, read_arrays
 
 WRAPPERS = ("model_state_dict", "state_dict")
@@ -31,16 +30,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
             state = dict(torch.load(path, weights_only=True, map_location="cpu"))
             state = next((state[key] for key in WRAPPERS if key in state), state)
         weights = {str(key): torch.as_tensor(value).float() for key, value in state.items()}
-    except (
-        OSError,
-        pickle.UnpicklingError,
-        SafetensorError,
-        RuntimeError,
-        EOFError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except (*UNLOADABLE, SafetensorError) as error:
         raise InputError(
             f"{path} is not a plain PyTorch state dict, of tensors alone. "
             "Save it with `torch.save(model.state_dict(), path)`."

@@ -3,9 +3,8 @@
 import pandas as pd
 
 from trackfpga.core.graphs.columns import Graphs
+from trackfpga.core.keys import PARTICLE
 from trackfpga.core.ratios import ratio
-
-PARTICLE = ["event_id", "particle_id"]
 
 
 def graph_figures(graphs: Graphs, efficiency: float) -> dict[str, float]:

@@ -10,7 +10,7 @@ import pandas as pd
 from trackfpga.config.acts import Acts, Geometry, Layer, Link, Shape
 from trackfpga.core.errors import InputError
 from trackfpga.core.fitting import fit_helices
-from trackfpga.core.graphs.figures import PARTICLE
+from trackfpga.core.keys import PARTICLE
 from trackfpga.detectors.acts import graphs
 from trackfpga.detectors.acts.ids import GEOMETRY, layer_keys, unpacked
 from trackfpga.detectors.acts.pairs import BEND, RISE, quantities

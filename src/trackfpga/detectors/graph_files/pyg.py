@@ -1,6 +1,5 @@
 """PyG's graphs: in memory, or in a file of `torch.save`, of which no pickle is run."""
 
-import pickle
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from trackfpga.core import limits
-from trackfpga.core.errors import InputError
+from trackfpga.core.errors import UNLOADABLE, InputError
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.graphs.columns import offsets_of
 from trackfpga.detectors.graph_files.reader import parse_graph
@@ -91,15 +90,7 @@ def read_pyg(path: Path) -> list[dict[str, np.ndarray]]:
             ] or whole
         graphs = content if isinstance(content, list | tuple) else [content]
         return [arrays_of(Data.from_dict(own) if isinstance(own, dict) else own) for own in graphs]
-    except (
-        OSError,
-        pickle.UnpicklingError,
-        RuntimeError,
-        EOFError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except UNLOADABLE as error:
         raise InputError(
             f"{path} holds no plain PyG `Data`. "
             "Save a list of them, with tensors alone: `torch.save(graphs, path)`."

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from trackfpga.core.keys import PARTICLE, TRACK
 from trackfpga.detectors.panda import geometry
 from trackfpga.detectors.panda.hits import MORE_TRUTH
 from trackfpga.detectors.panda.stream import is_stream, with_run_wide_particles
@@ -14,7 +15,6 @@ LONG_LAYERS = 12
 """A long particle has so many in stations 1-2, and as many in stations 5-6."""
 MIN_HITS, MIN_COVERAGE = 12, 0.8
 PULLED = ("q_over_p", "tx", "ty")
-PARTICLE, TRACK = ["event_id", "particle_id"], ["event_id", "track_id"]
 
 
 def match_tracks(hits: pd.DataFrame, on_tracks: pd.DataFrame, fits: pd.DataFrame) -> pd.DataFrame:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trackfpga.core.keys import PARTICLE
 from trackfpga.core.ratios import ratio
 from trackfpga.core.uncertainties import median_error, share_error
-from trackfpga.methods.fitted.matching import PARTICLE, PULLED
+from trackfpga.methods.fitted.matching import PULLED
 from trackfpga.nn.metrics import GHOST_BELOW_PURITY
 
 MOMENTUM_BINS = (0.5, 1, 1.5, 2, 3, 5, 7, 10, np.inf)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trackfpga.core.graphs.figures import PARTICLE
+from trackfpga.core.keys import PARTICLE, TRACK
 from trackfpga.core.ratios import ratio
 from trackfpga.detectors.trackml.geometry import sensor_kind
-from trackfpga.methods.majority import FEWEST_HITS, TRACK
+from trackfpga.methods.majority import FEWEST_HITS
 
 FAST_PT = 0.9
 """GeV/c."""

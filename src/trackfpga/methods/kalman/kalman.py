@@ -14,13 +14,14 @@ from trackfpga.core.compiling import inlined, lean
 from trackfpga.detectors.panda.geometry import PITCH
 from trackfpga.detectors.panda.planes import AIR_PER_CM, IONISATION_LOSS, SCATTERING, bending
 from trackfpga.detectors.panda.readout import LIGHT_SPEED
+from trackfpga.detectors.panda.species import MASS, PION, PROTON
 
 X, Y, TX, TY, QOP, TIME, PARAMETERS = range(7)
 ESTIMATE = PARAMETERS + PARAMETERS * (PARAMETERS + 1) // 2
 """Its length."""
 PIPE_REACH, PIPE_PER_CM = 1.0, 0.008
 """A track within so many cm of the beam pipe's wall may graze it, and is allowed these radiation lengths."""
-PION_MASS, PROTON_MASS = 0.13957, 0.93827
+PION_MASS, PROTON_MASS = MASS[PION], MASS[PROTON]
 """A step does not know the species, and takes the commonest."""
 LATENESS, SOFTEST = 0.003, 4.0
 """A heavier particle falls behind a pion. That adds this many ns^2 for each cm, times the square of 1/p^2,

@@ -11,7 +11,8 @@ import pandas as pd
 
 from trackfpga.config import Config, Design
 from trackfpga.core.graphs import Graphs, Scaling
-from trackfpga.core.graphs.figures import PARTICLE, step_efficiency
+from trackfpga.core.graphs.figures import step_efficiency
+from trackfpga.core.keys import PARTICLE
 from trackfpga.core.limits import require_edges
 from trackfpga.core.logistic import expit
 from trackfpga.core.ratios import ratio

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.core.errors import InputError
+from trackfpga.core.keys import HIT
 from trackfpga.methods.method import method_of
 from trackfpga.nn.experience import Usual
 from trackfpga.nn.model import Model
@@ -14,7 +15,6 @@ from trackfpga.nn.model import Model
 SAMPLED_HITS, SAMPLED_FITS = 20_000, 10_000
 """Medians are taken over about the first so many."""
 TRACKS_TO_TELL = 10
-HIT = ["event_id", "hit_id"]
 
 
 class Tally:

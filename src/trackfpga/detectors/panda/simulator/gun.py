@@ -5,7 +5,8 @@ import numpy as np
 from trackfpga.config import Simulation
 from trackfpga.detectors.panda.field import KICK_PER_TESLA_CM, SOLENOID_END
 from trackfpga.detectors.panda.simulator.matter import traverse
-from trackfpga.detectors.panda.simulator.particles import MASS, MUON, Particles
+from trackfpga.detectors.panda.simulator.particles import Particles
+from trackfpga.detectors.panda.species import MASS, MUON
 
 UPSTREAM_THICKNESS, UPSTREAM_LOG_SPREAD = 0.9, 1.2
 """PandaRoot's beam pipe and detectors inside the solenoid, as one slab, in radiation lengths. It is

@@ -4,17 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trackfpga.detectors.panda.simulator.particles import (
-    ELECTRON,
-    MASS,
-    MUON,
-    NEUTRAL_PION,
-    PHOTON,
-    PION,
-    PROTON,
-    Particles,
-    random_across,
-)
+from trackfpga.detectors.panda.simulator.particles import Particles, random_across
+from trackfpga.detectors.panda.species import ELECTRON, MASS, MUON, NEUTRAL_PION, PHOTON, PION, PROTON
 
 NEUTRINO = 0
 MIN_PHOTON_ENERGY = 0.005

@@ -3,7 +3,8 @@
 import numpy as np
 
 from trackfpga.detectors.panda.planes import AIR_PER_CM, IONISATION_LOSS, SCATTERING
-from trackfpga.detectors.panda.simulator.particles import ELECTRON, MASS, Particles, random_across
+from trackfpga.detectors.panda.simulator.particles import Particles, random_across
+from trackfpga.detectors.panda.species import ELECTRON, MASS
 
 RUTHERFORD = 2.54e-3
 """A radiation length of air or Mylar yields RUTHERFORD / T electrons with more kinetic energy than T GeV."""
