@@ -12,6 +12,7 @@ from trackfpga.core.compiling import inlined, lean
 from trackfpga.detectors.panda.geometry import GAS_RADIUS, PITCH
 from trackfpga.detectors.panda.planes import PLANES
 from trackfpga.detectors.panda.readout import TAIL_SPREAD
+from trackfpga.methods.kalman.acceptance import surely_in_tubes, surely_past_tubes
 from trackfpga.methods.kalman.candidates import NO_HIT, Cuts, Event, recount
 from trackfpga.methods.kalman.isochrones import delay, is_timed, isochrone
 from trackfpga.methods.kalman.kalman import (
@@ -23,8 +24,6 @@ from trackfpga.methods.kalman.kalman import (
     cov,
     softness_of,
     step,
-    surely_in_tubes,
-    surely_past_tubes,
     through_time,
     update,
 )

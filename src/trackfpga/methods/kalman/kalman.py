@@ -11,7 +11,6 @@ import numpy as np
 from numba.extending import register_jitable
 
 from trackfpga.core.compiling import inlined, lean
-from trackfpga.detectors.panda.geometry import PITCH
 from trackfpga.detectors.panda.planes import AIR_PER_CM, IONISATION_LOSS, SCATTERING, bending
 from trackfpga.detectors.panda.readout import LIGHT_SPEED
 from trackfpga.detectors.panda.species import MASS, PION, PROTON
@@ -190,34 +189,6 @@ def update(estimate: np.ndarray, dxdy: float, lever: float, residual: float, var
     _update_row(estimate, TY, gains, residual, 1 / variance)
     _update_row(estimate, QOP, gains, residual, 1 / variance)
     _update_row(estimate, TIME, gains, residual, 1 / variance)
-
-
-@inlined
-def surely_past_tubes(estimate: np.ndarray, plane: Any, x: float, dx: float, dy: float) -> bool:
-    """Whether the track passes above or below the layer, or through the beam hole.
-
-    `x` is from `across_wires`, and `dx` and `dy` are the errors of that and of y.
-    """
-    height = abs(estimate[Y] - plane.centre_y)
-    dx = 3 * dx + PITCH
-    dy = 3 * dy + 0.5
-    in_hole = plane.hole_low_x + dx < x < plane.hole_high_x - dx and height + dy < plane.hole_half_height
-    return in_hole or height - dy > plane.half_height
-
-
-@inlined
-def surely_in_tubes(estimate: np.ndarray, plane: Any, x: float, dx: float, dy: float) -> bool:
-    """Whether the track crosses live tubes, clear of the layer's rim and of the beam hole."""
-    height = abs(estimate[Y] - plane.centre_y)
-    # Before the skewed layers have measured y, nothing says that the track is outside.
-    inside = plane.low_x + dx < x < plane.high_x - dx and height + min(dy, 3.0) < plane.half_height
-    by_hole = plane.hole_low_x - dx < x < plane.hole_high_x + dx and height - dy < plane.hole_half_height
-    if not inside or by_hole or not plane.dead_tubes:
-        return inside and not by_hole
-    half = int(estimate[Y] > plane.centre_y)
-    reach = min(dx, PITCH / 2)
-    left, right = (plane.high_x - x - reach) / plane.spacing, (plane.high_x - x + reach) / plane.spacing
-    return not (plane.dead[half, int(left)] or plane.dead[half, int(right)])
 
 
 @inlined

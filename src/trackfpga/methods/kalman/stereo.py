@@ -33,7 +33,7 @@ TIMED_NODE_FEATURES = (
 )
 TIMED_EDGE_FEATURES = ("lag of the times", "of the pulses' ends", "of the pairs' times")
 """What `times` adds. In a stream, the `iso` of a hit is that which its pair gives."""
-SLOPE_SPREAD = 0.06
+SOFT_TURN = 0.06
 """How far the solenoid and scattering turn a soft particle from the line to the target."""
 LAG_SLACK = 10.0
 """ns by which two hits of a particle may be further apart than the longest drift time."""
@@ -166,7 +166,7 @@ def _windows(sender: np.ndarray, setup: Setup, min_momentum: float) -> np.ndarra
     bent = kick_on_axis(setup.planes)[PLANE_OF_LAYER]
     receiver = np.arange(LAYERS)[:, None]
     height = np.abs(LAYER.dxdy[receiver] - LAYER.dxdy[sender]) * LAYER.half_length[receiver]
-    turn = (LAYER.z[receiver] - LAYER.z[sender]) * (SLOPE_SPREAD + bent[receiver] / min_momentum)
+    turn = (LAYER.z[receiver] - LAYER.z[sender]) * (SOFT_TURN + bent[receiver] / min_momentum)
     return (1.1 * PITCH + height + turn) / LAYER.z[receiver]
 
 
