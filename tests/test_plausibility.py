@@ -104,7 +104,7 @@ def test_lengths_in_another_unit_are_warned_of_where_no_geometry_shows_it(warnin
     track(model, hits)
     assert not warnings()
     track(replace(model, experience=Experience(usual=usual.model_copy(update={"sizes": sizes}))), hits)
-    assert "x, y, z are about 0.1 times those" in warnings()
+    assert "x, y, z is about 0.1 times that" in warnings()
 
 
 @pytest.mark.parametrize("name", sorted(set(shipped_models()) - {"panda-online"}))

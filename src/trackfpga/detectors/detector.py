@@ -1,7 +1,7 @@
 """All that the stages need to know of a detector."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -222,7 +222,9 @@ class Detector(GraphBuilder):
     def is_stream(self, hits: pd.DataFrame) -> bool:
         return False
 
-    def read_stream(self, files: Sequence[Path], truth: bool) -> Iterator[pd.DataFrame]:
+    def read_stream(
+        self, files: Sequence[Path], truth: bool, unused: Collection[str]
+    ) -> Iterator[pd.DataFrame]:
         """Yield the hits of files that hold one stream, by time and in chunks of bounded size."""
         raise NotImplementedError
 

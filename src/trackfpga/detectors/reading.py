@@ -1,6 +1,6 @@
 """The hit table of any input."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,7 +28,9 @@ class _Source(NamedTuple):
     columns: list[str]
 
 
-def read_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True) -> pd.DataFrame:
+def read_hits(
+    inputs: Inputs, detector: str | None = None, *, truth: bool = True, unused: Collection[str] = ()
+) -> pd.DataFrame:
     """Return the hits in files or folders, by event_id and hit_id. docs/data.md has the columns and units.
 
     An empty event has no rows. A file keeps its event ids, unless an earlier file has one of them. Then they
@@ -39,6 +41,7 @@ def read_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True
         inputs: A path, or several.
         detector: The one that the hits must be of. By default, the files' names and columns tell.
         truth: With False there is no `particle_id`, and so files with and without truth can be mixed.
+        unused: Optional columns of a stream, such as `tot`, that are to be neither read nor checked.
 
     Raises:
         InputError: A file cannot be used, the files differ in their columns, or there is no hit at all.
@@ -47,14 +50,14 @@ def read_hits(inputs: Inputs, detector: str | None = None, *, truth: bool = True
         >>> read_hits("hits.csv").event_id.nunique()
         10
     """
-    hits = pd.concat(iter_hits(inputs, detector, truth=truth), ignore_index=True)
+    hits = pd.concat(iter_hits(inputs, detector, truth=truth, unused=unused), ignore_index=True)
     if "event_id" in hits and not hits.event_id.is_monotonic_increasing:
         return hits.sort_values("event_id", kind="stable", ignore_index=True)
     return hits
 
 
 def iter_hits(
-    inputs: Inputs, detector: str | None = None, *, truth: bool | None = True
+    inputs: Inputs, detector: str | None = None, *, truth: bool | None = True, unused: Collection[str] = ()
 ) -> Iterator[pd.DataFrame]:
     """Yield the rows of `read_hits`, with the same arguments, in chunks of whole events. No chunk is empty.
 
@@ -66,7 +69,7 @@ def iter_hits(
     """
     files = hit_files(inputs)
     if streaming := stream_detector(files, detector):
-        return _read_stream(files, streaming, bool(truth))
+        return _read_stream(files, streaming, bool(truth), unused)
     return (chunk.hits for chunk in _read_files(files, detector, truth) if len(chunk.hits))
 
 
@@ -91,10 +94,12 @@ def stream_detector(files: Sequence[Path], name: str | None = None) -> Detector 
     return first
 
 
-def _read_stream(files: list[Path], detector: Detector, truth: bool) -> Iterator[pd.DataFrame]:
+def _read_stream(
+    files: list[Path], detector: Detector, truth: bool, unused: Collection[str] = ()
+) -> Iterator[pd.DataFrame]:
     found_hits = False
     with progress(None, "reading", unit="hit") as bar:
-        for hits in detector.read_stream(files, truth):
+        for hits in detector.read_stream(files, truth, unused):
             found_hits = True
             yield hits
             bar.update(len(hits))

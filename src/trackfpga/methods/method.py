@@ -71,6 +71,8 @@ class Method(ModelRules):
     """Whether `track` takes a `kernel`, which runs part of the network on a board."""
     takes_streams = False
     """Whether it has `track_stream`."""
+    unused_columns: tuple[str, ...] = ()
+    """Optional columns of a stream that it has no use for, and that are therefore not checked."""
 
     def augmented(self, config: Config, hits: pd.DataFrame) -> list[pd.DataFrame]:
         """Return tables of more events to learn from, made of the training or the validation `hits`."""
@@ -130,6 +132,12 @@ class Method(ModelRules):
     ) -> Iterator[Output]:
         """Like `track`, for a stream in chunks by time. It yields the tables in pieces, and at least one."""
         raise NotImplementedError
+
+    def predict_stream(
+        self, model: Model, chunks: Iterator[pd.DataFrame], backend: str, workers: Workers
+    ) -> Iterator[Output]:
+        """Likewise for `predict`."""
+        raise InputError(f"{model.design.name} scores no edges of a stream. Use `track`, or panda-fts.")
 
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
         """Return the content of `metrics.json`. Noise has the particle_id -1 here."""

@@ -45,7 +45,7 @@ def gather_hits(config: Config, out: Path) -> None:
         hits = _hits_with_truth(config, config.data.train, "data.train")
     else:
         if config.simulation.rate or config.simulation.rates:
-            require_streaming("track", config, "With a rate, the simulator's output")
+            require_streaming(config, "With a rate, the simulator's output")
         if detector_of(config).toy_simulator and not config.simulation.pileup:
             log.warning(f"`data.train` names no files, so the events are ideal toys of {config.detector}.")
         hits = _selected(config, detector_of(config).simulated(config), "The simulator")
@@ -196,11 +196,11 @@ def _build_and_count(config: Config, hits: pd.DataFrame, out: Path) -> dict[int,
 def _hits_with_truth(config: Config, files: Iterable[Path], key: str) -> pd.DataFrame:
     detector = detector_of(config)
     source = ", ".join(map(str, files))
-    hits = read_hits(files, detector.name)
+    hits = read_hits(files, detector.name, unused=method_of(config).unused_columns)
     if not detector.has_truth(hits):
         raise InputError(f"{source}: the hits have no truth, which `{key}` needs. {detector.truth_remedy}")
     if detector.is_stream(hits):
-        require_streaming("track", config, source)
+        require_streaming(config, source)
     return _selected(config, detector.as_sample(hits), source)
 
 

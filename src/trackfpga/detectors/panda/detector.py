@@ -1,6 +1,6 @@
 """PANDA's Forward Tracking System."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -91,8 +91,12 @@ class Panda(Detector):
     def is_stream(self, hits: pd.DataFrame) -> bool:
         return stream.is_stream(hits)
 
-    def read_stream(self, files: Sequence[Path], truth: bool) -> Iterator[pd.DataFrame]:
-        return stream.ordered_stream(one for path in files for one in stream_files.read_batches(path, truth))
+    def read_stream(
+        self, files: Sequence[Path], truth: bool, unused: Collection[str]
+    ) -> Iterator[pd.DataFrame]:
+        return stream.ordered_stream(
+            one for path in files for one in stream_files.read_batches(path, truth, unused)
+        )
 
     def checked_stream(self, hits: pd.DataFrame) -> Iterator[pd.DataFrame]:
         rows = numbers_of(hits, stream.MEASURED, ("hit_id", "tot", *stream.TRUTH), panda_hits.MORE_TRUTH)

@@ -1,6 +1,6 @@
 """The files that hold a stream: tables, and PandaRoot's time-based files."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from trackfpga.core.errors import InputError
@@ -26,13 +26,13 @@ def holds_stream(path: Path) -> bool:
     return "event_id" not in names and (set(MEASURED) <= names or incomplete)
 
 
-def read_batches(path: Path, truth: bool) -> Iterator[Batch]:
+def read_batches(path: Path, truth: bool, unused: Collection[str]) -> Iterator[Batch]:
     if has_ending(path, ".root"):
         from trackfpga.detectors.panda import root_files
 
         yield from root_files.read_time_based(path)
         return
-    optional = ("hit_id", "tot", *TRUTH * truth)
+    optional = [name for name in ("hit_id", "tot", *TRUTH * truth) if name not in unused]
     for rows in iter_numbers(
         path, required=MEASURED, optional=optional, integers=IDS, extras=MORE_TRUTH * truth, sparse=TRUTH
     ):

@@ -20,6 +20,7 @@ from trackfpga.methods.kalman.finder import COVARIANCE, Found
 from trackfpga.methods.kalman.metrics import matches_of, track_figures
 from trackfpga.methods.kalman.stereo import build_stereo_graphs, labelled
 from trackfpga.methods.kalman.straws import placed
+from trackfpga.methods.kalman.stream_edges import edges_in_stream
 from trackfpga.methods.kalman.tracking import tracks_in_events, tracks_in_stream, tracks_of
 from trackfpga.methods.method import Output, score_graphs
 from trackfpga.nn.metrics import edge_figures
@@ -49,6 +50,11 @@ class Kalman(Interaction):
         found = tracks_in_events(model, hits, backend)
         on_tracks = hits[["event_id", "hit_id"]].assign(track_id=found.track_id).reset_index(drop=True)
         return Output([on_tracks, _as_asked(model, found.tracks)], Counter())
+
+    def predict_stream(
+        self, model: Model, chunks: Iterator[pd.DataFrame], backend: str, workers: Workers
+    ) -> Iterator[Output]:
+        return edges_in_stream(model, chunks, backend, workers)
 
     def track_stream(
         self, model: Model, chunks: Iterator[pd.DataFrame], backend: str, workers: Workers

@@ -30,6 +30,7 @@ class Online(Method):
     fixed_kind = FixedChooser
     fits_tracks = True
     takes_streams = True
+    unused_columns = ("tot",)
 
     def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
         return {0: candidate_graphs(hits, design)}

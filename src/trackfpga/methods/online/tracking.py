@@ -101,4 +101,12 @@ def output_of(
     ).tables(hits)
     on_none = pd.DataFrame({"hit_id": hits.hit_id[free], "track_id": -1})
     table = pd.concat([on_tracks, on_none]).sort_values(["hit_id", "track_id"], ignore_index=True)
-    return Output([table, fits], Counter({name: found.answer.counters[name] for name in LOSSES}))
+    lost = _losses(found.answer)
+    # The counters tell no times. The piece before has counted what is lost of the hits that the two share.
+    if len(shared := hits[hits.time < start + OVERLAP_NS]):
+        lost -= _losses(run(traffic_of(shared, model, setup)))
+    return Output([table, fits], lost)
+
+
+def _losses(answer: Answer) -> Counter[str]:
+    return Counter({name: answer.counters[name] for name in LOSSES})

@@ -11,11 +11,15 @@ from trackfpga.nn.experience import Usual
 from trackfpga.workflow.inference.tally import Tally
 
 HITS_TO_TELL = 200
-LEAST_SHARE, DEVIATIONS, LEAST_SPREAD = 0.5, 4.0, 0.15
+LEAST_SHARE, DEVIATIONS, LEAST_SPREAD = 0.45, 4.0, 0.3
 """A share of hits on tracks is low under that part of the usual one, and so many of its errors below it."""
-ANY_MODELS_SHARE, ANY_MODELS_HITS = 0.05, 500
-"""A model that knows nothing is expected to put that share on tracks, of so many hits or more."""
-CHI2_FACTOR, RESIDUAL_FACTOR, LENGTH_FACTOR, SIZE_FACTOR, OCCUPANCY_FACTOR = 2.0, 4.0, 2.5, 4.0, 3.0
+LARGEST_SHOWER = 2500
+"""Hits. A larger event tells as much as several do."""
+EVENTS_TO_TELL = 5
+ANY_MODELS_SHARE = 0.05
+"""A model that knows nothing is expected to put that share on tracks."""
+CHI2_FACTOR, RESIDUAL_FACTOR, LENGTH_FACTOR, OCCUPANCY_FACTOR = 2.0, 4.0, 2.5, 3.0
+SIZE_FACTOR, LONE_SIZE_FACTOR = 4.0, 8.0
 """A figure is far from the usual one beyond such a factor."""
 ROUNDING = 1e-5
 """Of the hits' positions. Ideal tracks have no larger residuals."""
@@ -38,26 +42,33 @@ def _doubt(tally: Tally, seen: Usual, usual: Usual | None) -> str | None:
     """A stream may be mostly noise. Its share is judged by its touching pairs instead, as it is tracked."""
     remedy = tally.model.detector.few_tracks_remedy
     if not (usual and usual.on_tracks):
-        few = tally.events and tally.hits >= ANY_MODELS_HITS and seen.on_tracks < ANY_MODELS_SHARE
+        few = _effective_events(tally) > 2 and seen.on_tracks < ANY_MODELS_SHARE
         return f"Only {seen.on_tracks:.0%} of the hits are on {tally.kind}. {remedy}" if few else None
     if not tally.events:
         return (
             symptom := _large_residuals(seen, usual)
         ) and f"{symptom} {tally.model.detector.stream_remedy}"
     ratios = _size_ratios(seen, usual)
-    if len(ratios) and (ratios.min() > SIZE_FACTOR or ratios.max() < 1 / SIZE_FACTOR):
+    many = _effective_events(tally) >= EVENTS_TO_TELL
+    all_off = ratios.min() > SIZE_FACTOR or ratios.max() < 1 / SIZE_FACTOR
+    off = ratios[[all_off or (many and _far(ratio, LONE_SIZE_FACTOR)) for ratio in ratios]]
+    if len(off):
         return (
-            f"The hits' {', '.join(ratios.index)} are about {ratios.median():.2g} times those in training. "
-            "Give them in the unit of the training, or train a model on such events."
+            f"The size of the hits' {', '.join(off.index)} is about {off.median():.2g} times that in training. "
+            "Give the unit of the training, or train a model on such events."
         )
-    symptom = _few_on_tracks(tally, seen, usual) or _large_residuals(seen, usual) or _odd_lengths(seen, usual)
+    symptom = _few_on_tracks(tally, seen, usual) or _large_residuals(seen, usual)
+    symptom = symptom or (_odd_lengths(seen, usual) if many else None)
     return symptom and f"{symptom} {_likely_cause(seen, usual)}{remedy}"
 
 
+def _effective_events(tally: Tally) -> float:
+    """One shower can hold most of the hits and no track, so the events count by their weight."""
+    return max(tally.hits**2 / tally.squared_sizes, tally.hits / LARGEST_SHOWER) if tally.events else 0
+
+
 def _few_on_tracks(tally: Tally, seen: Usual, usual: Usual) -> str | None:
-    # One shower can hold most of the hits, so the events count by their weight.
-    events = min(tally.hits**2 / tally.squared_sizes, tally.hits / usual.hits_per_event)
-    error = max(usual.spread, LEAST_SPREAD * usual.on_tracks) / math.sqrt(events)
+    error = max(usual.spread, LEAST_SPREAD * usual.on_tracks) / math.sqrt(_effective_events(tally))
     if seen.on_tracks >= min(LEAST_SHARE * usual.on_tracks, usual.on_tracks - DEVIATIONS * error):
         return None
     share = f"{seen.on_tracks:.0%} of the hits are on {tally.kind}"

@@ -23,6 +23,7 @@ from trackfpga.workflow.inference.tables import (
     Job,
     apply,
     apply_and_fit,
+    apply_to_stream,
     require_fit,
     require_streaming,
     require_supported,
@@ -103,7 +104,7 @@ def _stream(
     files = hit_files(inputs)
     streaming = stream_detector(files, model.design.detector)
     if streaming:
-        require_streaming(job, model.design, str(files[0]))
+        require_streaming(model.design, str(files[0]))
     had_truth = False
     tally = Tally(model)
 
@@ -119,9 +120,11 @@ def _stream(
         writers = [stack.enter_context(table_writer(*own)) for own in zip(outputs, TREES[job], strict=False)]
         workers = workers or stack.enter_context(executor())
         truth = None if method.filters_by_truth(model) else False
-        pieces = map(noted, iter_hits(files, model.design.detector, truth=truth))
+        pieces = map(
+            noted, iter_hits(files, model.design.detector, truth=truth, unused=method.unused_columns)
+        )
         if streaming:
-            results = method.track_stream(model, pieces, backend, workers)
+            results = apply_to_stream(job, model, pieces, backend, workers)
         elif backend in ON_THE_HOST:
             chunks = _chunks(pieces, HITS_PER_CHUNK)
             results = workers.map(work, ((job, model, own, backend) for own in chunks))

@@ -1,7 +1,7 @@
 """From a table of hits to tables of edges, tracklets or tracks, and to figures of merit."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 def predict(model: Model, hits: pd.DataFrame, backend: str = "torch") -> pd.DataFrame:
     """Return each edge's score, from 0 to 1; hit_a is upstream. The arguments are those of `track`.
 
-    A triplet also has `hit_c`. A transformer gives `event_id, hit_id` and the parameters of each hit's track.
+    A stream has no `event_id`, and a triplet also has `hit_c`.
+    A transformer gives `event_id, hit_id` and the parameters of each hit's track.
 
     Example:
         >>> list(predict(model, hits, "fixed"))
@@ -108,11 +109,11 @@ def evaluate(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
 def assess(model: Model, hits: pd.DataFrame) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
     """Return the result of `evaluate`, and the tables that go with it."""
     if model.detector.is_stream(hits):
-        require_streaming("track", model.design, "The table")
+        require_streaming(model.design, "The table")
     if not model.detector.has_truth(hits):
         raise InputError(f"The hits have no truth to evaluate against. {model.detector.truth_remedy}")
     if "event_id" not in hits:
-        hits = model.detector.as_sample(pd.concat(model.detector.checked_stream(hits), ignore_index=True))
+        hits = model.detector.as_sample(pd.concat(_checked_stream(model, hits), ignore_index=True))
     metrics, tables = method_of(model.design).assess(model, model.detector.labelled(hits))
     if "conditions" in model.design.spec.keys and (
         record := model.detector.conditions_record(model.design, hits)
@@ -149,15 +150,11 @@ def require_fit(model: Model) -> None:
         )
 
 
-def require_streaming(job: Job, design: Design, source: str) -> None:
+def require_streaming(design: Design, source: str) -> None:
     if not method_of(design).takes_streams:
         raise InputError(
             f"{source} holds a triggerless stream, and {design.name} needs framed events. "
             "Use a model such as panda-fts."
-        )
-    if job != "track":
-        raise InputError(
-            f"{source} holds a triggerless stream, and `{job}` needs framed events. Use `track`."
         )
 
 
@@ -171,6 +168,12 @@ def require_supported(model: Model, backend: str) -> None:
 
 def apply(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) -> Output:
     return getattr(method_of(model.design), job)(model, hits, backend, *more)
+
+
+def apply_to_stream(
+    job: Job, model: Model, chunks: Iterator[pd.DataFrame], backend: str, workers: Workers
+) -> Iterator[Output]:
+    return getattr(method_of(model.design), f"{job}_stream")(model, chunks, backend, workers)
 
 
 def apply_and_fit(job: Job, model: Model, hits: pd.DataFrame, backend: str) -> Output:
@@ -191,8 +194,8 @@ def _run_job(
     if not method.filters_by_truth(model):
         hits = hits.drop(columns="particle_id", errors="ignore")
     if model.detector.is_stream(hits):
-        require_streaming(job, model.design, "The table")
-        output = _track_stream(model, hits, backend)
+        require_streaming(model.design, "The table")
+        output = joined(apply_to_stream(job, model, _checked_stream(model, hits), backend, Workers()))
     else:
         hits = _checked(model, hits)
         output = work(job, model, hits, backend, *more)
@@ -205,9 +208,9 @@ def _run_job(
     return output.tables
 
 
-def _track_stream(model: Model, hits: pd.DataFrame, backend: str) -> Output:
-    chunks = model.detector.checked_stream(hits)
-    return joined(method_of(model.design).track_stream(model, chunks, backend, Workers()))
+def _checked_stream(model: Model, hits: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    unused = list(method_of(model.design).unused_columns)
+    return model.detector.checked_stream(hits.drop(columns=unused, errors="ignore"))
 
 
 def _checked(model: Model, hits: pd.DataFrame) -> pd.DataFrame:
