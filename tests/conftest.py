@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -9,6 +10,15 @@ from trackfpga.config import Simulation
 from trackfpga.detectors.panda.simulator import simulate_hits
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(autouse=True)
+def library_log():
+    """A command takes the log for itself. Each test starts with it as a program finds it."""
+    log = logging.getLogger("trackfpga")
+    log.handlers = []
+    log.propagate = True
+    log.setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

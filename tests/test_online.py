@@ -175,6 +175,29 @@ def test_a_flood_is_dropped_and_flagged_and_then_forgotten(model, stream):
     assert flooded.fits.query("t0 > -500").reset_index(drop=True).equals(clean.fits)
 
 
+def test_a_drop_counts_once_where_two_pieces_overlap(model, stream, monkeypatch):
+    sweep = pd.DataFrame({"tube_id": np.arange(1, 12225), "time": 4.0 * tube_places()[1] + 3000})
+    hits = pd.concat([stream, sweep]).sort_values("time", ignore_index=True)
+    hits = hits.assign(hit_id=hits.index)[SEEN]
+    setup = setup_of(model.design.conditions)
+    whole = tracking.tracked(hits, model, setup, run_model).answer.counters
+    monkeypatch.setattr(tracking, "HITS_AT_ONCE", len(hits) // 2)
+    outputs = [tracking.output_of(*piece, model, setup, run_model) for piece in tracking.pieces([hits])]
+    assert len(outputs) > 1 and whole["dropped_seeds"] > 0
+    assert [sum(own.lost[name] for own in outputs) for name in LOSSES] == [whole[name] for name in LOSSES]
+
+
+def test_tot_is_not_read_but_tdc_counts_are_refused(model, stream, tables, tmp_path):
+    stream[SEEN].assign(tot="n/a").to_csv(tmp_path / "stream.csv")
+    trackfpga.track_files(model, tmp_path / "stream.csv", tmp_path / "tracks.csv")
+    assert pd.read_csv(tmp_path / "tracks.csv").equals(tables[0])
+    assert trackfpga.track(model, stream.assign(tot=-1)).equals(tables[0])
+    with pytest.raises(InputError, match="not in TDC counts"):
+        trackfpga.track(model, stream.assign(time=2 * stream.time))
+    with pytest.raises(InputError, match="Use `track`"):
+        trackfpga.predict(model, stream)
+
+
 def test_a_hot_tube_is_named_and_the_report_draws_the_stream(stream, tmp_path):
     hot = stream[stream.particle_id < 0].sample(300, replace=True, random_state=0)
     hot = hot.assign(hit_id=10**6 + np.arange(300), tube_id=70, time=10.0 * np.arange(300))

@@ -32,9 +32,8 @@ def few(hits):
 
 
 @pytest.fixture
-def warnings(caplog, monkeypatch):
-    """Return what gives the warnings so far. A command may have taken the log for itself."""
-    monkeypatch.setattr(logging.getLogger("trackfpga"), "propagate", True)
+def warnings(caplog):
+    """Return what gives the warnings so far."""
     return lambda: " ".join(own.message for own in caplog.records if own.levelno >= logging.WARNING)
 
 

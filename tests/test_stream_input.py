@@ -179,9 +179,24 @@ def test_bad_timing_tables_are_refused(tmp_path, key, text, message):
         setup_of(Conditions(**{key: tmp_path / "table.csv"}))
 
 
+def test_conditions_tables_as_people_save_them_read_alike(tmp_path):
+    tables = {
+        "dead_tubes": "\ufeffTube ID\r\n7\r\n   \r\n4711\r\n\r\n",
+        "time_offsets": "Run 12\nOffset;Tube_ID;note\n-2,25;7;late\n;;\n",
+        "drift": "# radius\ttime\n0.5\t1.3E+02\n0\t0\n",
+        "alignment": ',layer_id,dx,dy,dz\n0,"17.0", +0.03,0,-.01\n',
+    }
+    for key, text in tables.items():
+        (tmp_path / f"{key}.csv").write_bytes(text.encode())
+    setup = setup_of(Conditions(**{key: tmp_path / f"{key}.csv" for key in tables}))
+    assert np.flatnonzero(setup.dead).tolist() == [6, 4710] and setup.drift.longest == 130
+    assert setup.time_offsets[6] == setup.time_offsets.sum() == -2.25
+    assert setup.shifts[16].tolist() == [0.03, 0, -0.01]
+
+
 def test_a_stream_is_refused_by_what_needs_framed_events(tmp_path):
     cli("simulate", "--events", 3, "--set", "simulation.rate=20", "-o", tmp_path / "run")
-    for command, model in (("track", "panda-thesis"), ("track", "panda-trigger"), ("predict", "panda-fts")):
+    for command, model in (("track", "panda-thesis"), ("predict", "panda-trigger")):
         said = cli(command, "--model", model, tmp_path / "run.parquet", "-o", tmp_path / "out.csv", status=2)
         assert (
             "run.parquet holds a triggerless stream" in said.stderr and "needs framed events" in said.stderr

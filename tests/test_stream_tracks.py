@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from support import cli, groups
 
-from trackfpga import executor, fit_tracks, load_model, simulate_stream, track_files
+from trackfpga import InputError, executor, fit_tracks, load_model, predict, simulate_stream, track_files
 from trackfpga.config import Conditions, Simulation
 from trackfpga.detectors.panda import geometry
 from trackfpga.methods.fitted.matching import match_tracks
@@ -107,7 +107,41 @@ def test_another_drift_and_time_offsets_need_no_training_but_must_be_declared(mo
     stream = simulate_stream(MUONS.model_copy(update={"events": 120}), 6, Conditions(**tables))
     own = figures(model.with_settings({f"conditions.{key}": path for key, path in tables.items()}), stream)
     assert own["efficiency"] > 0.96 and own["t0_error_ns"] < 0.7 and "WARNING" not in caplog.text
-    assert figures(model, stream)["efficiency"] < 0.3 and "`conditions.drift`" in caplog.text
+    with pytest.raises(InputError, match=r"give the run's `conditions\.drift`"):
+        figures(model, stream)
+
+
+@pytest.mark.parametrize(("unit", "rows"), [(0.5, 4000), (0.78125, 4000), (2.5, 4000), (1e-3, 90), (1e9, 90)])
+def test_times_in_another_unit_are_refused(stream, tmp_path, unit, rows):
+    first = stream[stream.collision_id.between(0, rows // 90)]
+    first[MEASURED[:3]].assign(time=first.time / unit).round(0 if 0.1 < unit < 10 else 15).to_csv(
+        tmp_path / "tdc.csv"
+    )
+    said = cli(
+        "track", "--model", "panda-fts", tmp_path / "tdc.csv", "-o", tmp_path / "out.csv", status=2
+    ).stderr
+    assert "tdc.csv" in said and "Give times in ns" in said and not (tmp_path / "out.csv").exists()
+
+
+def test_whole_nanoseconds_are_no_other_unit(model, stream):
+    first = stream.head(4000)
+    assert (fit_tracks(model, first.assign(time=first.time // 1))[0].track_id >= 0).mean() > 0.6
+
+
+def test_predict_scores_each_edge_of_a_stream_once(model, stream, monkeypatch, tmp_path):
+    first = stream.head(6000).assign(hit_id=lambda own: 10**6 - own.hit_id)
+    first[MEASURED].to_parquet(tmp_path / "stream.parquet")
+    monkeypatch.setattr(slices, "MARGINS_PER_SLICE", 1000)
+    whole = predict(model, first)
+    monkeypatch.setattr(slices, "MARGINS_PER_SLICE", 1)
+    monkeypatch.setattr(slices, "HITS_PER_JOB", 2000)
+    cli("predict", "--model", "panda-fts", tmp_path / "stream.parquet", "-o", tmp_path / "edges.csv")
+    both = whole.merge(pd.read_csv(tmp_path / "edges.csv"), "outer", ["hit_a", "hit_b"], validate="1:1")
+    assert list(whole) == ["segment", "hit_a", "hit_b", "score"]
+    assert ((both.score_x - both.score_y).abs() < 0.01).mean() > 0.97
+    particle = first.set_index("hit_id").eval("collision_id * 1000 + particle_id")
+    true = particle[whole.hit_a].to_numpy() == particle[whole.hit_b].to_numpy()
+    assert true[whole.score > 0.9].mean() > 0.9 > 0.2 > true[whole.score < 0.1].mean()
 
 
 def test_times_that_give_few_tracks_are_warned_of(model, stream, caplog):

@@ -46,6 +46,10 @@ class NewerFormatError(InputError):
     """A stored file comes from a later release."""
 
 
+class UnitError(InputError):
+    """A stream's times are in another unit. Whoever knows the file puts its name before the message."""
+
+
 class MissingToolError(TrackfpgaError):
     """A program that the job needs is not installed.
 

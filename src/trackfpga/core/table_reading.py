@@ -28,6 +28,7 @@ ROWS_PER_BATCH, CHARACTERS_PER_BATCH = 1 << 16, 1 << 21
 NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 GROUPED_DIGITS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 INTEGER = r"^[+-]?(\d{1,18}|[1-8]\d{18}|9[01]\d{17})([.,]0*)?$"
+BLANKS = [*(" " * count for count in range(17)), "\t", " \t", "\t ", " \t ", "\xa0"]
 ROUNDED_FROM = 1e11
 """Spreadsheets write longer numbers with an exponent, and drop their last digits."""
 
@@ -199,7 +200,7 @@ def _parse_csv(stream: Any, found: tuple[int, str, list[str]], wanted: dict[str,
         pyarrow.csv.ConvertOptions(
             include_columns=names,
             column_types=dict.fromkeys(names, pa.string()),
-            null_values=["", " ", "  "],
+            null_values=BLANKS,
             strings_can_be_null=True,
         ),
     )

@@ -24,7 +24,7 @@ LATEST = 2.0**50
 """ns, or 13 days. Up to here a double holds a quarter of a ns."""
 USUAL_TOTS, USUAL_LAGS = (5, 2000), (4.5, 250)
 """ns. Outside these, the median `tot` and the lag between touching tubes are in another unit."""
-TUBES_FOR_A_MEDIAN, MOST_AT_ONE_TIME = 20, 100
+HITS_FOR_A_LAG, TUBES_FOR_A_MEDIAN, MOST_AT_ONE_TIME = 5000, 20, 100
 REPEATS = "repeats. Give each hit its own, or drop the column."
 FILE_OVERLAP = 1000.0
 """ns by which a file may begin before the end of the last."""
@@ -164,10 +164,11 @@ def _require_nanoseconds(hits: pd.DataFrame, require: Require) -> None:
     if (sharing := hits.time.value_counts()).median() > MOST_AT_ONE_TIME:
         complaint = f"is the time of {sharing.iloc[0]:,} hits. Save times in ns, with all their digits."
         require(hits.time != sharing.index[0], "time", complaint)
-    if (lag := usual_lag(hits)) and not USUAL_LAGS[0] <= lag.time <= USUAL_LAGS[1]:
+    least = USUAL_LAGS[0] if len(hits) >= HITS_FOR_A_LAG else TDC_BIN  # in one shower, tubes fire at once
+    if (lag := usual_lag(hits)) and not least <= lag.time <= USUAL_LAGS[1]:
         complaint = (
             f"lies {lag.time:.3g} from the hit of a touching tube, as is usual here. "
-            "Drift makes that about 45 ns. Give times in ns, with the drift time in them."
+            "Drift makes that about 45 ns. Give times in ns, not in TDC counts, with the drift time in them."
         )
         require(np.arange(len(hits)) != lag.row, "time", complaint)
     if "tot" not in hits:

@@ -1,4 +1,4 @@
-"""Warns where a stream does not suit its conditions. None of this reaches a finder."""
+"""Tells where a stream does not suit its conditions. None of this reaches a finder."""
 
 import logging
 from collections import Counter
@@ -8,15 +8,23 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from trackfpga.core.errors import UnitError
 from trackfpga.detectors.panda.coincidences import MOST_HITS, hot_tubes, usual_lag
 from trackfpga.detectors.panda.conditions import Setup
-from trackfpga.detectors.panda.readout import PULSE_TAIL, WALL
-from trackfpga.methods.method import Output
+from trackfpga.detectors.panda.readout import PULSE_TAIL, TDC_BIN, WALL
+from trackfpga.detectors.panda.stream import LATEST
+from trackfpga.methods.method import Output, joined
 
 Chunks = Iterator[pd.DataFrame]
+Tracker = Callable[[Chunks], Iterator[Output]]
 HITS_TO_TELL, MOST_NAMED = 5000, 20
 LAG_SHARES, USUAL_RADII = (0.4, 1.1), np.array([0.125, 0.375])
 """Touching tubes fire so far apart, as shares of the lag of a particle that crosses them at these radii."""
+TRIED_HITS, TRIED_LAG_SHARES, NEAR_ONE = 8000, np.array([0.45, 0.53, 0.63, 0.75]), 1.1
+"""The units that are tried bring the lag to these shares. It is shorter at a high rate."""
+SHORT_STREAM, COMMON_UNITS = 2000, np.array([1e-3, 0.025, 0.1, 0.5, 1e3, 1e6, 1e9])
+"""These are tried on so few hits, if they show no lag."""
+LEAST_GAIN, LEAST_GAINED_HITS = 1.15, 60
 LEAST_ON_TRACKS = 0.25
 """For each hit that is one of a touching pair."""
 TOT_SLACK = 15.0
@@ -26,23 +34,36 @@ REMEDY = "Check that times are in ns, and give `conditions.drift` and `condition
 log = logging.getLogger(__name__)
 
 
-def watched(track: Callable[[Chunks], Iterator[Output]], chunks: Chunks, setup: Setup) -> Iterator[Output]:
-    """Yield the pieces of `track(chunks)`, and warn of hot tubes, and of times that give few tracks."""
+def watched(track: Tracker, chunks: Chunks, setup: Setup) -> Iterator[Output]:
+    """Yield the pieces of `track(chunks)`. Refuse another unit of time; warn of hot tubes or few tracks."""
     first, chunks = _beginning(chunks)
-    first = first.assign(time=first.time - setup.time_offsets[first.tube_id - 1])
-    lag = usual_lag(first) if len(first) >= HITS_TO_TELL else None
+    lag = usual_lag(first.assign(time=first.time - setup.time_offsets[first.tube_id - 1]))
+    widest_lag = np.ptp(setup.drift.time_at(USUAL_RADII))
     hot: Counter[int] = Counter()
 
     def noted(hits: pd.DataFrame) -> pd.DataFrame:
         hot.update(tube for tube in hot_tubes(hits.tube_id.to_numpy()) if not setup.dead[tube - 1])
         return hits
 
+    def try_other_units() -> None:
+        if lag:
+            _refuse_other_unit(
+                track, first, widest_lag / max(lag.time, TDC_BIN) * TRIED_LAG_SHARES, lag.share
+            )
+        elif len(first) < SHORT_STREAM:
+            _refuse_other_unit(track, first, COMMON_UNITS, paired=1)
+
+    odd_lag = lag and not LAG_SHARES[0] < lag.time / widest_lag < LAG_SHARES[1]
+    if tried := odd_lag or (first.time % 1 == 0).all():
+        try_other_units()
     hits = on_tracks = 0
     for output in track(map(noted, chunks)):
         hits += len(output.tables[0])
         on_tracks += int((output.tables[0].track_id >= 0).sum())
         yield output
-    low, high = np.ptp(setup.drift.time_at(USUAL_RADII)) * np.array(LAG_SHARES)
+    few = on_tracks < LEAST_ON_TRACKS * (lag.share if lag else 1) * hits
+    if few and not tried:
+        try_other_units()
     if hot:
         named = ", ".join(str(tube) for tube, _ in hot.most_common(MOST_NAMED))
         more = f" and {len(hot) - MOST_NAMED} more" * (len(hot) > MOST_NAMED)
@@ -50,15 +71,34 @@ def watched(track: Callable[[Chunks], Iterator[Output]], chunks: Chunks, setup: 
             f"The tube_id {named}{more} fired far more often than any particles explain. "
             "Put them in `conditions.dead_tubes`."
         )
-    if lag and not low < lag.time < high:
-        log.warning(
-            f"Touching tubes fire a median of {lag.time:.0f} ns apart, "
-            f"where the drift curve gives {low:.0f} to {high:.0f}. {REMEDY}"
-        )
-    elif lag and not hot and on_tracks < LEAST_ON_TRACKS * lag.share * hits:
+    elif few and lag and hits >= HITS_TO_TELL:
         log.warning(
             f"Only {on_tracks / hits:.0%} of the hits are on tracks, though {lag.share:.0%} come in "
             f"touching pairs. {REMEDY}"
+        )
+
+
+def _refuse_other_unit(track: Tracker, first: pd.DataFrame, units: np.ndarray, paired: float) -> None:
+    """Track the first hits as if their times were in each of `units`, in ns. A good stream gains by none."""
+    sample = first.head(TRIED_HITS).filter(["hit_id", "tube_id", "time"])
+    if len(sample) < LEAST_GAINED_HITS:
+        return
+
+    def on_tracks(unit: float) -> int:
+        time = (sample.time - sample.time.iloc[0]) * unit
+        if time.iloc[-1] >= LATEST:
+            return 0
+        table = joined(track(iter([sample.assign(time=time)]))).tables[0]
+        return table.hit_id[table.track_id >= 0].nunique()
+
+    found = {unit: on_tracks(unit) for unit in units if not 1 / NEAR_ONE < unit < NEAR_ONE}
+    best = max(found, key=found.__getitem__)
+    as_given = on_tracks(1)
+    if found[best] > max(LEAST_GAIN * as_given + LEAST_GAINED_HITS, LEAST_ON_TRACKS * paired * len(sample)):
+        raise UnitError(
+            f"the times are not in ns, or do not suit the drift curve: of the first {len(sample):,} rows "
+            f"{as_given:,} are on tracks, and {found[best]:,} with times in units of {best:.2g} ns. "
+            "Give times in ns, not in TDC counts, or give the run's `conditions.drift`."
         )
 
 

@@ -54,8 +54,8 @@ def _doubt(tally: Tally, seen: Usual, usual: Usual | None) -> str | None:
     off = ratios[[all_off or (many and _far(ratio, LONE_SIZE_FACTOR)) for ratio in ratios]]
     if len(off):
         return (
-            f"The size of the hits' {', '.join(off.index)} is about {off.median():.2g} times that in training. "
-            "Give the unit of the training, or train a model on such events."
+            f"The size of the hits' {', '.join(off.index)} is about {off.median():.2g} times that in "
+            "training. Give the unit of the training, or train a model on such events."
         )
     symptom = _few_on_tracks(tally, seen, usual) or _large_residuals(seen, usual)
     symptom = symptom or (_odd_lengths(seen, usual) if many else None)

@@ -124,7 +124,7 @@ def _stream(
             noted, iter_hits(files, model.design.detector, truth=truth, unused=method.unused_columns)
         )
         if streaming:
-            results = apply_to_stream(job, model, pieces, backend, workers)
+            results = apply_to_stream(job, model, pieces, backend, workers, str(files[0]))
         elif backend in ON_THE_HOST:
             chunks = _chunks(pieces, HITS_PER_CHUNK)
             results = workers.map(work, ((job, model, own, backend) for own in chunks))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.config import Design
-from trackfpga.core.errors import InputError
+from trackfpga.core.errors import InputError, UnitError
 from trackfpga.core.workers import Workers
 from trackfpga.detectors.reading import refuse_crowded
 from trackfpga.hardware.backends import backend_for
@@ -171,9 +171,12 @@ def apply(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) 
 
 
 def apply_to_stream(
-    job: Job, model: Model, chunks: Iterator[pd.DataFrame], backend: str, workers: Workers
+    job: Job, model: Model, chunks: Iterator[pd.DataFrame], backend: str, workers: Workers, source: str
 ) -> Iterator[Output]:
-    return getattr(method_of(model.design), f"{job}_stream")(model, chunks, backend, workers)
+    try:
+        yield from getattr(method_of(model.design), f"{job}_stream")(model, chunks, backend, workers)
+    except UnitError as error:
+        raise InputError(f"{source}, every row, column time: {error}") from error
 
 
 def apply_and_fit(job: Job, model: Model, hits: pd.DataFrame, backend: str) -> Output:
@@ -195,7 +198,9 @@ def _run_job(
         hits = hits.drop(columns="particle_id", errors="ignore")
     if model.detector.is_stream(hits):
         require_streaming(model.design, "The table")
-        output = joined(apply_to_stream(job, model, _checked_stream(model, hits), backend, Workers()))
+        output = joined(
+            apply_to_stream(job, model, _checked_stream(model, hits), backend, Workers(), "The hits")
+        )
     else:
         hits = _checked(model, hits)
         output = work(job, model, hits, backend, *more)
