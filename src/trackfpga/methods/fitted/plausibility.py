@@ -12,7 +12,6 @@ from trackfpga.core.errors import UnitError
 from trackfpga.detectors.panda.coincidences import MOST_HITS, hot_tubes, usual_lag
 from trackfpga.detectors.panda.conditions import Setup
 from trackfpga.detectors.panda.readout import PULSE_TAIL, TDC_BIN, WALL
-from trackfpga.detectors.panda.stream import LATEST
 from trackfpga.methods.method import Output, joined
 
 Chunks = Iterator[pd.DataFrame]
@@ -23,7 +22,8 @@ LAG_SHARES, USUAL_RADII = (0.4, 1.1), np.array([0.125, 0.375])
 TRIED_HITS, TRIED_LAG_SHARES, NEAR_ONE = 8000, np.array([0.45, 0.53, 0.63, 0.75]), 1.1
 """The units that are tried bring the lag to these shares. It is shorter at a high rate."""
 SHORT_STREAM, COMMON_UNITS = 2000, np.array([1e-3, 0.025, 0.1, 0.5, 1e3, 1e6, 1e9])
-"""These are tried on so few hits, if they show no lag."""
+"""These are tried on so few hits, if they show no lag, and if the mean gap between hits then is usual."""
+USUAL_GAPS = 0.1, 100
 LEAST_GAIN, LEAST_GAINED_HITS = 1.15, 60
 LEAST_ON_TRACKS = 0.25
 """For each hit that is one of a touching pair."""
@@ -50,8 +50,9 @@ def watched(track: Tracker, chunks: Chunks, setup: Setup) -> Iterator[Output]:
             _refuse_other_unit(
                 track, first, widest_lag / max(lag.time, TDC_BIN) * TRIED_LAG_SHARES, lag.share
             )
-        elif len(first) < SHORT_STREAM:
-            _refuse_other_unit(track, first, COMMON_UNITS, paired=1)
+        elif 0 < len(first) < SHORT_STREAM:
+            gaps = COMMON_UNITS * np.ptp(first.time) / len(first)
+            _refuse_other_unit(track, first, COMMON_UNITS[(gaps > USUAL_GAPS[0]) & (gaps < USUAL_GAPS[1])], 1)
 
     odd_lag = lag and not LAG_SHARES[0] < lag.time / widest_lag < LAG_SHARES[1]
     if tried := odd_lag or (first.time % 1 == 0).all():
@@ -81,17 +82,16 @@ def watched(track: Tracker, chunks: Chunks, setup: Setup) -> Iterator[Output]:
 def _refuse_other_unit(track: Tracker, first: pd.DataFrame, units: np.ndarray, paired: float) -> None:
     """Track the first hits as if their times were in each of `units`, in ns. A good stream gains by none."""
     sample = first.head(TRIED_HITS).filter(["hit_id", "tube_id", "time"])
-    if len(sample) < LEAST_GAINED_HITS:
+    units = units[(units < 1 / NEAR_ONE) | (units > NEAR_ONE)]
+    if len(sample) < LEAST_GAINED_HITS or not len(units):
         return
 
     def on_tracks(unit: float) -> int:
         time = (sample.time - sample.time.iloc[0]) * unit
-        if time.iloc[-1] >= LATEST:
-            return 0
         table = joined(track(iter([sample.assign(time=time)]))).tables[0]
         return table.hit_id[table.track_id >= 0].nunique()
 
-    found = {unit: on_tracks(unit) for unit in units if not 1 / NEAR_ONE < unit < NEAR_ONE}
+    found = {unit: on_tracks(unit) for unit in units}
     best = max(found, key=found.__getitem__)
     as_given = on_tracks(1)
     if found[best] > max(LEAST_GAIN * as_given + LEAST_GAINED_HITS, LEAST_ON_TRACKS * paired * len(sample)):
