@@ -265,6 +265,22 @@ def test_the_report_speaks_of_this_detector_alone(run, written, tmp_path, quick_
         assert not [word for word in ("TrackML", "PANDA", "thesis", "slides") if word in page + printed]
 
 
+def test_planes_with_no_layer_ids_are_told_apart_by_their_places(written):
+    hits = read_hits(written / "telescope")
+    unlayered = hits.assign(geometry_id=1 << 56 | hits.layer_id.to_numpy() << 8)  # as in a Gen3 geometry
+    learned, expected = (learn_geometry(own, Acts()) for own in (unlayered, hits))
+    assert learned == expected._replace(layers=tuple(own._replace(layer_id=0) for own in expected.layers))
+
+
+def test_trackml_models_take_the_generic_detector_and_no_other(written):
+    hits = read_hits(written / "few", "trackml")
+    assert hits.equals(read_hits(written / "few").drop(columns="geometry_id"))
+    with pytest.raises(InputError, match=r"measurements\.csv, volume_id of hit 0: 1 is no volume"):
+        read_hits(written / "telescope", "trackml")
+    with pytest.raises(InputError, match="holds acts hits, but velo hits are needed"):
+        read_hits(written / "few", "velo")
+
+
 def test_too_little_to_learn_from_is_refused(few):
     with pytest.raises(InputError, match="too few particles"):
         learn_geometry(read_hits(few), Acts(min_pt=50))

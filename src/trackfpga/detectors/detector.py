@@ -81,6 +81,8 @@ class Detector(GraphBuilder):
     """Whether `simulate` is too simple to train a model for real events."""
     file_kind = "table"
     """What `info` calls the files that it `owns`."""
+    also_reads: tuple[str, ...] = ()
+    """Other detectors whose own files may hold its hits."""
     field = 0.0
     """The magnetic field along z, T. With one, `fit` gives helices, and with none, lines."""
     length_unit = "mm"
@@ -149,6 +151,8 @@ class Detector(GraphBuilder):
         Each is the column of that name, or else the axis of a view. Failing both, the first of `integers`,
         such as a plane's number, stands for z.
         """
+        if {"x", "y", "z"} <= set(hits):
+            return {name: hits[name].to_numpy(np.float64) for name in "xyz"}
         numbered = [name for name in (*self.integers, *self.whole) if name in hits]
         layers = {"z": hits[numbered[0]]} if numbered else {}
         axes = {label.partition(" ")[0]: own for view in self.views(hits) for label, own in view.items()}

@@ -12,7 +12,7 @@ from trackfpga.detectors import Detector, known_detectors
 
 Inputs = str | Path | Iterable[str | Path]
 
-KINDS = f"_digi.root, .json, .json.gz, .npz, .pt, {', '.join(TABLE_ENDINGS)}"
+KINDS = f"_digi.root, hits.root, measurements.root, .json, .json.gz, .npz, .pt, {', '.join(TABLE_ENDINGS)}"
 
 log = logging.getLogger(__name__)
 

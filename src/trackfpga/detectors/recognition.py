@@ -6,9 +6,12 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
+import pandas as pd
+
 from trackfpga.core.errors import InputError
 from trackfpga.core.table_reading import column_names
 from trackfpga.detectors import Detector, known_detectors
+from trackfpga.detectors.checks import requirer
 from trackfpga.detectors.detector import Chunk
 from trackfpga.detectors.paths import owner_of
 
@@ -25,6 +28,8 @@ def recognised(path: Path, expected: Detector | None, truth: bool) -> tuple[Dete
         yield from (detector.read if truth else detector.read_without_truth)(path)
 
     first, *others = _candidates(path, expected)
+    if expected and first.name in expected.also_reads and owner_of(path):
+        return expected, ((ids, _adopted(hits, expected, path)) for ids, hits in chunks(first))
     if not others:
         return first, chunks(first)
     refusal = None
@@ -46,6 +51,11 @@ def recognised(path: Path, expected: Detector | None, truth: bool) -> tuple[Dete
     if refusal:
         raise refusal
     return first, own
+
+
+def _adopted(hits: pd.DataFrame, detector: Detector, path: Path) -> pd.DataFrame:
+    own = hits.filter(["event_id", "hit_id", *detector.columns, "particle_id", *detector.optional])
+    return detector.complete(own, requirer(own, lambda row, name: f"{path}, {name} of hit {row}"))
 
 
 def _begun(detector: Detector, chunks: Iterator[Chunk]) -> tuple[Iterator[Chunk], bool]:

@@ -12,7 +12,8 @@ from trackfpga.config.acts import Geometry
 from trackfpga.core.errors import InputError
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.graphs.figures import step_efficiency
-from trackfpga.detectors.acts import files, graphs
+from trackfpga.detectors.acts import files
+from trackfpga.detectors.acts.graphs import AXES, EDGE_FEATURES, build_graphs, layer_of
 from trackfpga.detectors.acts.ids import GEOMETRY, layer_keys, unpacked
 from trackfpga.detectors.acts.learning import along_tracks, learn_geometry
 from trackfpga.detectors.acts.reader import read_acts
@@ -51,18 +52,21 @@ class Acts(Detector):
         return {"acts.geometry": learn_geometry(hits, design.acts)}
 
     def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
-        return {0: graphs.build_graphs(hits, _geometry(design))}
+        return {0: build_graphs(hits, _geometry(design))}
 
     def feature_names(self, design: Design) -> tuple[Sequence[str], Sequence[str]]:
         frame = _geometry(design).frame
         if frame == "cylinder":
-            return ("r", "z"), graphs.EDGE_FEATURES
-        return (f"{frame} from the source", "xyz"[graphs.AXES[frame][2]]), graphs.EDGE_FEATURES
+            return ("r", "z"), EDGE_FEATURES
+        return (f"{frame} from the source", "xyz"[AXES[frame][2]]), EDGE_FEATURES
 
     def efficiency(self, hits: pd.DataFrame, design: Design, segment: int, graphs: Graphs) -> float:
+        geometry = _geometry(design)
         real = hits[hits.particle_id >= 0]
-        along = along_tracks(real, _geometry(design).frame)
-        return step_efficiency(real.assign(layer=layer_keys(real), along=along), graphs)
+        crossings = real.assign(
+            layer=layer_of(real, geometry.layers), along=along_tracks(real, geometry.frame)
+        )
+        return step_efficiency(crossings, graphs)
 
     def fit(self, hits: pd.DataFrame, design: Design) -> pd.DataFrame:
         field = _geometry(design).field if design.acts.field is None else design.acts.field
@@ -82,9 +86,6 @@ class Acts(Detector):
         axis = thickness.idxmin()
         others = [name for name in "xyz" if name != axis]
         return [{f"{name} (mm)": hits[name].to_numpy() for name in (axis, other)} for other in others]
-
-    def positions(self, hits: pd.DataFrame) -> dict[str, np.ndarray]:
-        return {name: hits[name].to_numpy() for name in "xyz"}
 
     def owns(self, path: Path) -> bool:
         return files.kind_of(path) is not None

@@ -2,7 +2,7 @@
 
 import logging
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from trackfpga.detectors.acts.ids import layer_key, layer_keys
 from trackfpga.detectors.acts.pairs import BEND, MISS, RISE
 
 EDGE_FEATURES = ("bend", "miss", "kink before", "kink after", "within a layer")
+SHAPES: tuple[Shape, ...] = get_args(Shape)
 AXES = {"x": [1, 0, 2], "y": [0, 1, 2], "z": [0, 2, 1]}
 """Which of x, y and z are `across, depth, height` on planes across each axis."""
 LAYER_TOLERANCE = 5.0
@@ -47,18 +48,18 @@ def points_in(frame: Shape, source: float, positions: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(positions[:, AXES[frame]] - [0, source, 0])
 
 
-def depth_on(shape: Shape, positions: np.ndarray) -> np.ndarray:
-    return points_in(shape, 0, positions)[:, 1]
+def depths_of(positions: np.ndarray) -> np.ndarray:
+    """Return a row for each of `SHAPES`: the radius, x, y and z."""
+    x, y, z = positions.T
+    return np.stack([np.hypot(x, y), x, y, z])
 
 
 def levels(frame: Shape, layers: tuple[Layer, ...], layer: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """Return what grows as a particle goes through a layer's modules."""
-    return np.abs(_depths(layers, layer, positions)) if frame == "cylinder" else depth_on(frame, positions)
-
-
-def _depths(layers: tuple[Layer, ...], layer: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    shape = np.array([("x", "y", "z", "cylinder").index(own.shape) for own in layers])[layer]
-    return np.choose(shape, [*positions.T, np.hypot(*positions.T[:2])])
+    if frame != "cylinder":
+        return depths_of(positions)[SHAPES.index(frame)]
+    shape = np.array([SHAPES.index(own.shape) for own in layers])[layer]
+    return np.abs(np.choose(shape, depths_of(positions)))
 
 
 def sector_coordinates(frame: Shape, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -67,8 +68,15 @@ def sector_coordinates(frame: Shape, points: np.ndarray) -> tuple[np.ndarray, np
 
 
 def layer_of(hits: pd.DataFrame, layers: tuple[Layer, ...]) -> np.ndarray:
-    """Return each hit's place in `layers`, or -1."""
-    return pd.Index([layer_key(own.volume_id, own.layer_id) for own in layers]).get_indexer(layer_keys(hits))
+    """Return each hit's place in `layers`, or -1 if it does not lie where training saw its layer."""
+    keys = layer_keys(hits)
+    depths = dict(zip(SHAPES, depths_of(positions_of(hits)), strict=True))
+    found = np.full(len(hits), -1)
+    for place, layer in enumerate(layers):
+        rows = np.flatnonzero(keys == layer_key(layer.volume_id, layer.layer_id))
+        depth = depths[layer.shape][rows]
+        found[rows[(depth > layer.low - LAYER_TOLERANCE) & (depth < layer.high + LAYER_TOLERANCE)]] = place
+    return found
 
 
 def build_graphs(hits: pd.DataFrame, geometry: Geometry) -> Graphs:
@@ -125,11 +133,7 @@ def _windows(geometry: Geometry) -> np.ndarray:
 
 
 def _on_layers(hits: pd.DataFrame, geometry: Geometry) -> pd.DataFrame:
-    """Return the hits that lie where training saw their layers."""
-    layer = layer_of(hits, geometry.layers)
-    depth = _depths(geometry.layers, layer, positions_of(hits))
-    low, high = np.array([(own.low, own.high) for own in geometry.layers])[layer].T
-    known = (layer >= 0) & (depth > low - LAYER_TOLERANCE) & (depth < high + LAYER_TOLERANCE)
+    known = layer_of(hits, geometry.layers) >= 0
     if (~known).sum() > STRAY_SHARE * len(hits):
         stray = hits.iloc[known.argmin()]
         complaint = (

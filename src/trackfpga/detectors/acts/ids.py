@@ -35,12 +35,12 @@ def packed(columns: Columns, fields: Fields) -> np.ndarray:
 def particle_ids(columns: Columns) -> np.ndarray:
     """Return the barcodes as one number each, and -1 for the empty one.
 
-    If one does not fit into 63 bits, all are numbered from 0 instead.
+    If one does not fit into 63 bits, all are numbered from 1 instead.
     """
     fields = np.array([columns[name] for name in BARCODE])
     ids = packed(columns, BARCODE)
     if (ids < 0).any() or not np.array_equal(list(unpacked(ids, BARCODE).values()), fields):
-        ids = np.unique(fields, axis=1, return_inverse=True)[1].ravel()
+        ids = np.unique(fields, axis=1, return_inverse=True)[1].ravel() + 1
     return np.where(fields.any(axis=0), ids, -1)
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -56,13 +55,19 @@ def _too_few() -> InputError:
 
 
 def _layers(hits: pd.DataFrame) -> Iterator[Layer]:
-    """A layer has the shape in which it is thinnest."""
+    """A layer has the shape in which it is thinnest.
+
+    ACTS's newer geometries have no layer_id, so there a volume is split where its hits leave a gap.
+    """
     for _, own in hits.groupby(layer_keys(hits)):
-        fields = unpacked(own.geometry_id.to_numpy()[:1], GEOMETRY)
-        depths = {shape: graphs.depth_on(shape, graphs.positions_of(own)) for shape in get_args(Shape)[::-1]}
-        shape = min(depths, key=lambda shape: np.ptp(depths[shape]))
-        low, high = _rounded([depths[shape].min(), depths[shape].max()])
-        yield Layer(int(fields["volume_id"][0]), int(fields["layer_id"][0]), shape, low, high)
+        fields = unpacked(own.geometry_id.iloc[0], GEOMETRY)
+        volume_id, layer_id = int(fields["volume_id"]), int(fields["layer_id"])
+        depths = np.sort(graphs.depths_of(graphs.positions_of(own)))
+        gaps = np.diff(depths)
+        apart = gaps > (np.inf if layer_id else 2 * graphs.LAYER_TOLERANCE)
+        thinnest = np.lexsort((-np.arange(len(gaps)), apart.sum(axis=1), (gaps * ~apart).sum(axis=1)))[0]
+        for part in np.split(depths[thinnest], np.flatnonzero(apart[thinnest]) + 1):
+            yield Layer(volume_id, layer_id, graphs.SHAPES[thinnest], *_rounded(part[[0, -1]]))
 
 
 def _main_axis(hits: pd.DataFrame) -> Shape:
@@ -72,7 +77,7 @@ def _main_axis(hits: pd.DataFrame) -> Shape:
 def along_tracks(hits: pd.DataFrame, frame: Shape) -> pd.Series:
     """Return what grows along each particle's way. Around the z axis, it is the distance from its start."""
     positions = graphs.positions_of(hits)
-    depth = pd.Series(graphs.depth_on(frame, positions))
+    depth = pd.Series(graphs.depths_of(positions)[graphs.SHAPES.index(frame)])
     if frame == "cylinder":
         first = depth.groupby([hits[name].to_numpy() for name in PARTICLE]).transform("idxmin")
         depth = pd.Series(np.linalg.norm(positions - positions[first.to_numpy()], axis=1))

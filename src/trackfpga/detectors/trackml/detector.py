@@ -33,6 +33,7 @@ class TrackMl(Detector):
     toy_simulator = True
     simulator_keys = ("simulation.events", "simulation.pileup", "simulation.pixels_only", "options")
     file_kind = "trackml"
+    also_reads = ("acts",)
     field = trackml.CENTRAL_FIELD
 
     def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
