@@ -19,7 +19,8 @@ transformer:
   layers: 2
   heads: 2
   clustering:
-    min_cluster_size: 5
+    selection: leaf
+    min_cluster_size: 6   # over half of the most hits that a track has
     weights: [1, 0.6, 0.04, 0.02]
 
 training:

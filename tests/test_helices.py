@@ -54,8 +54,8 @@ def test_the_shipped_model_is_its_configs_and_beats_what_single_hits_give(model)
         for name, own in evaluate(model, helices(40)).items()
         if "tracks" in own
     }
-    assert figures["torch"] >= 0.95 and figures["fixed"] >= 0.94 and figures["helix_search"] >= 0.97
-    assert figures["raw_directions"] < 0.1 and figures["raw_slopes"] < 0.8
+    assert figures["torch"] >= 0.96 and figures["fixed"] >= 0.955 and figures["helix_search"] >= 0.97
+    assert figures["raw_directions"] < 0.1 and figures["raw_slopes"] < 0.85
 
 
 def test_truth_and_row_order_change_no_track_and_the_kernel_no_bit(model):

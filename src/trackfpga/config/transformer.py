@@ -37,6 +37,9 @@ class Clustering(Section):
     """Fewest hits on a track."""
     min_samples: int = Field(2, ge=1)
     """Neighbours, with the hit itself, that measure the density at a hit."""
+    selection: Literal["eom", "leaf"] = "eom"
+    """`eom` takes the most persistent clusters. `leaf` takes the smallest, which parts close tracks better,
+    but cuts up any that has twice `min_cluster_size` hits."""
     weights: Annotated[tuple[PositiveFloat, ...], ONE_OR_MORE] = ()
     """A factor on each parameter. With none, all count alike."""
 

@@ -28,7 +28,13 @@ def cluster(parameters: np.ndarray, settings: Clustering, spreads: Sequence[floa
 
     if len(parameters) < max(settings.min_cluster_size, settings.min_samples):
         return np.full(len(parameters), -1)
-    finder = HDBSCAN(settings.min_cluster_size, settings.min_samples, algorithm="kd_tree", copy=True)
+    finder = HDBSCAN(
+        settings.min_cluster_size,
+        settings.min_samples,
+        algorithm="kd_tree",
+        cluster_selection_method=settings.selection,
+        copy=True,
+    )
     labels = finder.fit_predict(parameters * (settings.weights or 1))
     if labels.max() < 0:
         offsets = (parameters - np.median(parameters, axis=0)) / spreads
