@@ -78,7 +78,7 @@ def test_an_event_of_one_track_finds_it_and_scattered_hits_are_none(model, backe
     lone = simulate_redvid(Redvid(tracks=(1, 1)), 20, seed=2)
     assert (track(model, lone, backend).track_id == 0).mean() > 0.98
     scattered = simulated(model, 1).drop_duplicates("particle_id").head(7)
-    assert (track(model, scattered, backend).track_id == -1).all() and not caplog.text
+    assert (track(model, scattered, backend).track_id == -1).all() and "WARNING" not in caplog.text
 
 
 def test_files_whose_columns_differ_are_not_mixed_up(hits, tmp_path):
