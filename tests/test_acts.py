@@ -18,6 +18,7 @@ from trackfpga.config.acts import Acts
 from trackfpga.detectors.acts import graphs, pairs
 from trackfpga.detectors.acts.ids import BARCODE
 from trackfpga.detectors.acts.learning import learn_geometry
+from trackfpga.detectors.velo.simulator import toy_velo
 
 SPLIT = [f"particle_id_{part}" for part in ("pv", "sv", "part", "gen", "subpart")]
 FIRST = "event000000000-"
@@ -253,6 +254,9 @@ def test_hits_of_another_geometry_are_not_passed_in_silence(run, caplog):
         trackfpga.track(model, hits.assign(x=hits.x * 1000, y=hits.y * 1000, z=hits.z * 1000))
     trackfpga.track(model, hits.assign(x=hits.x + 20 * (hits.hit_id % 2)))
     assert "They go on no track" in caplog.text
+    for few_hits in (hits.head(0), hits.head(1).assign(x=5000.0)):
+        on_tracks, fitted = trackfpga.fit_tracks(model, few_hits)
+        assert on_tracks.track_id.tolist() == [-1] * len(few_hits) and fitted.empty
 
 
 def test_the_report_speaks_of_this_detector_alone(run, written, tmp_path, quick_figures):
@@ -270,6 +274,14 @@ def test_planes_with_no_layer_ids_are_told_apart_by_their_places(written):
     unlayered = hits.assign(geometry_id=1 << 56 | hits.layer_id.to_numpy() << 8)  # as in a Gen3 geometry
     learned, expected = (learn_geometry(own, Acts()) for own in (unlayered, hits))
     assert learned == expected._replace(layers=tuple(own._replace(layer_id=0) for own in expected.layers))
+
+
+def test_planes_around_colliding_beams_get_the_colliders_frame():
+    hits = toy_velo(3, seed=1).query("particle_id >= 0")
+    assert (
+        learn_geometry(hits.assign(geometry_id=1 << 56 | (hits.module.to_numpy() + 1) << 36), Acts()).frame
+        == "cylinder"
+    )
 
 
 def test_trackml_models_take_the_generic_detector_and_no_other(written):

@@ -11,10 +11,11 @@ DIGESTS = {
     "recipe": "trackfpga was upgraded",
     "source": "trackfpga's source changed",
     "plugins": "a plug-in's source changed",
+    "acts.geometry": "the learned geometry changed",
     "model": "the model changed",
     "vectors": "the test vectors changed",
 }
-"""What a change means in those of a stage's settings that are no config keys."""
+"""What a change means in those of a stage's settings that a user does not write."""
 READ_ALONE = {"model.json": "model", "test_hits.parquet": "graphs"}
 """The files that a stage reads without the rest of their stage."""
 MOST_NAMED = 6

@@ -101,7 +101,7 @@ def find_pairs(hits: pd.DataFrame, geometry: Geometry) -> tuple[pd.DataFrame, np
     points, positions, layer, event = points[rows], positions[rows], layer[rows], event[rows]
     level = levels(geometry.frame, geometry.layers, layer, positions)
     count = len(geometry.layers)
-    starts = np.searchsorted(event * count + layer, np.arange(len(event_id) * count + 1))
+    starts = np.searchsorted(event * count + layer, np.arange(max(len(event_id), 1) * count + 1))
     linked = np.array([(link.sender, link.receiver) for link in geometry.links])
     windows = _windows(geometry)
     usual = np.array([link.kink for link in geometry.links])
@@ -141,7 +141,7 @@ def _on_layers(hits: pd.DataFrame, geometry: Geometry) -> pd.DataFrame:
             f"such as one at x, y, z = {stray.x:.1f}, {stray.y:.1f}, {stray.z:.1f} mm"
         )
         remedy = "Give hits of the same geometry, in mm, or train a model on this one."
-        if not known.any():
+        if not known.any() and len(hits) >= len(geometry.layers):
             raise InputError(f"{complaint}. {remedy}")
         log.warning(f"{complaint}. They go on no track. {remedy}")
     return hits[known]

@@ -19,6 +19,7 @@ RAREST_LINK = 0.003
 """Of the steps from its first layer, or of those to its second."""
 MARGIN = 0.05
 """Of a window's width, on each side. One from few steps gets more."""
+PLANES_PREFERRED = 3
 KINK_MARGIN = 2
 """The cut on kinks is this much looser than `acts.kept` asks. The network judges the doubtful pairs."""
 KINK_PARTICLES = 5000
@@ -35,11 +36,12 @@ def learn_geometry(hits: pd.DataFrame, settings: Acts) -> Geometry:
     if not chosen.duplicated(PARTICLE).any():
         raise _too_few()
     axis = _main_axis(chosen)
-    frames: list[Shape] = ["cylinder", axis] if all(own.shape == axis for own in layers) else ["cylinder"]
-    # Planes can also stand around a beam, so the frame is the one whose cuts let the fewest false pairs pass.
-    geometry, _ = min(
-        (_linked(chosen, frame, layers, settings.kept) for frame in frames), key=lambda own: own[1]
-    )
+    geometry, passing = _linked(chosen, "cylinder", layers, settings.kept)
+    if all(own.shape == axis for own in layers):
+        # Planes may also stand around colliding beams, where far fewer false pairs pass cuts in phi and z0.
+        on_planes, passing_on_planes = _linked(chosen, axis, layers, settings.kept)
+        if passing_on_planes <= PLANES_PREFERRED * passing:
+            geometry = on_planes
     return geometry._replace(
         max_kink=_max_kink(chosen, geometry, settings.kept),
         borders=_borders(hits, geometry, settings.sector_hits),
@@ -87,7 +89,7 @@ def along_tracks(hits: pd.DataFrame, frame: Shape) -> pd.Series:
 def _linked(
     hits: pd.DataFrame, frame: Shape, layers: tuple[Layer, ...], kept: float
 ) -> tuple[Geometry, float]:
-    """Return the geometry with its links, and the share of random pairs that their windows let pass."""
+    """Return the geometry with its links, and how many random pairs their windows pass for each true one."""
     layer = graphs.layer_of(hits, layers)
     positions = graphs.positions_of(hits)
     particle = hits.groupby(PARTICLE).ngroup().to_numpy()
@@ -115,7 +117,8 @@ def _linked(
         like = rows[measured[rows]] if measured[rows].sum() >= FEWEST_STEPS else measured
         usual = np.maximum(np.quantile(kinks[like], 0.68, axis=0), 1e-9)
         links.append(Link(int(first), int(second), _rounded(low), _rounded(high), _rounded(usual)))
-        false = quantities(points, np.stack([steps[0, rows], np.roll(steps[1, rows], 1)]), around)
+        shuffled = np.concatenate([np.roll(steps[1, rows], shift) for shift in range(1, FEWEST_STEPS)])
+        false = quantities(points, np.stack([np.resize(steps[0, rows], len(shuffled)), shuffled]), around)
         passing += ((false >= low) & (false <= high)).all(axis=1).sum()
     if not links:
         raise _too_few()
