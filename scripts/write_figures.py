@@ -51,6 +51,7 @@ FIGURES = {
     "trackml-gnn": _shipped("trackml-gnn", f"{TRACKML} {TRACKML_SPLIT}"),
     "trackml-full-synth": ["-m trackfpga synth --model trackml-full --out {out}/trackml-full"],
     "velo-triplet": _shipped("velo-triplet", VELO),
+    "velo-firmware": [f"scripts/measure_velo_firmware.py {VELO} {{data}}/velo/upgrade2"],
     "redvid-encreg": _shipped("redvid-encreg"),
     "redvid-enccla": [_trained("redvid-enccla")],
     "redvid-helical": _shipped("redvid-helical"),

@@ -95,13 +95,13 @@ class Features(Block):
         at.wait(Logarithm.CYCLES, **logs)
         features = {
             "kink": at.kink - at.uz - at.vz + 48,
-            "dz_before": (at.uz << 1) - 160,
-            "dz_after": (at.vz << 1) - 160,
-            "slope": at.square - (at.dz << 1) + 8,
+            "dz_before": at.uz.shift_left(1) - 160,
+            "dz_after": at.vz.shift_left(1) - 160,
+            "slope": at.square - at.dz.shift_left(1) + 8,
             "miss": at.across - (at.square >> 1) - 56,
             "vertex": at.vertex - at.square - 24,
             "z": at.z >> 9,
-            "crowd": (at.crowd << 1) - 104,
+            "crowd": at.crowd.shift_left(1) - 104,
         }
         at.step(**features)
         at.step(clipped=Cat(_clipped(getattr(at, name)) for name in features))

@@ -42,9 +42,9 @@ class Azimuth(Block):
         at.step(divisor=(at.across + at.rest + 1)[: len(y) + 1])
         digits: list[Value] = []
         for _ in range(QUOTIENT_BITS):
-            less = wire(m, "less", (at.rest << 1) - at.divisor)
+            less = wire(m, "less", at.rest.shift_left(1) - at.divisor)
             digits = [~less[-1], *([at.quotient] if digits else [])]
-            at.step(rest=Mux(less[-1], at.rest << 1, less)[: len(y) + 1], quotient=Cat(digits))
+            at.step(rest=Mux(less[-1], at.rest.shift_left(1), less)[: len(y) + 1], quotient=Cat(digits))
         at.step(azimuth=Cat(at.quotient ^ at.quadrant[0].replicate(QUOTIENT_BITS), at.quadrant))
         m.d.comb += self.azimuth.eq(at.azimuth)
 
@@ -218,7 +218,7 @@ class Sorter(Block):
         )
         at.step(hit=self.hit.as_value())
         at.wait(Azimuth.CYCLES, azimuth=add(m, "angle", Azimuth(), hit=at.hit).azimuth)
-        wanted = Mux(at.drain, at.row << COLUMN_BITS, at.azimuth[1:])
+        wanted = Mux(at.drain, at.row.shift_left(COLUMN_BITS), at.azimuth[1:])
         histogram = Histogram(self.number_bits + 1)
         add(m, "histogram", histogram, count=at.load & at.exists, drain=at.drain, bin=wanted)
         at.wait(Histogram.CYCLES)
