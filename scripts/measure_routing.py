@@ -22,7 +22,6 @@ MODELS = ("panda-thesis", "trackml-gnn", "velo-triplet")
 
 def measured(name: str, out: Path) -> dict[str, Any]:
     settings = {"hardware.part": PART, "hardware.lanes": 1, "hardware.deep_pipeline": True}
-    settings |= {"hardware.network_alone": True} if name == "velo-triplet" else {}
     model = load_model(name).with_settings(settings)
     luts = dict(zip(model.segments, (core["lut"] for core in estimate(model)["cores"]), strict=True))
     largest = max(luts, key=luts.__getitem__)

@@ -128,10 +128,11 @@ def test_a_wrong_or_damaged_vector_is_told(project, bench, tmp_path):
         SearchCore.stream_vectors(bench, folder)
 
 
-def test_the_network_alone_keeps_its_ports_and_the_search_refuses_a_dma(model, tmp_path):
-    with pytest.raises(InputError, match="too wide for a DMA"):
-        write_project(model.with_settings({"hardware.interface.dma": True}), "rtl", tmp_path)
-    write_project(model.with_settings({"hardware.network_alone": True}), "rtl", tmp_path)
+@pytest.mark.parametrize(
+    "settings", [{"hardware.network_alone": True}, {"hardware.part": "LFE5U-85F-8BG756C"}]
+)
+def test_the_network_alone_keeps_its_ports(model, tmp_path, settings):
+    write_project(model.with_settings(settings), "rtl", tmp_path)
     given, scores = read_field_map(tmp_path, "triplets").streams
     assert (given.name, scores.name, given.fields[6].name) == ("s_triplets", "m_scores", "z")
 
@@ -149,7 +150,7 @@ def test_a_fault_in_the_verilog_fails(project, tmp_path, sound, faulty):
 def test_the_bundle_stands_alone_and_gives_the_triplets_of_my_hits(model, hits, tmp_path, program):
     program("iverilog"), program("verilator")
     small = model.with_settings(
-        {"hardware.lanes": 2, "hardware.interface": {"prefix": "v_", "registers": True}}
+        {"hardware.lanes": 2, "hardware.interface": {"prefix": "v_", "registers": True, "dma": True}}
     )
     write_project(small, "rtl", folder := tmp_path / "bundle")
     mine = hits[(hits.event_id == 0) & hits.module.between(20, 33)].sample(frac=1, random_state=0)
@@ -159,4 +160,7 @@ def test_the_bundle_stands_alone_and_gives_the_triplets_of_my_hits(model, hits, 
     found = mine.hit_id.to_numpy()[pd.read_csv(folder / "event/triplets/triplets.csv")[names]].tolist()
     assert sorted(found) == sorted(predict(small, mine, "fixed")[names].to_numpy().tolist()) != []
     make(folder, "lint")
+    bench = build(folder, read_field_map(folder, "triplets"), "cxxrtl")
+    timed = SearchCore(small).timing(bench, folder / "bench/triplets")
+    assert timed["interval_cycles"] == estimate(small)["interval_cycles"]
     assert "'overflows': 1" in make(folder, "cocotb", f"PYTHON={sys.executable}")

@@ -260,18 +260,19 @@ def _place(stream: Stream, table: Table) -> tuple[Words, np.ndarray]:
     count = len(table["row"])
     table = table | {"valid": np.ones(count), "unused": np.zeros(count)}
     records = np.column_stack([encode(field, table[field["name"]]) for field in stream["fields"]])
-    word, lane = np.divmod(np.arange(count), stream["lanes"])
+    width = stream["lanes"] * stream["fold"]
+    word, lane = np.divmod(np.arange(count), width)
     if (first := stream["first_layer"]) is not None:  # each layer has its lane, where its records ascend
-        if not np.isin(table["layer"] - first, np.arange(stream["lanes"])).all():
-            raise ValueError(f"each `layer` must be from {first} to {first + stream['lanes'] - 1}")
+        if not np.isin(table["layer"] - first, np.arange(width)).all():
+            raise ValueError(f"each `layer` must be from {first} to {first + width - 1}")
         lane = table["layer"].astype(np.int64) - first
         order = np.lexsort((*records.T[::-1], lane))
         word[order] = np.arange(count) - np.searchsorted(lane[order], lane[order])
-    words = packets(stream, np.zeros(records.shape[1]), [(word.max(initial=0) + 1) * stream["lanes"]])
-    rows = np.full(words.keep.shape, -1)
+    words = packets(stream, np.zeros(records.shape[1]), [(word.max(initial=0) + 1) * width])
+    rows = np.full((word.max(initial=0) + 1, width), -1)
     rows[word, lane] = table["row"]
-    words.records[word, lane] = records
-    return words._replace(keep=rows >= 0), rows
+    words.records.reshape(*rows.shape, -1)[word, lane] = records
+    return words._replace(keep=rows.reshape(words.keep.shape) >= 0), rows
 
 
 def read_table(path: Path, wanted: Sequence[str] = ()) -> Table:

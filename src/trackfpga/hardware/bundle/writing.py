@@ -69,8 +69,9 @@ def write_bundle(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
     files["bench/bench.mk"] = (HERE / "bench.mk").read_text(encoding="utf-8")
     files["bench/axi_bench.py"] = render(HERE / "axi_bench.py.j2")
     if hardware.interface.dma:
-        inputs = described[0]["fields"].streams[:-1]
-        files["board.py"] = render(HERE / "board.py.j2", core=cores[0].name, inputs=inputs)
+        fields = described[0]["fields"]
+        values = {"inputs": fields.streams[:-1], "rounds": fields.constants.get("answer_rounds", 1)}
+        files["board.py"] = render(HERE / "board.py.j2", core=cores[0].name, **values)
     for core in cores:
         files |= _bench_files(core, folder)
     project.write_files(folder, files)
@@ -150,7 +151,7 @@ def _example(streams: Sequence[Stream], inputs: Sequence[Words]) -> dict[str, st
         if "valid" in names:
             kept &= stream.column(words, "valid") > 0
         table = pd.DataFrame(words.records[kept], columns=names)
-        table["layer"] = np.nonzero(kept)[1] + (stream.first_layer or 0)
+        table["layer"] = np.flatnonzero(kept) % (stream.lanes * stream.fold) + (stream.first_layer or 0)
         for own in stream.fields:
             if own.scale:  # an integer stands for the middle of its step
                 steps = table[own.name] + 0.5 * (not own.scale.rounds)

@@ -65,6 +65,8 @@ class Stream(BaseModel, frozen=True):
     """Most records in a packet. More are an overflow."""
     first_layer: int | None = None
     """That of lane 0, if each lane carries one layer of the detector."""
+    fold: int = 1
+    """The words that it then takes to give each layer a lane once."""
     id_bits: int = 0
     overflow: bool = False
     dma: bool = False

@@ -17,7 +17,9 @@ from trackfpga.nn.model import Model
 
 
 def searches_on_chip(design: Design) -> bool:
-    return design.triplets.search.mode == "nearest" and not design.hardware.network_alone
+    hardware = design.hardware
+    alone = hardware.device.family == "ecp5" if hardware.network_alone is None else hardware.network_alone
+    return design.triplets.search.mode == "nearest" and not alone
 
 
 def simulated_search(model: Model, points: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trackfpga.core.errors import InputError
 from trackfpga.core.templating import render
 from trackfpga.hardware.core import Core
 from trackfpga.hardware.cost_model import estimated
@@ -40,7 +39,7 @@ class SearchCore(Core):
     @property
     def field_map(self) -> FieldMap:
         search = self.model.design.triplets.search
-        return field_map(self.fixed, search, self.hardware.lanes, self.model.threshold(0))
+        return field_map(self.fixed, search, self.hardware, self.model.threshold(0))
 
     @classmethod
     def write_rtl(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
@@ -50,11 +49,6 @@ class SearchCore(Core):
         test_vectors.write_events(core.searched(*test_vectors.shuffled(events)), vectors_folder(folder, NAME))
 
     def _write_sources(self, folder: Path) -> None:
-        if self.hardware.interface.dma:
-            raise InputError(
-                f"The hits of {STATIONS} stations make a word too wide for a DMA. "
-                "Leave `hardware.interface.dma` off, or set `hardware.network_alone=true`."
-            )
         design = TripletSearch(self.fixed, self.field_map, self.hardware)
         features = render(HERE.with_name("nearest.md.j2"))
         readme = render(HERE / "README.md.j2", field_map=self.field_map, design=design, features=features)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from amaranth.hdl import C, Cat, Module, Mux, Signal
+from amaranth.hdl import C, Cat, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from trackfpga.config import Hardware
@@ -14,6 +14,7 @@ from trackfpga.hardware.rtl.pipeline import FIFO_CYCLES, Pipeline, Timed
 from trackfpga.hardware.rtl.streams import FieldMap
 from trackfpga.hardware.rtl.verilog import Block
 from trackfpga.hardware.scorer.rtl import network_lane
+from trackfpga.methods.triplets.nearest import STATIONS
 from trackfpga.methods.triplets.rtl.features import Features
 from trackfpga.methods.triplets.rtl.finder import Finder
 from trackfpga.methods.triplets.rtl.records import HIT, PARTNERS, SLOT_BITS, window_layout
@@ -54,10 +55,11 @@ class TripletSearch(Pipeline):
         weights = loadable.weight_format(hardware.interface)
         self.network = network_lane(fields.core, fixed, hardware.dsp, hardware.is_deep, weights)
         self.number_bits = number_bits(fields.constants["max_station_hits"])
-        self.schedule = schedule(fields.streams[0].lanes, fields.streams[1].lanes)
-        sequencer = self._add_sequencer()
+        self.schedule = schedule(STATIONS, fields.streams[1].lanes)
+        valid, hits, exists = self._take_rows()
+        sequencer = self._add_sequencer(valid, exists)
         self.round = self.register("round", sequencer.round)
-        sorters = self._add_sorters(sequencer)
+        sorters = self._add_sorters(sequencer, hits, exists)
         self._ask_for_windows(sorters)
         triplets = [self._add_lane(lane, sorters) for lane in range(fields.streams[1].lanes)]
         self.search_cycles = triplets[0][0].cycle + FIFO_CYCLES
@@ -69,7 +71,7 @@ class TripletSearch(Pipeline):
         rounds, lanes = self.schedule.shape
         chosen = 2 * window_layout(self.number_bits).size + HIT.size + self.number_bits + 2
         return {
-            "sorter": self.field_map.streams[0].lanes * SORTER_LUTS,
+            "sorter": STATIONS * SORTER_LUTS,
             "choice": round(lanes * chosen * multiplexer_luts(rounds)),
             "slopes": lanes * 2 * PARTNERS * SLOPES_LUTS,
             "kinks": lanes * PARTNERS * KINKS_LUTS,
@@ -79,31 +81,47 @@ class TripletSearch(Pipeline):
             "memory_and_control": round(self.luts + lanes * memory_luts(30, 6)),
         }
 
-    def _add_sequencer(self) -> Any:
-        hits = self.axi(self.field_map.streams[0])
-        busy = Cat(Cat(hits.keep[int(own)] for own in row if own != IDLE).any() for row in self.schedule)
+    def _take_rows(self) -> tuple[Value, list[Value], list[Value]]:
+        """Return whether a row is complete, and each station's hit in it, and whether that exists."""
+        stream = self.field_map.streams[0]
+        axi = self.axi(stream)
+        hits, keep = [Cat(record) for record in axi.records], list(axi.keep)
+        if stream.fold == 1:
+            return axi.tvalid, hits, keep
+        second = Signal(name="second_word")
+        held = Signal(stream.lanes * (HIT.size + 1), name="first_word", reset_less=True)
+        with self.m.If(axi.tvalid & axi.tready):
+            self.m.d.sync += [second.eq(~second & ~axi.tlast), held.eq(Cat(keep, hits))]
+        first = self.wire("first_half", Mux(second, held, Cat(keep, hits))).signal  # an event may end there
+        return (
+            axi.tvalid & (second | axi.tlast),
+            chunks(first[stream.lanes :], HIT.size) + hits,
+            [*first[: stream.lanes], *(own & second for own in keep)],
+        )
+
+    def _add_sequencer(self, valid: Value, exists: list[Value]) -> Any:
+        axi = self.axi(self.field_map.streams[0])
+        busy = Cat(Cat(exists[own] for own in row if own != IDLE).any() for row in self.schedule)
         sequencer = Sequencer(self.field_map.constants["max_station_hits"], len(self.schedule))
-        self.add("sequencer", sequencer, valid=hits.tvalid, last=hits.tlast, busy=busy)
-        self.m.d.comb += hits.tready.eq(sequencer.ready)
+        self.add("sequencer", sequencer, valid=valid, last=axi.tlast, busy=busy)
+        self.m.d.comb += axi.tready.eq(sequencer.ready)
         return sequencer
 
-    def _add_sorters(self, sequencer: Any) -> list[Any]:
-        hits = self.axi(self.field_map.streams[0])
+    def _add_sorters(self, sequencer: Any, hits: list[Value], exists: list[Value]) -> list[Any]:
         commands = {name: self.register(name, getattr(sequencer, name)).signal for name in COMMANDS}
         sorters = [
             self.add(
                 f"station{station}",
                 Sorter(self.number_bits),
-                hit=self.register(f"hit{station}", Cat(record)).signal,
-                exists=self.register(f"exists{station}", keep).signal,
+                hit=self.register(f"hit{station}", hits[station]).signal,
+                exists=self.register(f"exists{station}", exists[station]).signal,
                 **commands,
             )
-            for station, (record, keep) in enumerate(zip(hits.records, hits.keep, strict=True))
+            for station in range(STATIONS)
         ]
         # The two ends are joined as well, though nothing reads what they tell each other.
-        for before, own, after in zip(
-            [sorters[-1], *sorters], sorters, [*sorters[1:], sorters[0]], strict=False
-        ):
+        for station, own in enumerate(sorters):
+            before, after = sorters[station - 1], sorters[(station + 1) % STATIONS]
             count_bits = len(own.count)
             self.m.d.comb += [
                 own.edges.eq(Cat(before.edge, after.edge)),

@@ -23,9 +23,9 @@ def simulated_cycles(bench: Bench, events: Events) -> dict[str, Any]:
     count = len(events.counts)
     cycles = stream_events(bench, events.then(events), stall_percent=0).cycles
     # Only the first of a run is timed. The rest gives the bench something to compare, if that has no triplet.
-    fullest = int(events.places(events.index[1])[0][0])
+    fruitful = int(events.places(events.index[1])[0][0])
     runs = (events.part(event, event + 1) for event in range(count))
-    runs = (own if len(own.logits) else own.then(events.part(fullest, fullest + 1)) for own in runs)
+    runs = (own if len(own.logits) else own.then(events.part(fruitful, fruitful + 1)) for own in runs)
     alone = [stream_events(bench, own, stall_percent=0).cycles.iloc[0] for own in runs]
     figures = _figures(
         events.counts, [own.triplets_last - own.hits_first for own in alone], cycles.triplets_last
@@ -60,7 +60,7 @@ def _last_searches(fields: FieldMap, counts: np.ndarray) -> list[int]:
     words_in = counts.max(axis=1).clip(1).tolist()
     words_out = round_words(fields, counts).sum(axis=1).tolist()
     for given, answered in zip(words_in, words_out, strict=True):
-        begin = max(ready + given, moved + 1, ends[-(1 << SLOT_BITS)] + 1)
+        begin = max(ready + given * fields.streams[0].fold, moved + 1, ends[-(1 << SLOT_BITS)] + 1)
         ready = begin + DRAIN + 2
         moved = begin + DRAIN + DRAIN_TO_MOVE + min(given, fields.constants["max_station_hits"]) - 1
         ends.append(max(moved + MOVE_TO_SEARCH, ends[-1]) + 1 + answered)

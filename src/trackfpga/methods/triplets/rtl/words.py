@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trackfpga.config import Search
+from trackfpga.config import Hardware, Search
 from trackfpga.hardware.bench import STALL_PERCENT
 from trackfpga.hardware.rtl.bench import Bench, Streamed
 from trackfpga.hardware.rtl.streams import Field, FieldMap, Scale, Stream, Words, score_stream
@@ -62,26 +62,33 @@ class Events:
         return cell // STATIONS, cell % STATIONS, hits - self.starts[cell]
 
 
-def field_map(fixed: FixedPerceptron, search: Search, lanes: int, threshold: float) -> FieldMap:
+def field_map(fixed: FixedPerceptron, search: Search, hardware: Hardware, threshold: float) -> FieldMap:
+    """A hit of every station is too much for a DMA's word, so there it takes two."""
     hit = (
         Field("x", OFFSET_BITS, "x in mm, times 256", signed=True, scale=Scale(8)),
         Field("y", OFFSET_BITS, "y in mm, times 256", signed=True, scale=Scale(8)),
         Field("z", Z_BITS, "z in mm, times 32", signed=True, scale=Scale(5)),
     )
     capacity = STATIONS * search.max_station_hits
-    hits = Stream(name=HITS, lanes=STATIONS, fields=hit, keep=True, capacity=capacity, first_layer=0)
-    scores = score_stream(schedule(STATIONS, lanes).shape[1], fixed.logit)
+    fold = 2 if hardware.interface.dma else 1
+    hits = Stream(
+        name=HITS, lanes=STATIONS // fold, fields=hit, keep=True, capacity=capacity, first_layer=0, fold=fold
+    )
+    rounds, lanes = schedule(STATIONS, hardware.lanes).shape
+    scores = score_stream(lanes, fixed.logit)
     triplet = (
         *scores.fields,
         Field("station", 8, "that of the middle hit"),
-        Field(
-            "hit_a", NUMBER_BITS, "the first hit: its word of the event, from 0, in the lane `station - 1`"
-        ),
-        Field("hit_b", NUMBER_BITS, "the middle hit, in the lane `station`"),
-        Field("hit_c", NUMBER_BITS, "the last hit, in the lane `station + 1`"),
+        Field("hit_a", NUMBER_BITS, "the first hit: its row of the event, from 0, in the station before"),
+        Field("hit_b", NUMBER_BITS, "the middle hit, in `station`"),
+        Field("hit_c", NUMBER_BITS, "the last hit, in the station after"),
     )
     triplets = scores.model_copy(update={"name": "m_triplets", "fields": triplet})
-    limits = {"max_station_hits": search.max_station_hits, "max_kink": kink_limit(search)}
+    limits = {
+        "max_station_hits": search.max_station_hits,
+        "max_kink": kink_limit(search),
+        "answer_rounds": rounds,
+    }
     constants = limits | {"logit_cut": fixed.logit_cut(threshold), "model_id": fixed.checksum}
     return FieldMap(core=NAME, streams=(hits, triplets), constants=constants)
 
@@ -99,10 +106,12 @@ def _empty_words(stream: Stream, lengths: np.ndarray) -> Words:
 
 
 def hit_words(fields: FieldMap, events: Events) -> Words:
-    words = _empty_words(fields.streams[0], events.counts.max(axis=1))
+    stream = fields.streams[0]
+    words = _empty_words(stream, events.counts.max(axis=1).clip(1) * stream.fold)
     event, station, number = events.places(np.arange(len(events.points)))
-    words.records[words.starts[event] + number, station] = events.points
-    words.keep[words.starts[event] + number, station] = True
+    word, lane = np.divmod(words.starts[event] * stream.lanes + number * STATIONS + station, stream.lanes)
+    words.records[word, lane] = events.points
+    words.keep[word, lane] = True
     return words
 
 
