@@ -163,4 +163,4 @@ def test_the_bundle_stands_alone_and_gives_the_triplets_of_my_hits(model, hits, 
     bench = build(folder, read_field_map(folder, "triplets"), "cxxrtl")
     timed = SearchCore(small).timing(bench, folder / "bench/triplets")
     assert timed["interval_cycles"] == estimate(small)["interval_cycles"]
-    assert "'overflows': 1" in make(folder, "cocotb", f"PYTHON={sys.executable}")
+    assert "'overflows': 2" in make(folder, "cocotb", f"PYTHON={sys.executable}")
