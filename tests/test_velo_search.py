@@ -16,6 +16,7 @@ from trackfpga import (
     load_model,
     predict,
     read_hits,
+    track,
     write_project,
 )
 from trackfpga.hardware.rtl.project import read_field_map
@@ -88,7 +89,15 @@ def test_the_verilog_gives_the_models_triplets_under_stalls_and_resets_and_flags
     flags = streamed.output.overflow[streamed.output.last].tolist()
     assert flags == (counts.max(axis=1) > CAPACITY).tolist() and set(flags) == {True, False}
     assert streamed.compared == len(pd.read_csv(project / "bench/triplets/triplets.csv")) > 1000
-    assert len(set(streamed.logits)) > 10 and 0 in counts.sum(axis=1).tolist()
+    assert len(set(streamed.logits)) > 50 and 0 in counts.sum(axis=1).tolist()
+
+
+def test_the_back_end_gives_the_tracks_of_the_fixed_point_model_and_both_count_the_surplus(
+    model, hits, caplog
+):
+    pd.testing.assert_frame_equal(found := track(model, hits, "rtl"), track(model, hits, "fixed"))
+    surplus = (hits.groupby(["event_id", hits.module // 2]).size() - CAPACITY).clip(lower=0).sum()
+    assert caplog.text.count(f"{surplus} hits lie beyond") == 2 and found.track_id.max() > 50
 
 
 def test_a_lane_may_have_gaps(model, bench):
@@ -164,3 +173,13 @@ def test_the_bundle_stands_alone_and_gives_the_triplets_of_my_hits(model, hits, 
     timed = SearchCore(small).timing(bench, folder / "bench/triplets")
     assert timed["interval_cycles"] == estimate(small)["interval_cycles"]
     assert "'overflows': 2" in make(folder, "cocotb", f"PYTHON={sys.executable}")
+
+
+@pytest.mark.slow
+def test_the_shipped_core_gives_the_same_scores_on_real_events_in_verilator(shared, program):
+    program("verilator")
+    shipped = load_model("velo-triplet").with_settings({"hardware.simulator": "verilator"})
+    hits = real_hits(shared, "upgrade2/velo_event_0", *(f"minbias/velo_event_{n}" for n in range(350, 360)))
+    expected = predict(shipped, hits, "fixed")
+    pd.testing.assert_frame_equal(predict(shipped, hits, "rtl"), expected, check_exact=True)
+    assert len(expected) > 15_000
