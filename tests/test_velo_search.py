@@ -92,9 +92,7 @@ def test_the_verilog_gives_the_models_triplets_under_stalls_and_resets_and_flags
     assert len(set(streamed.logits)) > 50 and 0 in counts.sum(axis=1).tolist()
 
 
-def test_the_back_end_gives_the_tracks_of_the_fixed_point_model_and_both_count_the_surplus(
-    model, hits, caplog
-):
+def test_the_back_end_gives_the_tracks_of_fixed_and_both_count_the_surplus(model, hits, caplog):
     pd.testing.assert_frame_equal(found := track(model, hits, "rtl"), track(model, hits, "fixed"))
     surplus = (hits.groupby(["event_id", hits.module // 2]).size() - CAPACITY).clip(lower=0).sum()
     assert caplog.text.count(f"{surplus} hits lie beyond") == 2 and found.track_id.max() > 50
@@ -138,7 +136,7 @@ def test_a_wrong_or_damaged_vector_is_told(project, bench, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"hardware.network_alone": True}, {"hardware.part": "LFE5U-85F-8BG756C"}]
+    "settings", [{"hardware.network_alone": True}, {"hardware.part": "xc7a100tcsg324-1"}]
 )
 def test_the_network_alone_keeps_its_ports(model, tmp_path, settings):
     write_project(model.with_settings(settings), "rtl", tmp_path)

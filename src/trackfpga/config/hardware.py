@@ -184,7 +184,8 @@ class Hardware(Section):
     lanes: int = Field(7, ge=1, le=64)
     """Edges or triplets that the `rtl` core, or a streaming `hls` core, takes each cycle."""
     network_alone: bool | None = None
-    """Leave the VELO's search `nearest` out of the `rtl` core. Null does so on an ECP5, for its size."""
+    """Leave the VELO's search `nearest` out of the `rtl` core. Null does so where the part has too little
+    block RAM for it."""
     node_lanes: int | None = Field(None, ge=1, le=64)
     """Nodes that it takes each cycle. Null takes the fewest that keep pace at `timed_graph`."""
     dsp: bool = False

@@ -1,5 +1,7 @@
 """The VELO's core: the search with the network in Verilog, or the network alone, in Verilog or HLS."""
 
+import logging
+import math
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +14,18 @@ from trackfpga.hardware.scorer.core import ScorerCore
 from trackfpga.methods.triplets import features as windows
 from trackfpga.methods.triplets import nearest
 from trackfpga.methods.triplets.rtl.core import SearchCore
+from trackfpga.methods.triplets.rtl.design import block_rams
 from trackfpga.methods.triplets.rtl.words import HITS, NAME
 from trackfpga.nn.model import Model
 
+log = logging.getLogger(__name__)
+
 
 def searches_on_chip(design: Design) -> bool:
-    hardware = design.hardware
-    alone = hardware.device.family == "ecp5" if hardware.network_alone is None else hardware.network_alone
-    return design.triplets.search.mode == "nearest" and not alone
+    search, alone = design.triplets.search, design.hardware.network_alone
+    if alone is None:
+        alone = (design.hardware.device.bram or math.inf) < block_rams(search.max_station_hits)
+    return search.mode == "nearest" and not alone
 
 
 def simulated_search(model: Model, points: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -51,8 +57,16 @@ class TripletCore(ScorerCore):
 
     @classmethod
     def write_rtl(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
-        write = SearchCore.write_rtl if searches_on_chip(model.design) else super().write_rtl
-        write(model, folder, hits)
+        search, hardware = model.design.triplets.search, model.design.hardware
+        if searches_on_chip(model.design):
+            return SearchCore.write_rtl(model, folder, hits)
+        if search.mode == "nearest" and not hardware.network_alone:
+            log.warning(
+                f"The search needs {block_rams(search.max_station_hits)} block RAMs, and {hardware.part} has "
+                f"{hardware.device.bram:g}, so the core is the network alone. "
+                "`hardware.network_alone=true` asks for that."
+            )
+        return super().write_rtl(model, folder, hits)
 
     @classmethod
     def stream_vectors(cls, bench: Bench, vectors: Path) -> Streamed:

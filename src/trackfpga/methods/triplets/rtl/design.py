@@ -1,6 +1,6 @@
 """The core from hits to scored triplets, in Verilog."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from amaranth.hdl import C, Cat, Module, Mux, Signal, Value
@@ -27,6 +27,22 @@ MAPPED_ONCE = ("sorter", "choice", "finder", "slopes", "kinks", "features", "net
 """These blocks are driven by registers and end at their own, so each can be timed alone."""
 SORTER_LUTS, SLOPES_LUTS, KINKS_LUTS, FINDER_LUTS, FEATURES_LUTS = 1830, 235, 490, 1330, 1010
 """As Yosys maps them, for 1,024 hits a station."""
+
+
+def block_rams(capacity: int) -> int:
+    """Return those of all sorters. Any record fits the 72 bits of a block, which then holds 512."""
+    hits = 1 << number_bits(capacity)
+    depths = 2 * hits, hits << SLOT_BITS, *[(hits << SLOT_BITS) // PARTNERS] * PARTNERS
+    return STATIONS * sum(-(-depth // 512) for depth in depths)
+
+
+class Scored(NamedTuple):
+    """What a lane gives for a middle hit."""
+
+    found: Timed
+    logit: Timed
+    partners: Timed
+    """The numbers of the first and the last hit."""
 
 
 class Choice(Block):
@@ -62,7 +78,7 @@ class TripletSearch(Pipeline):
         sorters = self._add_sorters(sequencer, hits, exists)
         self._ask_for_windows(sorters)
         triplets = [self._add_lane(lane, sorters) for lane in range(fields.streams[1].lanes)]
-        self.search_cycles = triplets[0][0].cycle + FIFO_CYCLES
+        self.search_cycles = triplets[0].logit.cycle + FIFO_CYCLES
         self._send(sequencer, triplets)
 
     @property
@@ -146,8 +162,7 @@ class TripletSearch(Pipeline):
             self.add(name, choice, rows=Cat(rows), index=self.at(self.round, cycle)).chosen, cycle + 1
         )
 
-    def _add_lane(self, lane: int, sorters: list[Any]) -> tuple[Timed, Timed, Timed]:
-        """Return the logit, whether there is a triplet, and the numbers of its first and last hit."""
+    def _add_lane(self, lane: int, sorters: list[Any]) -> Scored:
         stations = self.schedule[:, lane].tolist()
         middles = [
             Cat(
@@ -182,32 +197,24 @@ class TripletSearch(Pipeline):
             inward=finder.inward,
             outward=finder.outward,
         )
-        logit = self.lane(f"logit{lane}", self.network, features.features, cycle + Features.CYCLES)
-        return (
-            logit,
-            Timed(finder.found, cycle),
-            self.wire(f"ends{lane}", Cat(finder.first, finder.last), cycle),
+        return Scored(
+            found=Timed(finder.found, cycle),
+            logit=self.lane(f"logit{lane}", self.network, features.features, cycle + Features.CYCLES),
+            partners=self.wire(f"partners{lane}", Cat(finder.first, finder.last), cycle),
         )
 
-    def _send(self, sequencer: Any, triplets: list[tuple[Timed, Timed, Timed]]) -> None:
+    def _send(self, sequencer: Any, triplets: list[Scored]) -> None:
         stream = self.field_map.streams[-1]
         axi = self.axi(stream)
-        end = triplets[0][0].cycle
-        cut = self.logit_cut(len(triplets[0][0].signal))
-        found = [self.at(own, end) for _, own, _ in triplets]
+        end = triplets[0].logit.cycle
+        logit_bits = len(triplets[0].logit.signal)
+        cut = self.logit_cut(logit_bits)
         shared = Cat(sequencer.final, sequencer.round, sequencer.middle_at[: self.number_bits])
-        word = Cat(
-            self.at(self.wire("shared", shared), end),
-            *found,
-            *(
-                own & (logit.signal.as_signed() >= cut)
-                for own, (logit, _, _) in zip(found, triplets, strict=True)
-            ),
-            *(
-                Mux(own, Cat(logit.signal, self.at(ends, end)), 0)
-                for own, (logit, _, ends) in zip(found, triplets, strict=True)
-            ),
-        )
+        found = [self.at(own.found, end) for own in triplets]
+        passes = Cat(found) & Cat(own.logit.signal.as_signed() >= cut for own in triplets)
+        records = [Cat(own.logit.signal, self.at(own.partners, end)) for own in triplets]
+        masked = [Mux(kept, record, 0) for kept, record in zip(found, records, strict=True)]
+        word = Cat(self.at(self.wire("shared", shared), end), found, passes, masked)
         fifo = self.add(
             "triplet_fifo",
             Fifo(len(word), address_bits(self.search_cycles + 1), late_room=True),
@@ -226,7 +233,6 @@ class TripletSearch(Pipeline):
             axi.tvalid.eq(fifo.valid),
             axi.tkeep.eq(Cat(own.replicate(stream.record_bits // 8) for own in keep)),
         ]
-        logit_bits = len(triplets[0][0].signal)
         for record, own, stations in zip(
             axi.records, chunks(lanes, len(lanes) // stream.lanes), self.schedule.T.tolist(), strict=True
         ):
