@@ -47,6 +47,23 @@ class InAnotherOrder(Theirs):
         return super().forward(x, edge_index, edge_attr)
 
 
+class ReluDeclaredLast(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first = nn.Linear(7, 6)
+        self.second = nn.Linear(6, 3)
+        self.relu = nn.ReLU()
+
+    def forward(self, x):
+        return self.second(self.relu(self.first(x)))
+
+
+class WithSuchABlock(Theirs):
+    def __init__(self):
+        super().__init__()
+        self.node = ReluDeclaredLast()
+
+
 @pytest.fixture
 def example():
     torch.manual_seed(0)
@@ -67,7 +84,7 @@ def graphs_in(path):
     )[0]
 
 
-@pytest.mark.parametrize("kind", [OfAGraph, InAnotherOrder])
+@pytest.mark.parametrize("kind", [OfAGraph, InAnotherOrder, WithSuchABlock])
 def test_other_forms_of_forward_are_exported(example, tmp_path, kind):
     export_checkpoint(module := kind(), example, tmp_path / "mine.safetensors", BLOCKS)
     ours = load_checkpoint(tmp_path / "mine.safetensors", (3, 2), {})
@@ -133,6 +150,7 @@ def renamed(names, prefix=""):
         (["input", "layer_two", "layer_three", "output"], ""),
         (["fc8", "fc9", "fc10", "fc11"], "module."),
         ("0123", "_orig_mod."),
+        ("0123", "model.net."),
     ],
 )
 def test_a_bare_state_dict_is_taken_where_its_order_is_certain(tmp_path, names, prefix):

@@ -126,6 +126,14 @@ def test_a_time_based_file_of_pandaroot_is_a_stream(bare, tmp_path):
     )
 
 
+def test_a_file_in_which_only_another_detector_is_time_based_holds_events(tmp_path):
+    cli("simulate", "--events", 3, "-o", tmp_path / "run")
+    events = read_hits(tmp_path / "run_digi.root")
+    with uproot.update(tmp_path / "run_digi.root") as file:
+        file["TimeBasedBranchList"] = to_TList([to_TObjString("SciTHit")])
+    assert read_hits(tmp_path / "run_digi.root").equals(events) and events.event_id.nunique() == 3
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [

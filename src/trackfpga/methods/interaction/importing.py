@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -104,6 +104,11 @@ def _prefixes(weights: Mapping[str, Tensor], blocks: Mapping[Any, str]) -> dict[
     }
 
 
+def _share_a_wrapper(keys: Collection[str]) -> bool:
+    """Whether the keys start alike, and have a block, a layer and a tensor's name after that."""
+    return len({key.partition(".")[0] for key in keys}) == 1 and all(key.count(".") >= 3 for key in keys)
+
+
 def _network(
     weights: Mapping[str, Tensor],
     sizes: tuple[int, int],
@@ -111,6 +116,9 @@ def _network(
     final_relu: tuple[str, ...],
     source: object,
 ) -> InteractionNetwork:
+    # A wrapper, such as Lightning's, keeps all the blocks under one name.
+    while not blocks and _share_a_wrapper(weights):
+        weights = {key.partition(".")[2]: value for key, value in weights.items()}
     prefixes = _prefixes(weights, blocks)
     ours = {}
     units = {}
