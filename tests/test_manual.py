@@ -70,6 +70,7 @@ def inputs(tmp_path_factory):
         else:
             own = STORED / "format-1" / name / "model"
         shutil.copytree(own, folder / "shipped" / name)
+    shutil.copytree(model.SHIPPED / "trackml-full", folder / "shipped/trackml-full")
     shutil.copytree(model.SHIPPED / "panda-online", folder / "shipped/panda-online")  # it has only one size
     return folder
 

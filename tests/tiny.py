@@ -34,6 +34,11 @@ TINY = {
     "edges": CORE
     | UNITS
     | {"simulation.events": 4, "quantization.aware.epochs": 0, "training.batch_size": 16},
+    "following": {
+        "simulation": {"events": 4, "pileup": 10},
+        "following.hidden": [4],
+        "quantization.aware.epochs": 1,
+    },
     "triplets": {
         "simulation.events": 6,
         "triplets.hidden": [4],
