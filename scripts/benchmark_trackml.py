@@ -28,12 +28,10 @@ def our_tracks(model: Model, event: pd.DataFrame) -> tuple[np.ndarray, float]:
 @click.option("--seed", default=99, show_default=True, help="The model was trained with 1.")
 def main(events: int, pileup: float, seed: int) -> None:
     model = load_model("trackml-full")
-    fast_only = model.with_settings({"following.min_pt": MIN_PT})
     hits = model.detector.simulate(Config(simulation={"events": events, "pileup": pileup}, seed=seed))
     finders = {
         f"ACTS, from {MIN_PT} GeV/c": acts_tracks,
         "trackml-full": lambda event: our_tracks(model, event),
-        f"trackml-full, from {MIN_PT} GeV/c": lambda event: our_tracks(fast_only, event),
     }
     our_tracks(model, hits.head(100))  # compiles
     results = [[finder(event) for finder in finders.values()] for _, event in hits.groupby("event_id")]

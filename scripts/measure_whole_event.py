@@ -36,12 +36,13 @@ def main(prefix: str) -> None:
     pixels = hits[hits.volume_id < 10]
     particles = pd.read_csv(f"{prefix}-particles.csv.gz").eval("pt = sqrt(px**2 + py**2)")
     truth = pd.read_csv(f"{prefix}-pixel-labels.csv.gz").merge(particles[["particle_id", "pt"]], how="left")
-    searched = Searched.of(hits, full.design.following.min_pt)
+    searched = Searched.of(hits)
     found = {
-        "trackml-full": track(full, hits, "fixed"),
-        "on pixel hits alone": track(full, pixels, "fixed"),
+        "trackml-full": track(full, hits),
+        "on pixel hits alone": track(full, pixels),
+        "in fixed point": track(full, hits, "fixed"),
         "with no network": hits[["event_id", "hit_id"]].assign(track_id=searched.tracks(searched.odds, 0)),
-        "trackml-gnn": track(gnn, hits, "fixed"),
+        "trackml-gnn": track(gnn, hits),
     }
     columns = {}
     for name, tracks in found.items():
@@ -50,9 +51,7 @@ def main(prefix: str) -> None:
     for name, cost in zip(MODELS, costs, strict=True):
         columns[name] |= {"whole command, CPU s": f"{cost.cpu:.1f}", "peak memory, MB": f"{cost.memory:.0f}"}
     table = pd.DataFrame(columns).fillna("")
-    click.echo(
-        f"{len(hits):,} hits, of which {len(pixels):,} are in the pixels. The networks are in fixed point.\n"
-    )
+    click.echo(f"{len(hits):,} hits, of which {len(pixels):,} are in the pixels.\n")
     click.echo(tabulate(table, "keys", "github", disable_numparse=True))
 
 

@@ -101,7 +101,7 @@ def test_an_event_too_crowded_to_search_is_refused(model, monkeypatch):
 
 def test_the_labels_and_the_figures_equal_a_loop(model, events):
     hits = model.detector.labelled(events[events.event_id == 0])
-    searched = Searched.of(hits, 0.1)
+    searched = Searched.of(hits)
     particle, pixel = hits.particle_id.to_numpy(), hits.volume_id.to_numpy() < 10
     labels = []
     for rows in searched.rows:

@@ -10,8 +10,6 @@ from trackfpga.config.section import Section
 class Following(Section):
     """The design for `method: following`."""
 
-    min_pt: float = Field(0.09, ge=0.05, le=10)
-    """The softest tracks that are sought, GeV/c. A higher value is faster, but leaves more stray hits."""
     hidden: tuple[Annotated[int, Field(ge=1, le=256)], ...] = Field((24, 16), min_length=1, max_length=8)
     """Units in each hidden layer of the network."""
     threshold: float = Field(0.6, gt=0, lt=1)

@@ -124,7 +124,8 @@ def _timing_labels(synth: dict[str, Any]) -> tuple[str, str]:
     if timed := synth.get("timed_stream"):
         return f"latency at {timed['mhz']} MHz, 99th percentile", "initiation interval of a layer's hits"
     if timed := synth.get("timed_words"):
-        return "latency of a triplet", f"initiation interval between words of {timed['lanes']}"
+        item = timed.get("item", "triplet")
+        return f"latency of a {item}", f"initiation interval between words of {timed['lanes']}"
     if timed := synth.get("timed_graph"):
         return "latency at {nodes} nodes, {edges} edges".format(**timed), "initiation interval"
     return "latency", "initiation interval"

@@ -82,8 +82,8 @@ def timed_on(synth: dict[str, Any]) -> str:
         return "from a track's last hit, at the 99th percentile of {tracks:,} tracks at {mhz} MHz".format(
             **synth["timed_stream"]
         )
-    if "timed_words" in synth:
-        return "for words of {lanes} triplets".format(**synth["timed_words"])
+    if timed := synth.get("timed_words"):
+        return f"for words of {timed['lanes']} {timed.get('item', 'triplet')}{'s' * (timed['lanes'] > 1)}"
     if "timed_graph" not in synth:
         return "as the tool gives them"
     return "at {nodes} nodes and {edges} edges".format(**synth["timed_graph"])

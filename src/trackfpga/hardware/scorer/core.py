@@ -85,7 +85,7 @@ class ScorerCore(Core):
         return {
             "latency_cycles": int(cycles.scores_last[0] - cycles[f"{self.name}_first"][0]),
             "interval_cycles": initiation_interval(cycles.scores_last),
-            "timed_words": {"lanes": self.hardware.lanes, "timeline": timeline(cycles)},
+            "timed_words": {"lanes": self.hardware.lanes, "item": self.item, "timeline": timeline(cycles)},
         }
 
     def estimate(self, hits: pd.DataFrame | None) -> dict[str, Any]:

@@ -9,9 +9,8 @@ FOLLOWING = MethodSpec(
     core=f"{__name__}.core:CandidateCore",
     backends={"hls": HLS, "rtl": RTL},
     report=f"{__name__}.report:FollowingSection",
-    graph_keys=("following.min_pt",),
     network_keys=("following.hidden",),
     quantization_keys=("quantization.bits", "quantization.aware"),
     hardware_keys=("hardware.lanes", "hardware.deep_pipeline", "hardware.hls"),
-    adjustable=("following.min_pt", "following.threshold"),
+    adjustable=("following.threshold",),
 )

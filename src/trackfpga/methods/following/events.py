@@ -28,7 +28,7 @@ class Searched(NamedTuple):
     features: np.ndarray
 
     @classmethod
-    def of(cls, hits: pd.DataFrame, min_pt: float) -> Self:
+    def of(cls, hits: pd.DataFrame) -> Self:
         points = hits[["x", "y", "z"]].to_numpy(np.float64)
         layer = layer_of(hits.volume_id.to_numpy(), np.hypot(points[:, 0], points[:, 1]), points[:, 2])
         events = hits.groupby("event_id").indices
@@ -41,11 +41,11 @@ class Searched(NamedTuple):
         ]
         for event, own in events.items():
             try:
-                found = find_candidates(points[own], layer[own], min_pt)
+                found = find_candidates(points[own], layer[own])
             except CrowdedError:
                 raise InputError(
                     f"Event {event} has so many hits close together that the search would not end. "
-                    "Check that event_id tells the events apart, or raise `following.min_pt`."
+                    "Check that event_id tells the events apart."
                 ) from None
             rows = np.append(own, -1).astype(np.int32)[found.rows]
             parts.append((rows, found.summaries["odds"], candidate_features(found)))

@@ -28,7 +28,7 @@ class Following(Method):
     fixed_kind = FixedPerceptron
 
     def graphs(self, hits: pd.DataFrame, design: Design) -> dict[int, Graphs]:
-        return {0: Searched.of(hits, design.following.min_pt).graphs()}
+        return {0: Searched.of(hits).graphs()}
 
     def load_network(self, shape: Mapping[str, Any]) -> "Perceptron":
         from trackfpga.methods.following.network import Judge, Layers  # it imports torch
@@ -67,15 +67,13 @@ class Following(Method):
         return {0: Scores.complete(core.fixed.to_scores(core.simulated_network(backend)(graphs[0].edges)))}
 
     def track(self, model: Model, hits: pd.DataFrame, backend: str) -> Output:
-        searched = Searched.of(
-            hits.drop(columns="particle_id", errors="ignore"), model.design.following.min_pt
-        )
+        searched = Searched.of(hits.drop(columns="particle_id", errors="ignore"))
         scores = score_graphs(model, {0: searched.graphs()}, backend)[0].values
         table = hits[["event_id", "hit_id"]].assign(track_id=searched.tracks(scores, model.threshold(0)))
         return Output([table.reset_index(drop=True)], Counter())
 
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
-        searched = Searched.of(hits, model.design.following.min_pt)
+        searched = Searched.of(hits)
         graphs = searched.graphs()
         threshold = model.threshold(0)
         scores = {

@@ -13,7 +13,7 @@ from trackfpga.methods.majority import FEWEST_HITS
 FAST_PT = 0.9
 """GeV/c."""
 BINS = {
-    "pt": (0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.9, 1.5, 3, 100),
+    "pt": (0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.9, 1.5, 3, 30),
     "eta": tuple(np.arange(-4, 4.1, 0.5).tolist()),
 }
 

@@ -62,5 +62,6 @@ def _efficiency_plot(profiles: Mapping[str, Any]) -> Figure:
         shares = found[filled] / particles[filled]
         errors = list(map(share_error, shares, particles[filled]))
         one.errorbar(middles[filled], shares, errors, fmt="o", markersize=4)
+        one.set_ylim(top=1.01)
         one.set(xlabel=label, ylabel="efficiency", xscale="log" if name == "pt" else "linear")
     return figure

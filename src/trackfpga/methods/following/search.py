@@ -13,6 +13,7 @@ from trackfpga.methods.following.helix import CURVATURE_AT_1_GEV
 from trackfpga.methods.following.layers import seed_pairs
 from trackfpga.methods.following.seeds import Cuts
 
+LOWEST_PT = 0.09
 WIDEST_BEAM = 60.0
 """The spread of the collisions along z that the first pass assumes, mm."""
 FEWEST_FOR_BEAM = 100
@@ -47,11 +48,11 @@ class Pass(NamedTuple):
     keeps_doubtful: bool = False
     """Whether the network also gets the candidates that are not certain."""
 
-    def cuts(self, min_pt: float, z_mean: float, z_spread: float) -> Cuts:
+    def cuts(self, z_mean: float, z_spread: float) -> Cuts:
         spread = math.hypot(z_spread, self.z_margin)
         return Cuts(
             min_curvature=CURVATURE_AT_1_GEV / self.max_pt,
-            max_curvature=CURVATURE_AT_1_GEV / max(self.min_pt, min_pt),
+            max_curvature=CURVATURE_AT_1_GEV / self.min_pt,
             impact=float(self.impact),
             z_mean=z_mean,
             z_spread=spread,
@@ -67,11 +68,11 @@ PASSES = (
     Pass(1.0, 9),
     Pass(0.45, 7, max_pt=1.0),
     Pass(0.22, 5, max_pt=0.45),
-    Pass(0, 5, max_pt=0.22),
+    Pass(LOWEST_PT, 5, max_pt=0.22),
     Pass(0.3, 5, z_window=4, holes=True, keeps_doubtful=True),
     Pass(0.25, 7, impact=5, z_margin=25, strips=1, keeps_doubtful=True),
-    Pass(0, 5, z_window=3.3, keeps_doubtful=True),
-    Pass(0.4, 10, impact=15, z_margin=110, strips=1, keeps_doubtful=True),
+    Pass(LOWEST_PT, 5, z_window=3.3, keeps_doubtful=True),
+    Pass(0.55, 10, impact=11, z_margin=100, keeps_doubtful=True),
     Pass(0.4, math.inf, fewest_layers=2, keeps_doubtful=True),
 )
 
@@ -91,12 +92,12 @@ class CrowdedError(Exception):
     """One pair of layers gave more candidates than there is room for."""
 
 
-def find_candidates(points: np.ndarray, layer: np.ndarray, min_pt: float) -> Candidates:
+def find_candidates(points: np.ndarray, layer: np.ndarray) -> Candidates:
     """Search one event. The result does not depend on the order of its hits."""
     points = np.column_stack([points, np.hypot(points[:, 0], points[:, 1])])
     cells = cells_of(points, layer)
     # Within a cell, the order comes from the position alone.
-    order = np.argsort(cells + (points[:, 0] + math.e * points[:, 1] + math.pi * points[:, 2]) / 1e5)
+    order = np.argsort(cells + (points[:, 0] + math.e * points[:, 1] + math.pi * points[:, 2]) / 1e4 % 0.5)
     points, cells = points[order], cells[order]
     owner = np.full(len(points), -1, np.int32)
     rows = np.empty((ROOM, MOST_HITS), np.int32)
@@ -107,7 +108,7 @@ def find_candidates(points: np.ndarray, layer: np.ndarray, min_pt: float) -> Can
     beam = (0.0, WIDEST_BEAM)
     for one in PASSES:
         grid = grid_of(points, cells, owner)
-        cuts = one.cuts(min_pt, *beam)
+        cuts = one.cuts(*beam)
         for outer, inner in _pairs(one.strips, one.holes, one.fewest_layers):
             found = follow_seeds(grid, outer, inner, cuts, rows, summaries)
             if found > ROOM:
