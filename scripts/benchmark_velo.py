@@ -27,6 +27,7 @@ from velopix.ReconstructionAlgorithms import SearchByTripletTrie, TrackFollowing
 
 from trackfpga import read_hits
 from trackfpga.detectors.paths import event_number, hit_files
+from trackfpga.detectors.velo.geometry import MODULES
 from trackfpga.detectors.velo.reader import owners
 from trackfpga.methods.majority import velo_figures
 from trackfpga.report.quantities import number, share
@@ -107,7 +108,8 @@ def main(minbias: Path, crowded: Path) -> None:
             "now": run_ours(inputs, "torch"),
             "now, fixed point": run_ours(inputs, "fixed"),
         }
-    files = [path for path in hit_files(minbias) if event_number(path) in HELD_OUT]
+    full = held_out.groupby("event_id").module.nunique() == MODULES  # velopix fails on an empty module
+    files = [path for path in hit_files(minbias) if full.get(event_number(path), False)]
     for name, algorithm in (("triplets", SearchByTripletTrie()), ("following", TrackFollowing())):
         runs[f"velopix, {name}"] = [run_velopix(algorithm, own) for own in (files, hit_files(crowded))]
 
@@ -117,7 +119,7 @@ def main(minbias: Path, crowded: Path) -> None:
         columns[name] = {
             "events a CPU second": number(rates[name], ",.0f" if rates[name] > 10 else ".1f"),
             "speed, over the release's": number(rates[name] / rates["release 0.1"], ".3g"),
-            **quality_rows(quality(held_out, tracks), ""),
+            **quality_rows(quality(held_out[held_out.event_id.isin(tracks.event_id)], tracks), ""),
             "CPU time, crowded": number(1000 * seconds, ",.0f", "ms"),
             **quality_rows(quality(large, large_tracks), ", crowded"),
         }
@@ -125,7 +127,8 @@ def main(minbias: Path, crowded: Path) -> None:
     click.echo(
         f"\nEfficiency, ghosts and clones are those of events {HELD_OUT[0]}-{HELD_OUT[-1]}. "
         f"Ours are timed on all {usual.event_id.nunique()} events, with reading and writing, "
-        f"and velopix on those {len(files)}, without. "
+        f"and velopix without. It fails on an empty module, so all its figures are from {len(files)} of "
+        f"those {len(HELD_OUT)} events. "
         f"The crowded event has {len(large):,} hits."
     )
 
