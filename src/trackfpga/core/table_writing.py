@@ -36,9 +36,10 @@ def table_writer(path: Path, tree: str | None = None) -> Iterator[Callable[[pd.D
     def write(rows: pd.DataFrame) -> None:
         nonlocal writer, schema
         # The shortest text of a float32 would read back as another float64.
-        exact = rows.astype(dict.fromkeys(rows.select_dtypes("float32"), "float64"))
+        single = rows.select_dtypes("float32").columns
+        exact = rows.astype(dict.fromkeys(single, "float64")) if len(single) else rows
         # The CSV writer does not check a table against its schema.
-        table = pa.Table.from_pandas(exact, schema, preserve_index=False)
+        table = pa.Table.from_pandas(exact, schema, preserve_index=False, nthreads=1)
         schema = table.schema
         writer = writer or stack.enter_context(_open_writer(path, file, table.schema, tree))
         writer.write_table(table)

@@ -34,6 +34,17 @@ def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
 
 
+def numbered(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each id's rank, and the ids that occur. It is quick where equal ones come in runs.
+
+    >>> numbered(np.array([7, 7, 3, 7]))
+    (array([1, 1, 0, 1]), array([3, 7]))
+    """
+    firsts = np.flatnonzero(np.append(len(ids) > 0, ids[1:] != ids[:-1]))
+    present, rank = np.unique(ids[firsts], return_inverse=True)
+    return rank.repeat(np.diff(firsts, append=len(ids))), present
+
+
 def truth_of(hits: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
     """Return the particle of each of `rows`; -1 without truth."""
     return hits.particle_id.to_numpy()[rows] if "particle_id" in hits else np.full(len(rows), -1)

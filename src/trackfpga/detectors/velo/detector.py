@@ -9,6 +9,7 @@ import pandas as pd
 
 from trackfpga.config import Config
 from trackfpga.core.files import has_ending
+from trackfpga.core.graphs.columns import numbered
 from trackfpga.detectors.checks import Require, requirer
 from trackfpga.detectors.detector import Chunk, Detector, side_and_end_views
 from trackfpga.detectors.velo import geometry as velo
@@ -69,7 +70,7 @@ class Velo(Detector):
 
 def _in_place(event: np.ndarray, module: np.ndarray, z: np.ndarray) -> np.ndarray:
     """Return whether each hit lies near the first of its module in z, and well beyond the modules before."""
-    number, events = pd.factorize(event)
+    number, events = numbered(event)
     cell = number * velo.MODULES + module
     lowest, highest = (np.full((len(events), velo.MODULES), own) for own in (np.inf, -np.inf))
     np.minimum.at(lowest.ravel(), cell, z)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.core.compiling import compiled, inlined
+from trackfpga.core.graphs.columns import numbered
 from trackfpga.detectors.velo.geometry import MODULES
 
 LENGTH_FRACTION, SLOPE_FRACTION, TURN_BITS = 8, 16, 16
@@ -31,7 +32,7 @@ class Planes(NamedTuple):
 
     @classmethod
     def of(cls, hits: pd.DataFrame) -> "Planes":
-        event, event_id = pd.factorize(hits.event_id.to_numpy(), sort=True)
+        event, event_id = numbered(hits.event_id.to_numpy())
         x, y, z = (np.rint(hits[axis].to_numpy(np.float64) * 2**LENGTH_FRACTION) for axis in "xyz")
         cell = event * MODULES + hits.module.to_numpy(np.int64)
         return cls(event_id, *_sorted(x, y, z, _azimuths(x, y), cell, len(event_id) * MODULES), hits)
