@@ -24,7 +24,7 @@ triplets:
     clone_distance: 0
     pick_up_distance: 0.07
   second_pass:
-    hidden: [48, 16]
+    hidden: [32, 16]
     track_threshold: 0.6
 
 training:

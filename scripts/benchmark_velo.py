@@ -25,19 +25,21 @@ from timing import unpack_release
 from velopix.DetectorEvent import Event
 from velopix.ReconstructionAlgorithms import SearchByTripletTrie, TrackFollowing
 
-from trackfpga import read_hits
+from trackfpga import load_model, read_hits, track
 from trackfpga.detectors.paths import event_number, hit_files
 from trackfpga.detectors.velo.geometry import MODULES
+from trackfpga.detectors.velo.overlay import overlaid
 from trackfpga.detectors.velo.reader import owners
 from trackfpga.methods.majority import velo_figures
 from trackfpga.report.quantities import number, share
 
 HELD_OUT = range(350, 400)
+PILE = 7
 REPEATS = 3
 TIMED = f"""
 import logging, sys, time
 from trackfpga import executor, load_model, track_files
-logging.disable(logging.INFO)
+logging.disable(logging.WARNING)
 backend, output, *inputs = sys.argv[1:]
 model = load_model("velo-triplet")
 with executor(1) as workers:
@@ -80,23 +82,37 @@ def run_velopix(algorithm: Any, files: list[Path]) -> tuple[float, pd.DataFrame]
         tracks = algorithm.solve(event)
         seconds += time.process_time() - started
         event_id = event_number(path)
-        rows += [(event_id, hit.id, n) for n, track in enumerate(tracks) for hit in track.hits]
+        rows += [(event_id, hit.id, n) for n, found in enumerate(tracks) for hit in found.hits]
     return seconds, pd.DataFrame(rows, columns=["event_id", "hit_id", "track_id"]).drop_duplicates()
 
 
 def quality_rows(figures: dict[str, float], of: str) -> dict[str, str]:
     return {
         f"efficiency{of}": share(figures["efficiency"], figures["particles"]),
+        **({} if of else {"efficiency, long": share(figures["long_efficiency"], figures["long_particles"])}),
         f"ghosts{of}": share(figures["ghost_rate"], figures["tracks"]),
         f"clones{of}": share(figures["clone_rate"], figures["tracks"]),
     }
+
+
+def short_tracks_table(large: pd.DataFrame, held_out: pd.DataFrame) -> str:
+    """Show what leaving out the tracks of three modules does, by two kinds of truth."""
+    events = held_out.event_id.unique()
+    whole_piles = held_out[held_out.event_id.isin(events[: len(events) // PILE * PILE])]
+    piled = overlaid(whole_piles, PILE, np.random.default_rng(1))
+    columns = {}
+    for name, beyond in (("four modules needed", 1), ("three are enough", None)):
+        model = load_model("velo-triplet").with_settings({"triplets.crowded_beyond": beyond})
+        columns[name] = quality_rows(quality(large, track(model, large)), ", crowded")
+        columns[name] |= quality_rows(quality(piled, track(model, piled)), f", {PILE} events overlaid")
+    return tabulate(pd.DataFrame(columns), "keys", "github", disable_numparse=True)
 
 
 @click.command(help=__doc__)
 @click.argument("minbias", type=click.Path(exists=True, path_type=Path))
 @click.argument("crowded", type=click.Path(exists=True, path_type=Path))
 def main(minbias: Path, crowded: Path) -> None:
-    logging.disable(logging.INFO)
+    logging.disable(logging.WARNING)
     usual, large = read_hits(minbias), read_hits(crowded)
     held_out = usual[usual.event_id.isin(HELD_OUT)]
     with tempfile.TemporaryDirectory() as temporary:
@@ -129,8 +145,9 @@ def main(minbias: Path, crowded: Path) -> None:
         f"Ours are timed on all {usual.event_id.nunique()} events, with reading and writing, "
         f"and velopix without. It fails on an empty module, so all its figures are from {len(files)} of "
         f"those {len(HELD_OUT)} events. "
-        f"The crowded event has {len(large):,} hits."
+        f"The crowded event has {len(large):,} hits.\n"
     )
+    click.echo(short_tracks_table(large, held_out))
 
 
 if __name__ == "__main__":
