@@ -23,9 +23,15 @@ UNSEEN = ["seed=99", "simulation.events=500"]
 @click.argument("config_file", metavar="CONFIG", type=Path)
 @click.argument("inputs", metavar="[INPUT]...", type=Path, nargs=-1)
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a key of CONFIG.")
+@click.option("--firmware/--no-firmware", default=True, help="Also check and synthesise the cores.")
 @click.option("--out", type=Path, default="runs/measured", show_default=True)
 def main(
-    name: str, config_file: Path, inputs: tuple[Path, ...], settings: tuple[str, ...], out: Path
+    name: str,
+    config_file: Path,
+    inputs: tuple[Path, ...],
+    settings: tuple[str, ...],
+    firmware: bool,
+    out: Path,
 ) -> None:
     model, config = load_model(name), load_config(config_file, [*UNSEEN, *settings])
     config, detector = (
@@ -37,8 +43,9 @@ def main(
         hits = hits[hits.event_id.between(*config.training.event_ranges[-1])]
     hits = pd.concat(select_by_truth([hits], config.data, config.seed, name))
     results = Results(config, counted_graphs(model.design, hits)[1], evaluate(model, hits))
-    with RunFolder(out) as folder:
-        results = with_firmware(results, Firmware(folder, model, hits))
+    if firmware:
+        with RunFolder(out) as folder:
+            results = with_firmware(results, Firmware(folder, model, hits))
     click.echo(summary_table(results))
 
 

@@ -50,8 +50,8 @@ RAW = "{data}/trackml/raw/event000021000"
 FIGURES = {
     "trackml-gnn": _shipped("trackml-gnn", f"{TRACKML} {TRACKML_SPLIT}"),
     "trackml-full-synth": ["-m trackfpga synth --model trackml-full --out {out}/trackml-full"],
-    "velo-triplet": _shipped("velo-triplet", VELO),
     "velo-firmware": [f"scripts/measure_velo_firmware.py {VELO} {{data}}/velo/upgrade2"],
+    "velo-triplet": _shipped("velo-triplet", f"{VELO} --no-firmware"),
     "redvid-encreg": _shipped("redvid-encreg"),
     "redvid-enccla": [_trained("redvid-enccla")],
     "redvid-helical": _shipped("redvid-helical"),
