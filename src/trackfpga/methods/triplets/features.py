@@ -13,7 +13,7 @@ FEATURES = ("kink", "dz_before", "dz_after", "slope", "miss", "vertex", "gaps", 
 def log8(value: int) -> int:
     """About 8 log2(value + 1): the place of the leading one, and the three bits after it."""
     value = value + 1
-    place = 63 - leading_zeros(value)
+    place = 63 - leading_zeros(value)  # type: ignore[call-arg]
     return 8 * place + ((value << 3 >> place) & 7)
 
 

@@ -93,7 +93,7 @@ def _follow(tracks: Tracks, lookup: Lookup, after: np.ndarray, piece: int, dista
 def _extend(tracks: Tracks, lookup: Lookup, end: int, third: int, distance: float) -> None:
     """Go on from the hit `end`, away from the hit `third`, which is two before it."""
     points, cells, starts = lookup.points, lookup.cells, lookup.starts
-    inner = np.int64(tracks.mate[end])
+    inner = tracks.mate[end]
     line = line_through(points, inner, end)
     scatter = min(SCATTERING * math.sqrt(squared_miss(points, third, line)), MAX_SCATTER)
     step = 1 if end > third else -1

@@ -163,7 +163,7 @@ def _straightest(
     """Add the triplets of one middle station to the `total` in `found`, and return the new total."""
     back, on = (cell + 2) % 3, (cell + 1) % 3
     for middle in range(starts[cell], starts[cell] + counts[cell]):
-        edge = min(np.int64(azimuths[middle]) + 1 >> 1, BINS - 1)
+        edge = min(azimuths[middle] + 1 >> 1, BINS - 1)
         before, after = np.int64(tables[back, edge]), np.int64(tables[on, edge])
         x0, y0, first_banks = _links(rings[back], counts[cell - 1], before, points[middle], -1)
         x1, y1, last_banks = _links(rings[on], counts[cell + 1], after, points[middle], 1)

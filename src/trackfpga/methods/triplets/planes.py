@@ -35,7 +35,8 @@ class Planes(NamedTuple):
         event, event_id = numbered(hits.event_id.to_numpy())
         x, y, z = (np.rint(hits[axis].to_numpy(np.float64) * 2**LENGTH_FRACTION) for axis in "xyz")
         cell = event * MODULES + hits.module.to_numpy(np.int64)
-        return cls(event_id, *_sorted(x, y, z, _azimuths(x, y), cell, len(event_id) * MODULES), hits)
+        rows, ordered, starts = _sorted(x, y, z, _azimuths(x, y), cell, len(event_id) * MODULES)
+        return cls(event_id, rows, ordered, starts, hits)
 
     @property
     def event_offsets(self) -> np.ndarray:
