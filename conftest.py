@@ -1,4 +1,4 @@
-"""The docstrings' examples start where docs/api.md says that they do."""
+"""The docstrings' examples start where docs/python.md says that they do."""
 
 import contextlib
 import gc
@@ -29,7 +29,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def example_files(tmp_path_factory, doctest_namespace):
-    page = Path(__file__).with_name("docs").joinpath("api.md").read_text(encoding="utf-8")
+    page = Path(__file__).with_name("docs").joinpath("python.md").read_text(encoding="utf-8")
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page.partition("## Examples")[2], re.DOTALL))
     folder = tmp_path_factory.mktemp("examples")
     (folder / "tiny.yaml").write_text(blocks["yaml"])

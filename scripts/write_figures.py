@@ -1,6 +1,6 @@
 """Measure the published figures again, and write them into the docs. All of them take several hours.
 
-A figure stands between `<!-- figure: NAME -->` and `<!-- end -->`. With no NAME, every one is measured.
+With no NAME, every one is measured. The cells that the README and other pages quote follow.
 docs/results.md says what --data must hold.
 """
 
@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import click
+from pages import with_quotes, write_figure
 
 ROOT = Path(__file__).parents[1]
 PANDA, TRACKML, VELO = "{data}/panda/evtcomplete_digi.root", "{data}/trackml/pixel_pt1", "{data}/velo/minbias"
@@ -91,7 +92,7 @@ FIGURES = {
     "online-synth": ["-m trackfpga synth --model panda-online --out {out}/panda-online"],
     "online-check": ["scripts/check_online.py"],
     "aware-training": ["scripts/plot_quantization.py --out {out}/quantization"],
-    "picture": [f"scripts/draw_events.py {VELO}/velo_event_351.json.gz {TRACKML}"],
+    "picture": ["scripts/draw_stream.py"],
 }
 TIMED = {
     "opencl-speed": [f"scripts/benchmark_opencl.py {TRACKML} --tune"],
@@ -102,7 +103,7 @@ TIMED = {
     "track-speed": [f"scripts/benchmark_tracks.py {GEANT4[-1]}"],
 }
 """These need a machine that does nothing else."""
-UNTARGETED_TIME = re.compile(r"(minutes|\|) +\| wall clock")
+OWN_TIME = re.compile(r"minutes +\| wall clock")
 """A summary's row that times its own run says more of the machine's load than of the design."""
 
 
@@ -114,9 +115,7 @@ def measured(name: str, data: Path, out: Path) -> str:
         if printed.returncode:
             raise click.ClickException(f"The figure {name} failed, in `python {shlex.join(arguments)}`.")
     lines = printed.stdout.splitlines()
-    text = "\n".join(
-        line for line in lines if str(out) not in line and not UNTARGETED_TIME.search(line)
-    ).strip()
+    text = "\n".join(line for line in lines if str(out) not in line and not OWN_TIME.search(line)).strip()
     return f"{text}\n\nTimed on {_processor()}." if name in TIMED else text
 
 
@@ -124,13 +123,6 @@ def _processor() -> str:
     listing = Path("/proc/cpuinfo")
     names = re.findall(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else []
     return f"{len(names)} cores of: {names[0]}" if names else platform.machine()
-
-
-def with_figure(page: str, name: str, text: str) -> str:
-    start = f"<!-- figure: {name} -->"
-    return re.sub(
-        f"{start}.*?<!-- end -->", lambda _: f"{start}\n{text}\n<!-- end -->", page, flags=re.DOTALL
-    )
 
 
 @click.command(help=__doc__)
@@ -143,14 +135,14 @@ def with_figure(page: str, name: str, text: str) -> str:
 @click.option("--resume", is_flag=True, help="Keep the figures that --out holds already.")
 def main(names: tuple[str, ...], data: Path, out: Path, docs: Path, resume: bool) -> None:
     out.mkdir(parents=True, exist_ok=True)
+    pages = [*docs.glob("*.md"), *docs.parent.glob("README.md")]
     for name in names or FIGURES | TIMED:
         kept = out / f"{name}.md"
         if not (resume and kept.exists()):
             kept.write_text(measured(name, data, out), encoding="utf-8")
-        for page in docs.glob("*.md"):
-            page.write_text(
-                with_figure(page.read_text("utf-8"), name, kept.read_text("utf-8")), encoding="utf-8"
-            )
+        write_figure(pages, name, kept.read_text("utf-8"))
+    for page, text in with_quotes(pages).items():
+        page.write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":

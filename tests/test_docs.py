@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from pages import with_quotes
+
 import trackfpga
 
 ROOT = Path(__file__).parents[1]
@@ -35,6 +37,18 @@ def test_the_script_writes_just_the_figures_that_the_pages_show(tmp_path):
     assert "<!-- figure: dipole -->\n42\n<!-- end -->" in (docs / "simulator.md").read_text("utf-8")
 
 
+def test_every_quote_equals_its_figure(tmp_path):
+    assert [page.name for page, text in with_quotes(PAGES).items() if text != page.read_text("utf-8")] == []
+    figure = "<!-- figure: f -->\n| | a | b |\n|-|-|-|\n| x | 1 | 2 |\n<!-- end -->\n"
+    (page := tmp_path / "page.md").write_text(f"{figure}<!-- quote: f; x; b -->stale<!-- end -->")
+    assert with_quotes([page])[page].endswith("-->2<!-- end -->")
+
+
+def test_no_page_has_a_target_or_a_source_with_no_name():
+    unnamed = re.compile(r"\b[Tt]he (thesis|paper|slides)\b|\bmet: [<>]")
+    assert [page.name for page in PAGES if unnamed.search(page.read_text("utf-8"))] == []
+
+
 def test_every_script_imports(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "scripts")
     assert all(runpy.run_path(str(path))["__doc__"] for path in ROOT.glob("scripts/*.py"))
@@ -42,7 +56,9 @@ def test_every_script_imports(monkeypatch):
 
 def test_every_public_name_is_documented():
     page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    assert [name for name in trackfpga.__all__ if not re.search(rf"`{name}\b", page)] == []
+    assert [
+        name for name in trackfpga.__all__ if not re.search(rf"^(def|class) {name}\(", page, re.MULTILINE)
+    ] == []
 
 
 def test_every_public_name_has_an_example_that_runs():

@@ -2,7 +2,7 @@
 
 `PUBLIC` lists the names that keep working from release to release. Each is imported on first use,
 so that the command line starts without torch. `__init__.pyi` gives an editor their types.
-The examples in their docstrings start from the lines under "Examples" in docs/api.md.
+The examples in their docstrings start from the lines under "Examples" in docs/python.md.
 """
 
 from trackfpga.core.lazy import forwarding
