@@ -2,10 +2,15 @@ site_name: trackfpga
 validation:
   links: {anchors: warn, absolute_links: warn, unrecognized_links: warn}
   nav: {omitted_files: warn}
-theme: {name: readthedocs, highlightjs: false}
+theme: {name: readthedocs, highlightjs: false, navigation_depth: 2}
+extra_css: [manual.css]
 nav:
-  - index.md
+  - Home: index.md
   - tutorial.md
-  - Using it: [running.md, data.md, checks.md, conditions.md, own-network.md, acts.md, own-detector.md, own-method.md, firmware.md, board.md, routing.md, hls.md, vendor.md, studies.md]
-  - Detectors and results: [results.md, thesis.md, tracks.md, streams.md, trigger.md, online.md, simulator.md, trackml.md, velo.md, velo-firmware.md, transformers.md, scans.md]
-  - Reference: [commands.md, config.md, api.md, architecture.md, limits.md, credits.md]
+  - Track my hits: [track.md, data.md, checks.md, running.md, conditions.md, tracks.md, streams.md, trackml.md, velo.md, transformers.md]
+  - Train on my data: [train.md, simulator.md, studies.md, scans.md]
+  - Bring my network: [own-network.md]
+  - Build firmware: [firmware.md, board.md, hls.md, routing.md, vendor.md, online.md, trigger.md, tracklets.md, velo-firmware.md]
+  - Add a detector: [acts.md, own-detector.md, own-method.md]
+  - Results: [results.md, papers.md, limits.md]
+  - Reference: [glossary.md, commands.md, config.md, python.md, api.md, architecture.md, credits.md]
