@@ -38,7 +38,7 @@ from trackfpga.workflow.studies import budget
 pytestmark = pytest.mark.usefixtures("quick_figures")
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?:`((?:\w+/)?\w+\.\w+)`:\n\n)?```(sh|python|yaml|verilog|csv)\n(.*?)```", re.DOTALL)
-SLOW = ("firmware", "studies", "thesis", "trigger", "trackml", "routing", "transformers", "velo", "acts")
+SLOW = ("firmware", "studies", "tracklets", "trigger", "trackml", "routing", "transformers", "velo", "acts")
 TRAINED = ("panda-thesis", "panda-trigger")
 """Their pages train them again and get the same firmware, which is then compiled only once."""
 
