@@ -31,7 +31,14 @@ def describe_sample(results: Results) -> str:
     return (
         f"{graphs['events']:,} events with {graphs['hits']:,} hits from {origin}, "
         f"{section_of(config).selection(results)}.{_describe_conditions(results.metrics.get('conditions'))}"
+        f"{_describe_seen(results.metrics.get('trained_on'))}"
     )
+
+
+def _describe_seen(seen: dict[str, int] | None) -> str:
+    if not seen:
+        return ""
+    return f" The model was trained on {seen['events']:,} or more of them, so these figures are too good."
 
 
 def _describe_conditions(record: dict[str, Any] | None) -> str:
