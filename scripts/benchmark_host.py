@@ -1,4 +1,4 @@
-"""Time filters and graphs, training and inference against the thesis's way of working, on one core.
+"""Time filters and graphs, training and inference against the way of Heine (2022), on one core.
 
 The baseline merges pandas tables for each event, and sends one graph at a time through PyG. Both sides get
 the same events, the same 275-parameter network and the same input scaling.
@@ -70,7 +70,7 @@ def baseline_scores(network: InteractionNetwork, graphs: list[Any]) -> np.ndarra
 
 
 def baseline_training(train: list[Any], validation: list[Any]) -> InteractionNetwork:
-    """Batch 1 with the thesis's tuned rates, and a pass over the validation graphs after each epoch."""
+    """Batch 1 with Heine's tuned rates, and a pass over the validation graphs after each epoch."""
     torch.manual_seed(1)
     network = InteractionNetwork(Wiring.of(2, 2, Network(width=6)))
     optimizer = torch.optim.Adam(network.parameters(), 6.55e-4)
