@@ -33,6 +33,7 @@ class Cuts(NamedTuple):
     target_spread: float
     beam: int
     beam_depth: float
+    merge_hits: int
     max_chi2: float
     background: float
     crowding: float

@@ -30,9 +30,11 @@ from trackfpga.methods.kalman.kalman import (
 
 PATH = np.dtype(
     [(name, "f8") for name in ("score", "residual", "variance", "lever")]
-    + [(name, "i8") for name in ("holes", "gaps", "last_layer", "last_hit", "parent", "hit")]
+    + [(name, "i8") for name in ("holes", "gaps", "last_layer", "recent", "parent", "hit")]
 )
-"""`hit` is as in `TRACK`. `holes` counts those in a row. `last_hit` is the latest `hit` that is one."""
+"""`hit` is as in `TRACK`. `holes` counts those in a row. `recent` holds the last hits and their sides,
+`HIT_BITS` for each."""
+HIT_BITS = 15
 GAP_LAYERS = 8
 HIDDEN_SPREAD = 0.1
 """Only a path that is known to so many cm can say which tube would have hidden its hit."""
@@ -82,7 +84,7 @@ def follow(
     copy_estimate(start, reached)
     path = beam.paths[0, beam.ranking[0, 0]]
     path.score, path.holes, path.gaps = 0.0, 0, 0
-    path.last_hit, path.last_layer = NO_HIT, planes[plane].layer_id
+    path.recent, path.last_layer = 0, planes[plane].layer_id
     old, alive = np.int64(0), np.int64(1)
     track.score, best_plane, best_rank = 0.0, plane, np.int64(-1)
     roughness = cuts.field_roughness / cuts.scattering
@@ -182,6 +184,7 @@ def _offer_hits(
     past = surely_past_tubes(estimate, plane, position, dx, dy)
     hole = not past and surely_in_tubes(estimate, plane, position, dx, dy)
     reach = math.sqrt(cuts.max_chi2) * dx + PITCH * stretch
+    earlier = (path.recent & (1 << HIT_BITS * (cuts.merge_hits - 1)) - 1) << HIT_BITS
     sure = False
     for place in range(0 if past else near):
         index = beam.near[place]
@@ -208,13 +211,14 @@ def _offer_hits(
                     - (math.log(2 * math.pi * variance * background**2) + chi2) / 2
                 )
                 choice = 2 * index + (side > 0)
-                count, slot = _rank(paths, ranking, count, path.score + gain, choice, cuts)
+                recent = earlier + (choice - 2 * event.starts[0] + 1) % (1 << HIT_BITS)
+                count, slot = _rank(paths, ranking, count, path.score + gain, recent, cuts)
                 if slot >= 0:
                     way = paths[slot]
                     way.holes, way.parent, way.hit = 0, rank, choice
                     way.residual, way.variance, way.lever = residual, variance, lever
     if not sure:
-        count, slot = _rank(paths, ranking, count, path.score - hole * cuts.hole_cost, path.last_hit, cuts)
+        count, slot = _rank(paths, ranking, count, path.score - hole * cuts.hole_cost, path.recent, cuts)
         if slot >= 0:
             paths[slot].holes, paths[slot].parent, paths[slot].hit = path.holes + hole, rank, NO_HIT
     return count
@@ -240,11 +244,11 @@ def _pulse_gain(hit: Any, estimate: np.ndarray, event: Event) -> float:
 
 @inlined
 def _rank(
-    paths: np.ndarray, ranking: np.ndarray, count: int, score: float, last_hit: int, cuts: Cuts
+    paths: np.ndarray, ranking: np.ndarray, count: int, score: float, recent: int, cuts: Cuts
 ) -> tuple[int, int]:
     """Make room for a path among the best. Return their new number, and its place in `paths` or -1.
 
-    Paths that end on the same side of one wire have much the same future, so only the best of them stays.
+    Paths that end in the same hits have much the same future, so only the best of them stays.
     Without that, the beam fills with one track's slight variations.
     """
     if count and score < paths[ranking[0]].score - cuts.beam_depth:
@@ -253,7 +257,7 @@ def _rank(
     if rank < count and paths[ranking[rank]].score >= score:
         return count, -1
     for rival in range(count):
-        if paths[ranking[rival]].last_hit == last_hit:
+        if paths[ranking[rival]].recent == recent:
             rank = rival
             break
     if rank < count and paths[ranking[rank]].score >= score:
@@ -264,7 +268,7 @@ def _rank(
         ranking[rank] = ranking[rank - 1]
         rank -= 1
     ranking[rank] = slot
-    paths[slot].score, paths[slot].last_hit = score, last_hit
+    paths[slot].score, paths[slot].recent = score, recent
     return count, slot
 
 
