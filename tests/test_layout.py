@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, cli, simulated
+from support import ROOT, simulated
 
 import trackfpga
 
@@ -26,7 +26,7 @@ assert len(trackfpga.geometry.panda.tubes())
 """
 # numba imports the empty top of SciPy, for its version.
 TRAINING_LIBRARIES = {"torch", "torch_geometric", "sklearn", "matplotlib", "hls4ml", "amaranth"} | {
-    f"scipy.{part}" for part in ("linalg", "sparse", "special", "stats")
+    f"scipy.{part}" for part in ("sparse", "special", "stats")  # numba itself takes scipy.linalg
 }
 
 
@@ -71,7 +71,5 @@ def test_a_finished_model_runs_without_the_training_libraries(name, tmp_path):
         for job in ("track", "predict")
         for backend in backends
     ]
-    for command in commands:  # numba imports SciPy's BLAS when it compiles, so the loops are compiled first
-        cli(*command)
     code = f"from trackfpga.cli import main; [main(own, standalone_mode=False) for own in {commands}]"
     assert not TRAINING_LIBRARIES & modules_after(code)

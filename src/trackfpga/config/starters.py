@@ -52,7 +52,7 @@ def _short(config: Config) -> list[str]:
     head = [
         f"# A start from {config.name}. `trackfpga init --full` lists and explains every key.",
         "data:",
-        "  train: []  # files or folders of hits with truth; with none, the simulator makes the events",
+        "  train: []  # files or folders of hits with truth; with none, the detector's simulator, if any",
         "  evaluate: []  # files to evaluate on; with none, a share of those events is held out",
         *_explained(config.data, data),
         "",

@@ -8,6 +8,7 @@ import pandas as pd
 
 from trackfpga.config import Config
 from trackfpga.core.graphs import Graphs
+from trackfpga.core.keys import HIT
 from trackfpga.methods.interaction.components import components
 from trackfpga.methods.interaction.fixed import FixedProgram
 from trackfpga.methods.interaction.method import Interaction
@@ -17,8 +18,6 @@ from trackfpga.methods.method import Output, backends_of, score_graphs
 from trackfpga.methods.tables import for_every_hit
 from trackfpga.nn.metrics import edge_figures, quantization_figures
 from trackfpga.nn.model import Model
-
-HIT = ["event_id", "hit_id"]
 
 
 class Edges(Interaction):
