@@ -19,9 +19,9 @@ from trackfpga.methods.triplets.context import SECOND_FEATURES
 from trackfpga.methods.triplets.following import Tracks
 from trackfpga.methods.triplets.leftovers import MAX_SLOPE, leftover_triplets
 from trackfpga.methods.triplets.lookup import Lookup
-from trackfpga.methods.triplets.perceptron import float_logits
 from trackfpga.methods.triplets.planes import Planes
 from trackfpga.methods.triplets.tracks import first_pass
+from trackfpga.nn.perceptron.host import float_logits
 
 
 @pytest.fixture(scope="module")

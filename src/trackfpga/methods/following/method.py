@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from trackfpga.config import Config, Design
@@ -14,7 +13,8 @@ from trackfpga.methods.following.metrics import pixel_figures
 from trackfpga.methods.method import ON_THE_HOST, Method, Output, Scores, backends_of, score_graphs
 from trackfpga.nn.metrics import edge_figures, quantization_figures
 from trackfpga.nn.model import Model, Segment
-from trackfpga.nn.perceptron.fixed import FEATURE, FixedPerceptron
+from trackfpga.nn.perceptron.fixed import FixedPerceptron
+from trackfpga.nn.perceptron.host import float_logits
 from trackfpga.nn.stored import WithoutTorch
 from trackfpga.nn.training import Trained, Watch, fit
 
@@ -36,14 +36,7 @@ class Following(Method):
         return Judge(Layers.model_validate(shape))
 
     def without_torch(self, shape: Mapping[str, Any]) -> WithoutTorch:
-        def logits(weights: Mapping[str, np.ndarray], graphs: Graphs, scaling: Scaling) -> np.ndarray:
-            rows = FEATURE.decode(graphs.edges)
-            for depth in range(len(shape["hidden"]) + 1):
-                rows = np.maximum(rows, 0) if depth else rows
-                rows = rows @ weights[f"layers.{2 * depth}.weight"].T + weights[f"layers.{2 * depth}.bias"]
-            return rows[:, 0]
-
-        return logits
+        return lambda weights, graphs, scaling: float_logits(weights, "layers", graphs.edges)
 
     def threshold(self, design: Design, segment: Segment) -> float:
         return design.following.threshold

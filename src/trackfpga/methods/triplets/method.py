@@ -25,11 +25,11 @@ from trackfpga.methods.triplets import sycl
 from trackfpga.methods.triplets.fixed import FixedTrackNN
 from trackfpga.methods.triplets.graphs import build_triplets, search_triplets
 from trackfpga.methods.triplets.nearest import Stations
-from trackfpga.methods.triplets.perceptron import float_logits
 from trackfpga.methods.triplets.planes import Planes
 from trackfpga.methods.triplets.tracks import find_tracks
 from trackfpga.nn.metrics import edge_figures, quantization_figures
 from trackfpga.nn.model import Model, Segment
+from trackfpga.nn.perceptron.host import float_logits
 from trackfpga.nn.stored import WithoutTorch
 from trackfpga.nn.training import Trained, Watch
 

@@ -10,9 +10,9 @@ from trackfpga.core.logistic import expit
 from trackfpga.methods.triplets.following import Tracks, add_pieces, whole_track
 from trackfpga.methods.triplets.leftovers import leftover_triplets
 from trackfpga.methods.triplets.lookup import Lookup
-from trackfpga.methods.triplets.perceptron import float_logits
 from trackfpga.methods.triplets.planes import Planes
 from trackfpga.methods.triplets.stitching import join_clones, stitch
+from trackfpga.nn.perceptron.host import float_logits
 
 
 def first_pass(
