@@ -99,7 +99,7 @@ def short_tracks_table(large: pd.DataFrame, held_out: pd.DataFrame) -> str:
     """Show what leaving out the tracks of three modules does, by two kinds of truth."""
     events = held_out.event_id.unique()
     whole_piles = held_out[held_out.event_id.isin(events[: len(events) // PILE * PILE])]
-    piled = overlaid(whole_piles, PILE, np.random.default_rng(1))
+    piled = overlaid(whole_piles, PILE, np.random.default_rng(1)).assign(t=1.0)  # for the rule
     columns = {}
     for name, beyond in (("four modules needed", 1), ("three are enough", None)):
         model = load_model("velo-triplet").with_settings({"triplets.crowded_beyond": beyond})
@@ -118,7 +118,7 @@ def main(minbias: Path, crowded: Path) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         inputs = [Path(temporary, f"{name}.parquet") for name in ("minbias", "crowded")]
         for hits, path in zip((usual, large), inputs, strict=True):
-            hits[["event_id", "hit_id", "x", "y", "z", "module"]].to_parquet(path, index=False)
+            hits.filter(["event_id", "hit_id", "x", "y", "z", "module", "t"]).to_parquet(path, index=False)
         runs = {
             "release 0.1": run_ours(inputs, "torch", unpack_release(Path(temporary))),
             "now": run_ours(inputs, "torch"),

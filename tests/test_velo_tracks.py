@@ -145,11 +145,12 @@ def test_hits_beyond_a_stations_capacity_are_counted(model, caplog):
     )
 
 
-def test_in_a_crowded_event_a_track_needs_four_modules_and_a_warning_says_so(model, caplog):
+def test_in_a_crowded_event_with_times_a_track_needs_four_modules_and_a_warning_says_so(model, caplog):
     hits = simulated(model, 1)
     every = groups(track(model, hits))
-    assert groups(track(model.with_settings({"triplets.crowded_beyond": len(hits)}), hits)) == every
-    kept = groups(track(model.with_settings({"triplets.crowded_beyond": len(hits) - 1}), hits))
+    roomy, crowded = (model.with_settings({"triplets.crowded_beyond": len(hits) - n}) for n in (0, 1))
+    assert groups(track(roomy, hits.assign(t=1.0))) == groups(track(crowded, hits)) == every
+    kept = groups(track(crowded, hits.assign(t=1.0)))
     assert kept < every and {len(own) for _, own in every - kept} == {3}
     assert f"{len(every - kept)} tracks of three modules are left out" in caplog.text
 

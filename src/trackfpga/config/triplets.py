@@ -77,8 +77,9 @@ class Triplets(Section):
     stitching: Stitching = Stitching()
     second_pass: SecondPass = SecondPass()
     crowded_beyond: PositiveInt | None = None
-    """In an event of more hits, a track must cross four modules, as in the truth of the second upgrade's
-    simulation. A warning counts the shorter tracks, most of which are real. With null, three are enough."""
+    """In an event of more hits that have times `t`, a track must cross four modules, as in the truth of the
+    second upgrade's simulation. A warning counts the shorter tracks, most of which are real. With null,
+    three are enough."""
     overlays: tuple[Annotated[int, Field(ge=2, le=20)], ...] = Field((), max_length=20)
     """For each number here, the training and validation events also serve in piles of that many, as one
     crowded event each. 7 minimum-bias events have about 14,000 hits."""

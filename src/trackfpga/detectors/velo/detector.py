@@ -22,6 +22,7 @@ class Velo(Detector):
     columns = ("x", "y", "z", "module")
     integers = ("module", "kind")
     optional = ("kind", "other_particles")
+    extras = ("t",)
     text = ("other_particles",)
     methods = ()
     max_hits = 50_000

@@ -1,7 +1,7 @@
 """Read a VELO event from JSON, in the layout of today or in the older one, which has all under `event`."""
 
 import zlib
-from collections.abc import Iterator, Sized
+from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +16,7 @@ from pydantic import (
     FiniteFloat,
     TypeAdapter,
     ValidationError,
+    WrapValidator,
 )
 from pydantic_core import from_json
 
@@ -35,11 +36,20 @@ class _Truth(BaseModel):
     particles: list[list[Any]]
 
 
+def _or_none(value: Any, validate: Callable[[Any], Any]) -> Any:
+    """No track is made of times, so bad ones cost no event."""
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
+
+
 class _Hits(BaseModel):
     x: list[FiniteFloat]
     y: list[FiniteFloat]
     z: list[FiniteFloat]
     module_prefix_sum: list[Index]
+    t: Annotated[list[FiniteFloat] | None, WrapValidator(_or_none)] = None
 
     def table(self, path: Path) -> dict[str, np.ndarray]:
         count = _common_length(path, x=self.x, y=self.y, z=self.z)
@@ -49,7 +59,8 @@ class _Hits(BaseModel):
                 f"{path}: module_prefix_sum must be {velo.MODULES + 1} numbers that rise from 0 to the "
                 f"number of hits, {count}. Give each module's first hit, and then the total."
             )
-        return _columns(np.arange(count), self.x, self.y, self.z, np.diff(starts))
+        times = {"t": np.array(self.t)} if self.t and len(self.t) == count else {}
+        return _columns(np.arange(count), self.x, self.y, self.z, np.diff(starts)) | times
 
 
 def _either(name: str) -> Any:

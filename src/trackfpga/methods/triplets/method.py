@@ -106,7 +106,7 @@ class Triplets(Method):
         if lost["short_tracks"]:
             log.warning(
                 f"{lost['short_tracks']:,} tracks of three modules are left out, as their events have over "
-                f"{model.design.triplets.crowded_beyond:,} hits. "
+                f"{model.design.triplets.crowded_beyond:,} hits with times, as at the second upgrade. "
                 "`--set triplets.crowded_beyond=null` keeps them."
             )
 

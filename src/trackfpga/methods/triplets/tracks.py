@@ -44,8 +44,15 @@ def find_tracks(
         scores = expit(float_logits(weights, "second", features))
         head = stitch(len(planes.hits), index, scores, second.threshold, second.track_threshold)
         add_pieces(tracks, lookup, head, settings.stitching.pick_up_distance)
-    crowded_beyond = settings.crowded_beyond or len(planes.hits)
-    return _numbered(tracks, planes.event_offsets.copy(), planes.rows, crowded_beyond)
+    return _numbered(tracks, planes.event_offsets.copy(), planes.rows, _crowded(planes, settings))
+
+
+def _crowded(planes: Planes, settings: Triplets) -> np.ndarray:
+    """Mark the crowded events of the second upgrade, whose sensors alone give times."""
+    if not (settings.crowded_beyond and "t" in planes.table):
+        return np.zeros(len(planes.event_id), bool)
+    timed = planes.table.event_id[planes.table.t.fillna(0) != 0].unique()
+    return (np.diff(planes.event_offsets) > settings.crowded_beyond) & np.isin(planes.event_id, timed)
 
 
 @inlined
@@ -57,13 +64,12 @@ def _crosses_four(modules: int) -> bool:
 
 @compiled
 def _numbered(
-    tracks: Tracks, offsets: np.ndarray, rows: np.ndarray, crowded_beyond: int
+    tracks: Tracks, offsets: np.ndarray, rows: np.ndarray, crowded: np.ndarray
 ) -> tuple[np.ndarray, int]:
     numbers = np.full(len(rows) + 1, -1, np.int32)
     track_id = np.empty(len(rows), np.int64)
     short = 0
     for event in range(len(offsets) - 1):
-        crowded = offsets[event + 1] - offsets[event] > crowded_beyond
         count = 0
         for hit in range(offsets[event], offsets[event + 1]):
             if tracks.piece[hit] != hit:
@@ -71,7 +77,7 @@ def _numbered(
             whole = whole_track(tracks, hit)
             if whole != hit:
                 numbers[hit] = numbers[whole]
-            elif crowded and not _crosses_four(tracks.modules[hit]):
+            elif crowded[event] and not _crosses_four(tracks.modules[hit]):
                 short += 1
             else:
                 numbers[hit] = count

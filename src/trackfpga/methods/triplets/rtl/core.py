@@ -1,5 +1,6 @@
 """The core from hits to scored triplets: its project, its figures, and its simulation as a back end."""
 
+import logging
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ HERE = Path(__file__).parent
 USUAL_STATION_HITS = 80
 """About the mean of minimum-bias events. Without events, the cycles are those of so many in every station."""
 
+log = logging.getLogger(__name__)
+
 
 class SearchCore(Core):
     name = NAME
@@ -44,6 +47,8 @@ class SearchCore(Core):
     @classmethod
     def write_rtl(cls, model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
         core = cls(model)
+        if (lanes := core.field_map.streams[1].lanes) < core.hardware.lanes:
+            log.warning(f"`hardware.lanes` is {core.hardware.lanes}, but the search can use only {lanes}.")
         core._write_sources(folder)
         events = test_vectors.corner_events(model.design.triplets.search.max_station_hits) + _timed(hits)
         test_vectors.write_events(core.searched(*test_vectors.shuffled(events)), vectors_folder(folder, NAME))

@@ -3,9 +3,10 @@
 from amaranth.hdl import Value, signed
 from amaranth.lib.data import ArrayLayout, StructLayout
 
+from trackfpga.methods.triplets.nearest import PARTNERS as PARTNERS
+
 OFFSET_BITS, Z_BITS = 15, 16
-PARTNERS = 8
-PARTNER_BITS = 3
+PARTNER_BITS = PARTNERS.bit_length() - 1
 SLOT_BITS = 2
 """Four sorted events can wait for the search, which evens out their sizes."""
 
