@@ -26,10 +26,12 @@ def main(prefix: str) -> None:
     import numpy as np
     import pandas as pd
 
-    from trackfpga import load_model, read_hits, track
+    from trackfpga import fit_tracks, load_model, read_hits, track
+    from trackfpga.core.uncertainties import median_error
     from trackfpga.methods.following.events import Searched
     from trackfpga.methods.following.metrics import pixel_figures
     from trackfpga.methods.following.report import quality
+    from trackfpga.report.quantities import with_error
 
     full, gnn = map(load_model, MODELS)
     hits = read_hits(path)
@@ -50,6 +52,15 @@ def main(prefix: str) -> None:
         columns[name] = quality(pixel_figures(labelled, np.asarray(labelled.track_id))["tracks"])
     for name, cost in zip(MODELS, costs, strict=True):
         columns[name] |= {"whole command, CPU s": f"{cost.cpu:.1f}", "peak memory, MB": f"{cost.memory:.0f}"}
+    on_tracks, fits = fit_tracks(full, hits)
+    owned = on_tracks.query("track_id >= 0").merge(truth).query("pt > 0.9")
+    held = owned.value_counts(["track_id", "particle_id", "pt"]).reset_index().drop_duplicates("particle_id")
+    matched = held.query("count >= 3").merge(fits, on="track_id", suffixes=("_true", ""))
+    errors = 100 * (matched.pt / matched.pt_true - 1).abs()
+    central = matched.eta.abs() < 2
+    for name, own in (("below", errors[central]), ("beyond", errors[~central])):
+        row = f"median pT error above 0.9 GeV/c, {name} an eta of 2"
+        columns["trackml-full"][row] = with_error(own.median(), median_error(own), "%")
     table = pd.DataFrame(columns).fillna("")
     click.echo(f"{len(hits):,} hits, of which {len(pixels):,} are in the pixels.\n")
     click.echo(tabulate(table, "keys", "github", disable_numparse=True))

@@ -14,6 +14,7 @@ from support import cli, disguised, groups, trained
 
 import trackfpga
 from trackfpga import InputError, read_hits
+from trackfpga.config import override
 from trackfpga.config.acts import Acts
 from trackfpga.detectors.acts import graphs, pairs
 from trackfpga.detectors.acts.ids import BARCODE
@@ -246,6 +247,18 @@ def test_unseen_events_give_tracks_with_their_true_parameters(run):
         assert (fitted.uy / fitted.ux - truth.py / truth.px).abs().quantile(0.9) < 0.002
     blind = disguised(hits)
     assert groups(trackfpga.track(model, blind).merge(blind), "old_id") == groups(on_tracks)
+
+
+def test_strips_that_measure_no_z_do_not_spoil_the_fit(run):
+    name, model, hits = run
+    if name != "generic":
+        return
+    true = hits[hits.particle_id >= 0].assign(track_id=lambda own: own.particle_id)
+    coarse = true.assign(z=true.z.where(true.volume_id != 17, true.z // 100 * 100 + 50))
+    design = override(model.design, model.detector.learn(coarse, model.design))
+    expected = model.detector.fit(true, model.design).z0
+    assert (model.detector.fit(coarse, design).z0 - expected).abs().quantile(0.68) < 0.2
+    assert (model.detector.fit_in_field(coarse, 2.0).z0 - expected).abs().quantile(0.68) > 1
 
 
 def test_hits_of_another_geometry_are_not_passed_in_silence(run, caplog):

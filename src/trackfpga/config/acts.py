@@ -17,6 +17,8 @@ class Layer(NamedTuple):
     low: float
     high: float
     """Its hits' radius, or their place along its axis, mm."""
+    z_error: float = 1.0
+    """How far they usually lie from their helices along z, mm. The fit weighs them by it."""
 
 
 class Link(NamedTuple):

@@ -1,4 +1,4 @@
-"""Least-squares fits of lines and helices to many tracks at once. All hits weigh the same."""
+"""Least-squares fits of lines and helices to many tracks at once."""
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ METRES = {"um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0}
 CIRCLE_HITS = 3
 
 
-class _Tracks:
+class HitsByTrack:
     """Hits by track, and within a track by their distance from the origin, so row order shapes no sum."""
 
     def __init__(self, hits: pd.DataFrame, points: np.ndarray) -> None:
@@ -24,11 +24,18 @@ class _Tracks:
         self.of_hit = np.cumsum(starts) - 1
         self.counts = np.bincount(self.of_hit)
         self.first = offsets_of(self.counts)[:-1]
+        self.rows = rows
         self.points = np.ascontiguousarray(points[rows].T, np.float64)
         self._ids = {"event_id": event[self.first], "track_id": track[self.first], "hits": self.counts}
+        self._weights: np.ndarray | float = 1.0
+
+    def weigh(self, weights: np.ndarray) -> None:
+        """Every later mean has these weights, of which there is one for each row of the hits."""
+        own = weights[self.rows]
+        self._weights = own * (self.counts / np.add.reduceat(own, self.first))[self.of_hit]
 
     def mean(self, values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values, self.first, axis=-1) / self.counts
+        return np.add.reduceat(values * self._weights, self.first, axis=-1) / self.counts
 
     def centred(self, values: np.ndarray) -> np.ndarray:
         return values - self.mean(values)[..., self.of_hit]
@@ -57,7 +64,7 @@ def fit_lines(hits: pd.DataFrame, points: np.ndarray, along_z: bool = False) -> 
         >>> fit_lines(hits, np.array([[1, 0, 2], [2, 0, 4], [3, 0, 6]])).tx.tolist()
         [0.5]
     """
-    tracks = _Tracks(hits, points)
+    tracks = HitsByTrack(hits, points)
     spread = tracks.mean(tracks.centred(tracks.points) ** 2)
     axis = np.full(len(tracks.counts), 2) if along_z else spread.argmax(axis=0)
     slopes, residuals = tracks.regression(np.choose(axis[tracks.of_hit], tracks.points), tracks.points)
@@ -70,8 +77,12 @@ def fit_lines(hits: pd.DataFrame, points: np.ndarray, along_z: bool = False) -> 
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def fit_helices(hits: pd.DataFrame, points: np.ndarray, field: float, unit: str = "mm") -> pd.DataFrame:
+def fit_helices(
+    hits: pd.DataFrame, points: np.ndarray, field: float, unit: str = "mm", z_errors: np.ndarray | None = None
+) -> pd.DataFrame:
     """Like `fit_lines`, in a uniform `field` along z, in tesla. Tracks are taken to leave the z axis.
+
+    With `z_errors`, a hit weighs by its own in all but the circle, as a strip measures only the azimuth well.
 
     Example:
         >>> turn = np.array([0.1, 0.2, 0.3])
@@ -80,17 +91,13 @@ def fit_helices(hits: pd.DataFrame, points: np.ndarray, field: float, unit: str 
         >>> fit_helices(hits, points, field=2.0)[["charge", "pt"]].round(2).to_dict("list")
         {'charge': [1.0], 'pt': [0.6]}
     """
-    tracks = _Tracks(hits, points)
-    x, y, z = tracks.points
+    tracks = HitsByTrack(hits, points)
+    z = tracks.points[2]
     phi, curvature, d0 = _circles(tracks)
-    cos, sin, bend = np.cos(phi)[tracks.of_hit], np.sin(phi)[tracks.of_hit], curvature[tracks.of_hit]
-    ahead = x * cos + y * sin
-    aside = x * sin - y * cos + d0[tracks.of_hit]
-    turn = np.arctan2(np.abs(bend) * ahead, 1 - bend * aside)
-    turn[turn < -np.pi / 2] += 2 * np.pi  # a slow particle goes on past half a turn
-    path = np.where(bend == 0, ahead, turn / np.abs(bend))
+    path, off_circle = _along_circles(tracks, phi, curvature, d0)
+    if z_errors is not None:
+        tracks.weigh(z_errors**-2.0)
     rise, off_in_z = tracks.regression(path, z)
-    off_circle = bend * (ahead**2 + aside**2) / 2 - aside
     theta = np.arctan2(1, rise)
     q_over_pt = curvature / (GEV_PER_TESLA_METRE * field * METRES[unit])
     return tracks.table(
@@ -106,7 +113,29 @@ def fit_helices(hits: pd.DataFrame, points: np.ndarray, field: float, unit: str 
     )
 
 
-def _circles(tracks: _Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+@np.errstate(divide="ignore", invalid="ignore")
+def z_residuals(hits: pd.DataFrame, points: np.ndarray, z_errors: np.ndarray) -> pd.Series:
+    """Return how far in z each hit on a track lies from its helix, by the hit's position in `hits`."""
+    tracks = HitsByTrack(hits, points)
+    path, _ = _along_circles(tracks, *_circles(tracks))
+    tracks.weigh(z_errors**-2.0)
+    return pd.Series(tracks.regression(path, tracks.points[2])[1], tracks.rows)
+
+
+def _along_circles(
+    tracks: HitsByTrack, phi: np.ndarray, curvature: np.ndarray, d0: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each hit's way from the perigee, and its distance from the circle."""
+    x, y, _ = tracks.points
+    cos, sin, bend = np.cos(phi)[tracks.of_hit], np.sin(phi)[tracks.of_hit], curvature[tracks.of_hit]
+    ahead = x * cos + y * sin
+    aside = x * sin - y * cos + d0[tracks.of_hit]
+    turn = np.arctan2(np.abs(bend) * ahead, 1 - bend * aside)
+    turn[turn < -np.pi / 2] += 2 * np.pi  # a slow particle goes on past half a turn
+    return np.where(bend == 0, ahead, turn / np.abs(bend)), bend * (ahead**2 + aside**2) / 2 - aside
+
+
+def _circles(tracks: HitsByTrack) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the direction, the clockwise curvature and d0, all at the perigee.
 
     It is the closed form of V. Karimäki, Nucl. Instrum. Meth. A 305 (1991) 187, which also takes a line.

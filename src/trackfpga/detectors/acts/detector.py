@@ -10,10 +10,11 @@ import pandas as pd
 from trackfpga.config import Design
 from trackfpga.config.acts import Geometry
 from trackfpga.core.errors import InputError
+from trackfpga.core.fitting import fit_helices
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.graphs.figures import step_efficiency
 from trackfpga.detectors.acts import files
-from trackfpga.detectors.acts.graphs import AXES, EDGE_FEATURES, build_graphs, layer_of
+from trackfpga.detectors.acts.graphs import AXES, EDGE_FEATURES, build_graphs, layer_of, positions_of
 from trackfpga.detectors.acts.ids import GEOMETRY, layer_keys, unpacked
 from trackfpga.detectors.acts.learning import along_tracks, learn_geometry
 from trackfpga.detectors.acts.reader import read_acts
@@ -75,7 +76,11 @@ class Acts(Detector):
                 f"The training files of {design.name} had no momenta, so its field is unknown. "
                 "Give `--set acts.field=B`, in tesla along z; 0 fits lines."
             )
-        return self.fit_in_field(hits, field)
+        if not field:
+            return self.fit_in_field(hits, field)
+        layers = _geometry(design).layers
+        z_errors = np.array([own.z_error for own in layers])[layer_of(hits, layers)]
+        return fit_helices(hits, positions_of(hits), field, z_errors=z_errors)
 
     def views(self, hits: pd.DataFrame) -> list[dict[str, np.ndarray]]:
         """Planes show best from two sides."""

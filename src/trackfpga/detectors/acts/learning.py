@@ -8,7 +8,7 @@ import pandas as pd
 
 from trackfpga.config.acts import Acts, Geometry, Layer, Link, Shape
 from trackfpga.core.errors import InputError
-from trackfpga.core.fitting import fit_helices
+from trackfpga.core.fitting import fit_helices, z_residuals
 from trackfpga.core.keys import PARTICLE
 from trackfpga.detectors.acts import graphs
 from trackfpga.detectors.acts.ids import GEOMETRY, layer_keys, unpacked
@@ -26,6 +26,8 @@ KINK_PARTICLES = 5000
 """The cut on kinks is learned from the first so many."""
 FIELD_HITS, FIELD_SPREAD = 4, 0.3
 """Tracks of so many hits show a field if their quartiles lie closer than this share of the median."""
+WEIGHING_ROUNDS, LEAST_Z_ERROR = 6, 0.05
+"""mm. With no floor, two layers would get all the weight, since any line passes through two hits."""
 
 
 def learn_geometry(hits: pd.DataFrame, settings: Acts) -> Geometry:
@@ -43,6 +45,7 @@ def learn_geometry(hits: pd.DataFrame, settings: Acts) -> Geometry:
         if passing_on_planes <= PLANES_PREFERRED * passing:
             geometry = on_planes
     return geometry._replace(
+        layers=_with_z_errors(chosen, layers) if geometry.frame == "cylinder" else layers,
         max_kink=_max_kink(chosen, geometry, settings.kept),
         borders=_borders(hits, geometry, settings.sector_hits),
         field=_field(chosen),
@@ -171,6 +174,18 @@ def _borders(hits: pd.DataFrame, geometry: Geometry, sector_hits: int) -> tuple[
         _rounded(np.quantile(values, np.arange(1, count) / count))
         for values, count in zip(graphs.sector_coordinates(geometry.frame, points), counts, strict=True)
     )
+
+
+def _with_z_errors(hits: pd.DataFrame, layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
+    """Coarse layers pull the first fits away from the fine ones, and weigh less in each round."""
+    tracks = pd.DataFrame({"event_id": 0, "track_id": hits.groupby(PARTICLE).ngroup()})
+    layer = graphs.layer_of(hits, layers)
+    errors = np.ones(len(layers))
+    for _ in range(WEIGHING_ROUNDS):
+        misses = z_residuals(tracks, graphs.positions_of(hits), errors[layer]).abs()
+        usual = misses.groupby(layer[misses.index]).quantile(0.68).reindex(range(len(layers)))
+        errors = usual.fillna(usual.max()).fillna(1).clip(lower=LEAST_Z_ERROR).to_numpy()
+    return tuple(own._replace(z_error=error) for own, error in zip(layers, _rounded(errors), strict=True))
 
 
 def _field(hits: pd.DataFrame) -> float | None:

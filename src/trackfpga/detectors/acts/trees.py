@@ -16,13 +16,15 @@ TREES = ("measurements", "hits", "particles")
 
 @contextmanager
 def _tree(path: Path) -> Iterator[Any]:
-    """Yield the file's tree of ACTS, or an empty stand-in."""
+    """Yield the tree that has one of ACTS's usual names, else the only one, else an empty stand-in."""
     import uproot  # slow to import
 
     try:
         with path.open("rb") as stream, uproot.open(stream) as file:
             names = file.keys(cycle=False, recursive=False)
-            yield next((file[name] for name in TREES if name in names), {})
+            trees = file.keys(cycle=False, recursive=False, filter_classname="TTree")
+            only = trees if len(trees) == len(names) == 1 else []
+            yield next((file[name] for name in (*TREES, *only) if name in names), {})
     except InputError:
         raise
     except Exception as error:  # a damaged file can raise anything in uproot

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from trackfpga.config import Config
+from trackfpga.config import Config, Design
 from trackfpga.detectors.checks import Require
 from trackfpga.detectors.detector import Detector, side_and_end_views
+from trackfpga.detectors.redvid.fitting import fit_spirals
 from trackfpga.detectors.redvid.simulator import simulate_redvid
 
 CYLINDRICAL = ("hit_r", "hit_theta", "hit_z")
@@ -50,6 +51,12 @@ class Redvid(Detector):
 
     def simulate(self, config: Config) -> pd.DataFrame:
         return simulate_redvid(config.redvid, config.simulation.events, config.seed)
+
+    def fit(self, hits: pd.DataFrame, design: Design) -> pd.DataFrame:
+        """A model that gives a helix's parameters is one for helices."""
+        if {"twist", "pitch_coeff"}.isdisjoint(design.transformer.parameters):
+            return super().fit(hits, design)
+        return fit_spirals(hits, design.transformer.waves.twist_span[1])
 
     def views(self, hits: pd.DataFrame) -> list[dict[str, np.ndarray]]:
         return side_and_end_views(hits, "")

@@ -11,6 +11,7 @@ from trackfpga.config import Config, Design
 from trackfpga.core.fitting import CIRCLE_HITS
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.graphs.figures import step_efficiency
+from trackfpga.core.keys import TRACK
 from trackfpga.detectors.checks import Require
 from trackfpga.detectors.detector import Chunk, Detector, side_and_end_views
 from trackfpga.detectors.trackml import geometry as trackml
@@ -21,6 +22,8 @@ from trackfpga.detectors.trackml.simulator import toy_trackml
 EVENT_FILE = re.compile(r"event(\d{1,18})-([\w-]+)\.(csv|csv\.gz|tsv|parquet)", re.IGNORECASE)
 MAX_OFFSET = 10.0
 """From a pixel layer's nominal r or z, mm."""
+EVEN_FIELD = 1600.0
+"""Up to this |z| in mm, one helix describes a whole track."""
 
 
 class TrackMl(Detector):
@@ -64,17 +67,21 @@ class TrackMl(Detector):
         return whole_events(config.simulation, config.seed)
 
     def fit(self, hits: pd.DataFrame, design: Design) -> pd.DataFrame:
-        """A track with three pixel hits is fitted to those alone, as strips are coarse."""
+        """A track with three pixel hits is fitted to those alone, as strips are coarse.
+
+        But where the field is even, their long lever gives the better momentum.
+        """
         hits = hits[hits.track_id >= 0].assign(pixel=lambda own: trackml.sensor_kind(own.volume_id) == 0)
-        tracks = hits.groupby(["event_id", "track_id"])
+        tracks = hits.groupby(TRACK)
         used = hits[hits.pixel | (tracks.pixel.transform("sum") < CIRCLE_HITS)]
         fitted = super().fit(used, design)
-        bending = trackml.bending(used.groupby(["event_id", "track_id"]).z.mean().to_numpy())
+        central = np.maximum(tracks.z.max(), -tracks.z.min()).to_numpy() < EVEN_FIELD
+        q_over_pt = np.where(central, _q_over_pt(super().fit(hits, design), hits), _q_over_pt(fitted, used))
         return fitted.assign(
             hits=tracks.size().to_numpy(),
-            q_over_p=fitted.q_over_p / bending,
-            charge=fitted.charge * np.sign(bending),
-            pt=fitted.pt * np.abs(bending),
+            q_over_p=q_over_pt * np.sin(fitted.theta),
+            charge=np.sign(q_over_pt),
+            pt=1 / pd.Series(q_over_pt).abs(),
         )
 
     def views(self, hits: pd.DataFrame) -> list[dict[str, np.ndarray]]:
@@ -108,3 +115,8 @@ class TrackMl(Detector):
 
     def read_without_truth(self, path: Path) -> Iterator[Chunk]:
         return ((ids, hits.drop(columns="particle_id", errors="ignore")) for ids, hits in super().read(path))
+
+
+def _q_over_pt(fitted: pd.DataFrame, hits: pd.DataFrame) -> pd.Series:
+    """The fit took the central field, and the endcaps have less."""
+    return fitted.charge / fitted.pt / trackml.bending(hits.groupby(TRACK).z.mean().to_numpy())
