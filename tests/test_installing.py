@@ -47,7 +47,8 @@ for command in commands.split(";"):
 
 def starter(name):
     return override(
-        load_config(ROOT / f"configs/{name}.yaml"), {"training.event_ranges": None, "targets": {}}
+        load_config(ROOT / f"configs/{name}.yaml"),
+        {"name": "mine", "training.event_ranges": None, "targets": {}},
     )
 
 

@@ -1,5 +1,6 @@
 """`init`: a config to start from. The data come first, and then the keys that it sets."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Mapping
 from itertools import chain
@@ -39,18 +40,19 @@ def write_starter(name: str, path: Path, full: bool = False) -> None:
         raise InputError(f"There is no starter config `{name}`. Use one of: {', '.join(starters)}.")
     if path.exists() and not is_pipe(path):
         raise InputError(f"{path} exists already. Choose another name.")
-    config = override(load_config(starters[name]), OF_OUR_SAMPLES)
+    config = override(load_config(starters[name]), OF_OUR_SAMPLES | {"name": path.stem})
+    lines = (_full if full else _short)(config, name)
     with atomic_file(path) as partial:
-        partial.write_text("\n".join(_full(config) if full else _short(config)) + "\n", encoding="utf-8")
+        partial.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def _short(config: Config) -> list[str]:
+def _short(config: Config, starter: str) -> list[str]:
     changed = config.model_dump(mode="json", exclude_defaults=True)
     data = changed.pop("data", {})
     plain = {key: getattr(config, key) for key in ("format_version", "name", "detector", "method")}
     plain |= {key: value for key, value in changed.items() if not isinstance(value, dict)}
     head = [
-        f"# A start from {config.name}. `trackfpga init --full` lists and explains every key.",
+        f"# A start from {starter}. `trackfpga init --full` lists and explains every key.",
         "data:",
         "  train: []  # files or folders of hits with truth; with none, the detector's simulator, if any",
         "  evaluate: []  # files to evaluate on; with none, a share of those events is held out",
@@ -75,17 +77,17 @@ def _explained(section: Any, values: Mapping[str, Any]) -> Iterator[str]:
     meanings = descriptions(type(section)) if isinstance(section, BaseModel) else {}
     for key, value in values.items():
         line = f"  {key}: {_inline(value)}"
-        meaning = meanings.get(key, "").partition(". ")[0].removesuffix(".")
+        meaning = re.split(r"(?<!\.)\. ", meanings.get(key, ""))[0].removesuffix(".")
         yield explained if meaning and len(explained := f"{line}  # {meaning}") <= WIDTH else line
 
 
-def _full(config: Config) -> list[str]:
+def _full(config: Config, starter: str) -> list[str]:
     read = {
         key: value
         for key, value in config.in_effect().items()
         if OF_ONE_DETECTOR.get(key, config.detector) == config.detector and key != "targets"
     }
-    title = f"# A start from {config.name}. A key behind a # has its default; remove the # to change it."
+    title = f"# A start from {starter}. A key behind a # has its default; remove the # to change it."
     return [title, *_lines(config, {"data": read["data"]} | read, "")]
 
 
