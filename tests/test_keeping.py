@@ -177,3 +177,21 @@ def test_a_result_that_the_user_changed_is_kept(run):
     (run / "evaluate/metrics.json").write_text("with my notes")
     assert "replaced/evaluate-1" in command("evaluate", run, f"data.train={run / 'train'}")
     assert [path.read_text() for path in run.glob("replaced/evaluate-1/*")] == ["with my notes"]
+
+
+def test_a_ruinous_quantization_is_said_again_with_each_use(tmp_path):
+    run = [small_config(tmp_path), "--out", tmp_path / "run", "--set", "quantization.bits=3"]
+    assert "of AUC on" in cli("train", *run).stderr
+    simulate(tmp_path, "run_digi.root")
+    command = ["track", "--model", tmp_path / "run", tmp_path / "run_digi.root", "-o", tmp_path / "out.csv"]
+    assert "This model lost" in cli(*command, "--backend", "fixed").stderr
+    assert "This model lost" not in cli(*command).stderr
+
+
+def test_a_users_own_manifest_is_no_damaged_stage(tmp_path):
+    cli("preprocess", small_config(tmp_path), "--out", tmp_path / "run", *QUICK)
+    (tmp_path / "run/data").mkdir()
+    (tmp_path / "run/data/manifest.json").write_text('{"files": ["a"]}')
+    assert "damaged" not in cli("info", tmp_path / "run").stdout
+    (tmp_path / "run/hits/manifest.json").write_text("{")
+    assert "damaged" in cli("info", tmp_path / "run").stdout

@@ -26,7 +26,8 @@ assert len(trackfpga.geometry.panda.tubes())
 """
 # numba imports the empty top of SciPy, for its version.
 TRAINING_LIBRARIES = {"torch", "torch_geometric", "sklearn", "matplotlib", "hls4ml", "amaranth"} | {
-    f"scipy.{part}" for part in ("sparse", "special", "stats")  # numba itself takes scipy.linalg
+    f"scipy.{part}"
+    for part in ("sparse", "special", "stats")  # numba itself takes scipy.linalg
 }
 
 

@@ -50,6 +50,17 @@ def figures(model, stream):
     return figures_of(match_tracks(stream, *trackfpga.fit_tracks(model, stream[SEEN])))
 
 
+def test_layers_that_are_off_are_warned_of_unless_they_are_declared(model, tmp_path, caplog):
+    shifts = {"layer_id": range(1, 49), "dx": np.random.default_rng(0).normal(0, 0.05, 48), "dy": 0, "dz": 0}
+    pd.DataFrame(shifts).to_csv(tmp_path / "alignment.csv")
+    aligned = model.with_settings({"conditions.alignment": tmp_path / "alignment.csv"})
+    stream = simulate_stream(MUONS, 3, aligned.design.conditions)[SEEN]
+    trackfpga.fit_tracks(aligned, stream)
+    assert "lack hits" not in caplog.text
+    trackfpga.fit_tracks(model, stream)
+    assert "lack hits" in caplog.text
+
+
 def test_the_tables_name_every_hit_and_the_fits_are_true(stream, tables):
     on_tracks, fits = tables
     assert set(on_tracks.hit_id) == set(stream.hit_id)

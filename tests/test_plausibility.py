@@ -165,6 +165,17 @@ def test_a_dataframe_gives_the_tracks_of_its_file(model, few, tmp_path, saved):
 
 
 @pytest.mark.parametrize("job", [track, fit_tracks, evaluate])
+def test_a_name_in_place_of_a_model_or_a_table_is_refused(model, few, job):
+    for arguments in ((model, "run_digi.root"), ("panda-fts", few)):
+        with pytest.raises(InputError, match="`load_model`, and a DataFrame"):
+            job(*arguments)
+
+
+def test_a_dataframes_titles_are_read_as_a_files(model, few):
+    assert track(model, few[MEASURED].rename(columns=str.upper)).equals(track(model, few[MEASURED]))
+
+
+@pytest.mark.parametrize("job", [track, fit_tracks, evaluate])
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [

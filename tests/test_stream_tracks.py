@@ -154,7 +154,14 @@ def test_predict_scores_each_edge_of_a_stream_once(model, stream, monkeypatch, t
 def test_times_that_give_few_tracks_are_warned_of(model, stream, caplog):
     offsets = np.random.default_rng(0).normal(0, 60, 24)[(geometry.tubes().layer_id - 1) // 2]
     fit_tracks(model, stream[MEASURED[:3]].assign(time=stream.time + offsets[stream.tube_id - 1]))
-    assert "of the hits are on tracks" in caplog.text
+    assert "come in touching pairs" in caplog.text
+
+
+def test_a_wrong_channel_map_is_warned_of_beside_a_hot_tube(model, stream, caplog):
+    rng = np.random.default_rng(0)
+    mapped = rng.permutation(len(geometry.tubes()))[stream.tube_id - 1] + 1
+    fit_tracks(model, stream[MEASURED[:3]].assign(tube_id=np.where(stream.index % 20, mapped, 77)))
+    assert "numbered otherwise" in caplog.text and "The tube_id 77 fired" in caplog.text
 
 
 def test_a_tot_of_other_electronics_is_left_out(model, stream, caplog):

@@ -105,9 +105,9 @@ def column_names(path: Path, known: Collection[str]) -> set[str]:
     """Return the names in the header, which is the line that has most of the `known` ones."""
     with _reading(path):
         if not has_ending(path, ".parquet"):
-            return set(map(_plain_name, _find_header(path, known)[2]))
+            return set(map(plain_name, _find_header(path, known)[2]))
         with path.open("rb") as stream:
-            return set(map(_plain_name, pyarrow.parquet.read_schema(stream).names))
+            return set(map(plain_name, pyarrow.parquet.read_schema(stream).names))
 
 
 @contextmanager
@@ -219,7 +219,7 @@ def _find_header(path: Path, required: Collection[str]) -> tuple[int, str, list[
         if row == 1 or any(word in line.lower() for word in words)  # to split every line takes long
         for separator in SEPARATORS
     ]
-    row, separator, cells = max(readings, key=lambda own: len(set(required) & set(map(_plain_name, own[2]))))
+    row, separator, cells = max(readings, key=lambda own: len(set(required) & set(map(plain_name, own[2]))))
     below = lines[row] if row < len(lines) else ""
     if len(next(csv.reader([below], delimiter=separator))) == len(cells) + 1:
         if below.endswith(separator):
@@ -229,7 +229,7 @@ def _find_header(path: Path, required: Collection[str]) -> tuple[int, str, list[
     return row, separator, cells
 
 
-def _plain_name(title: str) -> str:
+def plain_name(title: str) -> str:
     return re.sub(r"[\s-]+", "_", title.strip().strip('# "').lower())  # NumPy starts a header with #
 
 
@@ -237,7 +237,7 @@ def _find_columns(
     path: Path, header: list[str], required: Collection[str], optional: Collection[str]
 ) -> dict[str, int]:
     """Return the position of each wanted column that the header has."""
-    names = [_plain_name(title) for title in header]
+    names = [plain_name(title) for title in header]
     if missing := [name for name in required if name not in names]:
         form = " A CSV file must be UTF-8, with commas, semicolons or tabs." * (len(missing) == len(required))
         raise InputError(

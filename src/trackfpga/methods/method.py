@@ -102,8 +102,9 @@ class Method(ModelRules):
         """Likewise with a given scaling and formats, if its spec lists `quantization.frozen`."""
         raise NotImplementedError
 
-    def review(self, config: Config, segment: Segment, validation: Graphs) -> None:
-        """Warn of what a segment's new fixed-point model loses."""
+    def review(self, config: Config, segment: Segment, validation: Graphs) -> float:
+        """Warn of what a segment's new fixed-point model loses. Return the AUC, if it loses too much."""
+        return 0.0
 
     def scores(self, model: Model, graphs: Mapping[int, Graphs], backend: str) -> dict[int, Scores]:
         """Score the edges of each segment's graphs."""

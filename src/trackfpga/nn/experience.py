@@ -1,6 +1,7 @@
 """What a model remembers of its training, to tell when its input or its results are unlike that."""
 
 import base64
+import logging
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,8 @@ LEAST_MARKED_HITS = 4
 """Fewer could recur by chance."""
 DROPPED_BITS = 13
 """Of a float32. About three digits stay, so a mark survives a file that rounds."""
+
+log = logging.getLogger(__name__)
 
 
 class Usual(BaseModel, frozen=True):
@@ -40,12 +43,24 @@ class Experience(BaseModel, frozen=True):
 
     One track is enough, and is still there after other hits were selected, added or renumbered.
     """
+    lost_auc: float = 0.0
+    """What fixed point lost on the validation events, if that was more than the config allowed."""
 
     @classmethod
-    def of(cls, usual: Usual | None, trained_on: pd.DataFrame, detector: Detector) -> Self:
+    def of(
+        cls, usual: Usual | None, trained_on: pd.DataFrame, detector: Detector, lost_auc: float = 0.0
+    ) -> Self:
         tracks = _marked_tracks(trained_on, detector).sort_values(["hits", "mark"])
         marks = np.unique(tracks.drop_duplicates("event_id", keep="last").mark)
-        return cls(usual=usual, marks=base64.b64encode(marks.astype("<u8").tobytes()).decode())
+        encoded = base64.b64encode(marks.astype("<u8").tobytes()).decode()
+        return cls(usual=usual, marks=encoded, lost_auc=lost_auc)
+
+    def warn_of_lost_auc(self) -> None:
+        if self.lost_auc:
+            log.warning(
+                f"This model lost {self.lost_auc:.4f} of AUC in fixed point, and its firmware does too. "
+                "Train it with more bits, or with quantization-aware training."
+            )
 
     def trained_on(self, hits: pd.DataFrame, detector: Detector) -> np.ndarray:
         """Return the ids of the events that the model has seen, among hits with truth."""

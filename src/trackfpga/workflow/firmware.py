@@ -120,6 +120,8 @@ class Firmware:
                 ) from error
 
         if backend not in self._projects:
+            if backend in ("hls", "rtl"):
+                self.model.experience.warn_of_lost_auc()
             vectors = None if self.hits is None else vector_events(self.model, self.hits).to_csv(index=False)
             more = {"model": _model_hash(self.model), "vectors": value_hash(vectors), **self._source(backend)}
             keys = project_keys(design, backend)

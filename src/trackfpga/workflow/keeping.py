@@ -1,6 +1,5 @@
 """What must outlive a stage's folder when it runs again: users' files and edits, and a trained model."""
 
-import json
 import logging
 import os
 import shutil
@@ -17,6 +16,7 @@ from trackfpga.workflow.manifests import (
     files_below,
     output_hash,
     read_manifest,
+    was_ours,
 )
 
 REPLACED = "replaced"
@@ -41,7 +41,7 @@ def keep_from(old: Path, new: Path, earlier: Manifest | None) -> None:
     """Save all that would be lost if the folder `new` took the place of `old`."""
     written = {file: output_hash(new / file) for file in files_below(new)}
     # With a damaged manifest, the best guess at what we wrote is what we are writing now.
-    ours = earlier["outputs"] if earlier else written if _was_ours(old / MANIFEST) else {}
+    ours = earlier["outputs"] if earlier else written if was_ours(old / MANIFEST) else {}
     for file in sorted(set(files_below(old)) - {*ours, *[MANIFEST] * bool(earlier)}):
         if file not in written:
             _duplicate(old / file, new / file)
@@ -99,12 +99,3 @@ def _duplicate(source: Path, copy: Path) -> None:
         os.link(source, copy, follow_symlinks=False)
     except OSError:  # Not every file system has them.
         shutil.copy2(source, copy, follow_symlinks=False)
-
-
-def _was_ours(manifest: Path) -> bool:
-    """Other programs use this name too. Theirs is whole JSON with other keys, and ours is damaged."""
-    try:
-        keys = dict(json.loads(manifest.read_bytes())).keys()
-    except (OSError, ValueError, TypeError):
-        return manifest.exists()
-    return not keys or not keys.isdisjoint(("stage", "depends_on", "outputs"))

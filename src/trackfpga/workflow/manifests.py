@@ -1,6 +1,7 @@
 """A stage's manifest: all that the stage depends on, and the files that it wrote."""
 
 import hashlib
+import json
 from pathlib import Path
 from typing import Any
 
@@ -58,3 +59,12 @@ def changed_outputs(stage: Path, outputs: dict[str, str]) -> list[str]:
         for file, sha in outputs.items()
         if not ((stage / file).is_file() and output_hash(stage / file) == sha)
     ]
+
+
+def was_ours(manifest: Path) -> bool:
+    """Other programs use this name too. Theirs is whole JSON with other keys, and ours is damaged."""
+    try:
+        keys = dict(json.loads(manifest.read_bytes())).keys()
+    except (OSError, ValueError, TypeError):
+        return manifest.exists()
+    return not keys or not keys.isdisjoint(("stage", "depends_on", "outputs"))

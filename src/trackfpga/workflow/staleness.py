@@ -8,7 +8,7 @@ from trackfpga.workflow.changes import changed_settings, listed, origins, restin
 from trackfpga.workflow.firmware import is_of_another_model, project_keys
 from trackfpga.workflow.folder import dependencies, is_of_this_release
 from trackfpga.workflow.keys import settings_at
-from trackfpga.workflow.manifests import MANIFEST, Manifest, changed_outputs
+from trackfpga.workflow.manifests import MANIFEST, Manifest, changed_outputs, was_ours
 
 
 def why_stale(run: Path, manifests: Mapping[str, Manifest], model: Model | None) -> dict[str, str]:
@@ -17,9 +17,8 @@ def why_stale(run: Path, manifests: Mapping[str, Manifest], model: Model | None)
     for name in list(causes):
         for later in resting_on(name, manifests):
             causes.setdefault(later, f"it rests on {name}, which is stale")
-    damaged = (
-        path.parent.name for path in run.glob(f"[!.]*/{MANIFEST}") if path.parent.name not in manifests
-    )
+    ours = filter(was_ours, run.glob(f"[!.]*/{MANIFEST}"))
+    damaged = (path.parent.name for path in ours if path.parent.name not in manifests)
     return causes | dict.fromkeys(damaged, "its manifest is damaged")
 
 

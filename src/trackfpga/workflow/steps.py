@@ -20,6 +20,7 @@ from trackfpga.detectors import detector_of
 from trackfpga.detectors.reading import read_hits
 from trackfpga.detectors.selection import select_by_truth
 from trackfpga.methods.method import method_of
+from trackfpga.nn.experience import Experience
 from trackfpga.nn.model import Model, Segment, builder_of
 from trackfpga.nn.training import Watch, split_by_ranges, split_events, train_quantization_aware
 from trackfpga.nn.training.split import Split
@@ -101,6 +102,7 @@ def quantize_networks(config: Config, graphs_stage: Path, train_stage: Path, out
             f"`quantization.frozen` must have one entry for each of the segments {sorted(train)}. "
             "Copy it from the bundle of a model with these segments."
         )
+    losses = []
     for number, own in progress(_segments(config, train_stage).items(), "quantizing", unit="segment"):
         if frozen:
             integers: Any = method_of(config).quantize_frozen(config, own, train[number], frozen[number])
@@ -112,23 +114,26 @@ def quantize_networks(config: Config, graphs_stage: Path, train_stage: Path, out
             integers = train_quantization_aware(
                 integers, chosen, validation[number], aware, config.training, config.seed, watch
             )
-        method_of(config).review(config, replace(own, integers=integers), validation[number])
+        losses.append(method_of(config).review(config, replace(own, integers=integers), validation[number]))
         fixed[number] = integers.model_dump()
-    write_json(out / "fixed.json", {"segments": fixed})
+    write_json(out / "fixed.json", {"segments": fixed, "lost_auc": max(losses)})
 
 
 def assemble_model(
     config: Config, graphs_stage: Path, train_stage: Path, quantize_stage: Path | None
 ) -> Model:
     segments = _segments(config, train_stage)
+    experience = Experience()
     if quantize_stage:
-        fixed = read_json(quantize_stage / "fixed.json")["segments"]
+        quantized = read_json(quantize_stage / "fixed.json")
+        fixed, experience = quantized["segments"], Experience(lost_auc=quantized.get("lost_auc", 0.0))
         segments = {
             n: replace(own, integers=method_of(config).fixed_kind.model_validate(fixed[str(n)]))
             for n, own in segments.items()
         }
     train = list(load_graphs(graphs_stage, "train").values())
-    return Model(_timed_on(train, config.design), segments, size_rule(train, config.hardware.size_rule))
+    capacity = size_rule(train, config.hardware.size_rule)
+    return Model(_timed_on(train, config.design), segments, capacity, experience)
 
 
 def _timed_on(train: list[Graphs], design: Design) -> Design:

@@ -31,10 +31,14 @@ class Panda(Detector):
     )
     simulator_keys = ("simulation", "conditions")
     file_kind = "pandaroot"
-    stream_remedy = "Give `conditions.drift`, and any `conditions.time_offsets` or `conditions.alignment`."
+    stream_remedy = (
+        "Give `conditions.drift` and `conditions.resolution`, "
+        "and any `conditions.time_offsets` or `conditions.alignment`."
+    )
     few_tracks_remedy = (
         "Check `iso`, the signs of x and y, and that an event has all its layers. "
-        "Give `conditions.beam_momentum`, and any `conditions.alignment` or `conditions.dead_tubes`."
+        "Give `conditions.beam_momentum` and `conditions.resolution`, "
+        "and any `conditions.alignment` or `conditions.dead_tubes`."
     )
 
     def complete(self, hits: pd.DataFrame, require: Require) -> pd.DataFrame:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.core.errors import UnitError
-from trackfpga.detectors.panda.coincidences import MOST_HITS, hot_tubes, usual_lag
+from trackfpga.detectors.panda.coincidences import MOST_HITS, Lag, hot_tubes, usual_lag
 from trackfpga.detectors.panda.conditions import Setup
+from trackfpga.detectors.panda.geometry import tubes
 from trackfpga.detectors.panda.readout import PULSE_TAIL, TDC_BIN, WALL
 from trackfpga.methods.method import Output, joined
 
@@ -27,6 +28,9 @@ USUAL_GAPS = 0.1, 100
 LEAST_GAIN, LEAST_GAINED_HITS = 1.15, 60
 LEAST_ON_TRACKS = 0.25
 """For each hit that is one of a touching pair."""
+HARDLY_ANY, HITS_TO_TELL_HARDLY_ANY = 0.1, 3000
+LONGEST, LEAST_LAYERS, TRACKS_TO_TELL = 0.9, 0.9, 50
+"""At that quantile, a track has hits in this share of the working layers, whatever the rate and the beam."""
 TOT_SLACK = 15.0
 """ns."""
 REMEDY = "Check that times are in ns, and give `conditions.drift` and `conditions.time_offsets`."
@@ -35,14 +39,19 @@ log = logging.getLogger(__name__)
 
 
 def watched(track: Tracker, chunks: Chunks, setup: Setup) -> Iterator[Output]:
-    """Yield the pieces of `track(chunks)`. Refuse another unit of time; warn of hot tubes or few tracks."""
+    """Yield the pieces of `track(chunks)`. Refuse another unit of time; warn of hot tubes or odd tracks."""
     first, chunks = _beginning(chunks)
     lag = usual_lag(first.assign(time=first.time - setup.time_offsets[first.tube_id - 1]))
     widest_lag = np.ptp(setup.drift.time_at(USUAL_RADII))
     hot: Counter[int] = Counter()
+    lengths: Counter[int] = Counter()
+    sound_hits = on_tracks = 0
 
     def noted(hits: pd.DataFrame) -> pd.DataFrame:
-        hot.update(tube for tube in hot_tubes(hits.tube_id.to_numpy()) if not setup.dead[tube - 1])
+        nonlocal sound_hits
+        noisy = hot_tubes(hits.tube_id.to_numpy())
+        hot.update(tube for tube in noisy if not setup.dead[tube - 1])
+        sound_hits += int((~hits.tube_id.isin(noisy)).sum())
         return hits
 
     def try_other_units() -> None:
@@ -57,13 +66,13 @@ def watched(track: Tracker, chunks: Chunks, setup: Setup) -> Iterator[Output]:
     odd_lag = lag and not LAG_SHARES[0] < lag.time / widest_lag < LAG_SHARES[1]
     if tried := odd_lag or (first.time % 1 == 0).all():
         try_other_units()
-    hits = on_tracks = 0
     for output in track(map(noted, chunks)):
-        hits += len(output.tables[0])
-        on_tracks += int((output.tables[0].track_id >= 0).sum())
+        table, fits = output.tables
+        on_tracks += table.hit_id[table.track_id >= 0].nunique()
+        if "chi2" not in fits:  # Else that tells more.
+            lengths.update(fits.hits.value_counts().to_dict())
         yield output
-    few = on_tracks < LEAST_ON_TRACKS * (lag.share if lag else 1) * hits
-    if few and not tried:
+    if not tried and on_tracks < LEAST_ON_TRACKS * (lag.share if lag else 1) * sound_hits:
         try_other_units()
     if hot:
         named = ", ".join(str(tube) for tube, _ in hot.most_common(MOST_NAMED))
@@ -72,11 +81,40 @@ def watched(track: Tracker, chunks: Chunks, setup: Setup) -> Iterator[Output]:
             f"The tube_id {named}{more} fired far more often than any particles explain. "
             "Put them in `conditions.dead_tubes`."
         )
-    elif few and lag and hits >= HITS_TO_TELL:
-        log.warning(
-            f"Only {on_tracks / hits:.0%} of the hits are on tracks, though {lag.share:.0%} come in "
+    if doubt := _few_on_tracks(sound_hits, on_tracks, lag) or _short_tracks(lengths, setup):
+        log.warning(doubt)
+
+
+def _few_on_tracks(hits: int, on_tracks: int, lag: Lag | None) -> str | None:
+    if hits < HITS_TO_TELL_HARDLY_ANY:
+        return None
+    share = on_tracks / hits
+    if not lag and share < HARDLY_ANY**2:
+        return (
+            "Hardly any hits are on tracks, and touching tubes do not fire together. Either the stream is "
+            f"all noise, or `tube_id` is numbered otherwise than in PandaRoot. {REMEDY}"
+        )
+    if lag and share < lag.share * (LEAST_ON_TRACKS if hits >= HITS_TO_TELL else HARDLY_ANY):
+        return (
+            f"Only {share:.0%} of the hits are on tracks, though {lag.share:.0%} come in "
             f"touching pairs. {REMEDY}"
         )
+    return None
+
+
+def _short_tracks(lengths: Counter[int], setup: Setup) -> str | None:
+    """Hits that miss their track by a little are left off it, so even the longest tracks are short."""
+    if lengths.total() < TRACKS_TO_TELL:
+        return None
+    longest = np.quantile(list(lengths), LONGEST, weights=list(lengths.values()), method="inverted_cdf")
+    layers = pd.Series(~setup.dead).groupby(tubes().layer_id.to_numpy()).mean().sum()
+    if longest >= LEAST_LAYERS * layers:
+        return None
+    return (
+        f"Even the longest tracks lack hits: only a tenth have over {longest}, in {layers:.0f} layers. "
+        "Give any `conditions.alignment`, `conditions.time_offsets`, `conditions.drift` "
+        "or `conditions.dead_tubes`."
+    )
 
 
 def _refuse_other_unit(track: Tracker, first: pd.DataFrame, units: np.ndarray, paired: float) -> None:

@@ -10,9 +10,7 @@ from trackfpga.config import Config
 from trackfpga.core.graphs import Graphs
 from trackfpga.core.keys import HIT
 from trackfpga.methods.interaction.components import components
-from trackfpga.methods.interaction.fixed import FixedProgram
 from trackfpga.methods.interaction.method import Interaction
-from trackfpga.methods.interaction.precision import precision_counts, warn_of_precision
 from trackfpga.methods.majority import majority_figures
 from trackfpga.methods.method import Output, backends_of, score_graphs
 from trackfpga.methods.tables import for_every_hit
@@ -42,11 +40,12 @@ class Edges(Interaction):
         """Tracks are evaluated on the hits that are nodes, such as TrackML's pixel hits."""
         graphs = model.graphs(hits)
         scores = {}
+        scored = {backend: score_graphs(model, graphs, backend) for backend in backends_of(model)}
         figures: dict[str, Any] = {}
         labels = graphs[0].labels
         evaluated = hits.merge(graphs[0].node_hits().drop_duplicates())
-        for backend in backends_of(model):
-            scores[backend], lost = score_graphs(model, graphs, backend)[0]
+        for backend, own in scored.items():
+            scores[backend], lost = own[0]
             found = for_every_hit(evaluated[HIT], tracks_of(model, graphs[0], scores[backend]))
             tracks = majority_figures(evaluated, found.track_id.to_numpy())
             figures[backend] = {
@@ -55,8 +54,7 @@ class Edges(Interaction):
                 "beyond_capacity": lost,
             }
         if "fixed" in scores:
-            if isinstance(fixed := model.segments[0].integers, FixedProgram):
-                warn_of_precision(precision_counts(fixed, graphs[0], scores["fixed"]))
+            self.log_caveats(model, self.caveats(model, graphs, scored["fixed"], "fixed"), had_truth=True)
             figures["quantization"] = quantization_figures(labels, scores["torch"], scores["fixed"])
         return figures
 

@@ -115,10 +115,11 @@ class Interaction(Method):
     def quantize_frozen(self, config: Config, segment: Segment, train: Graphs, frozen: Frozen) -> FixedModel:
         return quantize_network(segment.network, segment.scaling, train, config.quantization, frozen)
 
-    def review(self, config: Config, segment: Segment, validation: Graphs) -> None:
-        if isinstance(segment.integers, FixedProgram):
-            sample = sample_of(validation)
-            review(segment.integers, sample, segment.scores(sample), config.quantization.max_auc_loss)
+    def review(self, config: Config, segment: Segment, validation: Graphs) -> float:
+        if not isinstance(segment.integers, FixedProgram):
+            return 0.0
+        sample = sample_of(validation)
+        return review(segment.integers, sample, segment.scores(sample), config.quantization.max_auc_loss)
 
     def scores(self, model: Model, graphs: Mapping[int, Graphs], backend: str) -> dict[int, Scores]:
         if backend == "opencl":

@@ -47,8 +47,11 @@ def auc_loss(graphs: Graphs, floating: np.ndarray, scores: np.ndarray) -> float:
     return quantization_figures(graphs.labels, floating, scores)["auc_loss"]
 
 
-def review(fixed: FixedProgram, graphs: Graphs, floating: np.ndarray, max_auc_loss: float) -> None:
-    """Warn of what a new fixed-point model loses on graphs that have these scores in floating point."""
+def review(fixed: FixedProgram, graphs: Graphs, floating: np.ndarray, max_auc_loss: float) -> float:
+    """Warn of what a new fixed-point model loses on graphs that have these scores in floating point.
+
+    Return the AUC that it loses, if that is too much, and else 0.
+    """
     scores = fixed.to_scores(fixed.logits(graphs))
     warn_of_precision(precision_counts(fixed, graphs, scores))
     if (loss := auc_loss(graphs, floating, scores)) > max_auc_loss:
@@ -56,3 +59,5 @@ def review(fixed: FixedProgram, graphs: Graphs, floating: np.ndarray, max_auc_lo
             f"The fixed-point model loses {loss:.4f} of AUC on {len(scores):,} edges, and `max_auc_loss` is "
             f"{max_auc_loss:g}. Give it more bits, or use quantization-aware training."
         )
+        return loss
+    return 0.0

@@ -105,7 +105,10 @@ class Online(Method):
             )
         if +lost:
             counts = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in (+lost).items())
-            log.warning(f"The chip could not keep up with every burst: {counts}.")
+            log.warning(
+                f"The chip could not keep up with every burst: {counts}. "
+                "Some drops are usual. If many tracks are missing, mask any hot tubes."
+            )
 
 
 def runner(backend: str) -> Runner:

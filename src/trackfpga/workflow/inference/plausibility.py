@@ -31,7 +31,8 @@ def log_verdict(tally: Tally) -> None:
     """Say how many hits are on tracks, and warn if the results are implausible."""
     model = tally.model
     seen, usual = tally.figures(), model.experience.usual
-    log.info(f"{tally.on_tracks:,} of {tally.hits:,} hits ({seen.on_tracks:.0%}) are on {tally.kind}.")
+    count = f"{tally.on_tracks:,} of {tally.hits:,} hits ({seen.on_tracks:.0%}) are on {tally.kind}."
+    log.info(f"{count} In training, {usual.on_tracks:.0%} were." if usual and tally.events else count)
     if tally.hits >= HITS_TO_TELL and (doubt := _doubt(tally, seen, usual)):
         log.warning(doubt)
     if method_of(model.design).fits_tracks:

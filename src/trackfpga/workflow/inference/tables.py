@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -10,17 +11,19 @@ import pandas as pd
 
 from trackfpga.config import Design
 from trackfpga.core.errors import InputError, UnitError
+from trackfpga.core.table_reading import plain_name
 from trackfpga.core.workers import Workers
 from trackfpga.detectors.reading import refuse_crowded
 from trackfpga.hardware.backends import backend_for
 from trackfpga.methods.method import ON_THE_HOST, Output, joined, method_of
 from trackfpga.nn.experience import Experience
 from trackfpga.nn.model import Model
-from trackfpga.workflow.inference.plausibility import log_verdict
+from trackfpga.workflow.inference.plausibility import ANY_MODELS_SHARE, HITS_TO_TELL, log_verdict
 from trackfpga.workflow.inference.tally import Tally, usual_figures
 
 Job = Literal["predict", "track"]
-REMEMBERED_HITS = 30_000
+REMEMBERED_HITS, REMEMBERED_EVENTS = 30_000, 6
+"""The first so many tell what is usual; whichever is more."""
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +89,7 @@ def fit_tracks(model: Model, hits: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataF
         >>> len(on_tracks) == len(hits), tracks.empty
         (True, False)
     """
+    hits = _plainly_named(model, hits)
     require_fit(model)
     on_tracks, tracks = _run_job("track", model, hits, "torch", work=apply_and_fit)
     return on_tracks, tracks
@@ -103,6 +107,7 @@ def evaluate(model: Model, hits: pd.DataFrame) -> dict[str, Any]:
         >>> evaluate(model, hits)["fixed"]["mean"]["tracklets"]["purity"] > 0.8
         True
     """
+    hits = _plainly_named(model, hits)
     return assess(model, hits if model.detector.is_stream(hits) else _checked(model, hits))[0]
 
 
@@ -135,12 +140,18 @@ def experience_of(model: Model, validation: pd.DataFrame, trained_on: pd.DataFra
     """Return what a model is to remember. It knows no usual figures if it tracks no framed events."""
     detector = model.detector
     framed = validation[detector.measured(validation).notna().all(axis="columns")]  # a mix also has streams
-    first = framed[framed.event_id.isin(framed.event_id.head(REMEMBERED_HITS))].reset_index(drop=True)
+    events = np.union1d(framed.event_id.head(REMEMBERED_HITS), framed.event_id.unique()[:REMEMBERED_EVENTS])
+    first = framed[framed.event_id.isin(events)].reset_index(drop=True)
     usual = None
     if len(first) and not detector.is_stream(first):
         with suppress(InputError, NotImplementedError):
             usual = usual_figures(model, first, apply("track", model, first, "torch").tables)
-    return Experience.of(usual, trained_on, detector)
+    if usual and usual.on_tracks < ANY_MODELS_SHARE and len(first) >= HITS_TO_TELL:
+        log.warning(
+            f"The model puts only {usual.on_tracks:.0%} of the validation hits on tracks. "
+            "Train it on more events or for more `training.epochs`, or lower its threshold."
+        )
+    return Experience.of(usual, trained_on, detector, model.experience.lost_auc)
 
 
 def require_fit(model: Model) -> None:
@@ -164,6 +175,8 @@ def require_supported(model: Model, backend: str) -> None:
         backend_for(model, backend)
     elif backend == "fixed":
         model.require_reachable()
+    if backend in ("fixed", "hls", "rtl"):
+        model.experience.warn_of_lost_auc()
 
 
 def apply(job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any) -> Output:
@@ -192,6 +205,7 @@ def apply_and_fit(job: Job, model: Model, hits: pd.DataFrame, backend: str) -> O
 def _run_job(
     job: Job, model: Model, hits: pd.DataFrame, backend: str, *more: Any, work: Callable[..., Output] = apply
 ) -> list[pd.DataFrame]:
+    hits = _plainly_named(model, hits)
     require_supported(model, backend)
     method = method_of(model.design)
     if not method.filters_by_truth(model):
@@ -211,6 +225,19 @@ def _run_job(
         tally.count_tracks(*output.tables[:2])
         log_verdict(tally)
     return output.tables
+
+
+def _plainly_named(model: Model, hits: pd.DataFrame) -> pd.DataFrame:
+    """Refuse the names of a model or a file, and read the columns' titles as those of a file."""
+    if not (isinstance(model, Model) and isinstance(hits, pd.DataFrame)):
+        raise InputError(
+            f"The arguments are a {type(model).__name__} and a {type(hits).__name__}. Give a model from "
+            "`load_model`, and a DataFrame such as from `read_hits`; `track_files` takes files."
+        )
+    known = {"hit_id", "particle_id", *model.detector.optional, *chain(*model.detector.layouts)}
+    names = {title: plain_name(str(title)) for title in hits}
+    changed = {title: name for title, name in names.items() if name in known and name not in hits}
+    return hits.rename(columns=changed) if changed else hits
 
 
 def _checked_stream(model: Model, hits: pd.DataFrame) -> Iterator[pd.DataFrame]:

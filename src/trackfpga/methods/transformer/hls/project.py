@@ -1,5 +1,6 @@
 """Writes the kernel's project, and runs a model as host slice, kernel, host slice."""
 
+import logging
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -22,7 +23,7 @@ from trackfpga.hardware.vectors import extreme_features
 from trackfpga.methods.transformer import fixed as encoder
 from trackfpga.methods.transformer.fixed import FixedEncoder
 from trackfpga.methods.transformer.hls.images import memory_images
-from trackfpga.methods.transformer.hls.layout import layout_of
+from trackfpga.methods.transformer.hls.layout import Layout, layout_of
 from trackfpga.nn.model import Model
 
 HERE = Path(__file__).parent
@@ -36,11 +37,14 @@ REGISTERS |= {"hits": 0x50, "load": 0x58, "status": 0x60}
 Kernel = Callable[[np.ndarray], np.ndarray]
 """Takes one event's states, shape (hits, width), through the layers on the chip."""
 
+log = logging.getLogger(__name__)
+
 
 def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
     fixed = model.fixed(FixedEncoder)
     capacity = model.design.hardware.kernel.max_hits
     layers = _write_sources(model, folder)
+    _warn_if_oversized(layout_of(fixed.shape, model.design.hardware))
     counts = [0, 1, min(3, capacity), capacity]
     rng = np.random.default_rng(0)
     states = extreme_features(fixed.states, sum(counts), fixed.shape.width, rng)
@@ -80,6 +84,17 @@ def _require_same_layers(kernel: Kernel, fixed: FixedEncoder, layers: range) -> 
             f"The kernel does not compute layers {layers.start + 1} to {layers.stop} of this model. "
             "Use the model that it was converted from, with the same keys: see the project's README.md."
         )
+
+
+def _warn_if_oversized(layout: Layout) -> None:
+    hardware = layout.hardware
+    shares = {"DSPs": hardware.device.share("dsp", layout.dsps), "block RAM": layout.memory["bram_share"]}
+    for name, share in shares.items():
+        if share and share > 1:
+            log.warning(
+                f"The kernel takes {share:.0%} of the {name} of {hardware.part}, so it cannot be built. "
+                "Give `hardware.kernel` fewer lanes or layers, or choose a larger part."
+            )
 
 
 def _write_sources(model: Model, folder: Path) -> range:
