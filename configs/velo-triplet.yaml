@@ -25,7 +25,7 @@ triplets:
     pick_up_distance: 0.07
   second_pass:
     hidden: [32, 16]
-    track_threshold: 0.55
+    track_threshold: 0.5
 
 training:
   event_ranges: [[0, 299], [300, 349], [350, 399]]

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from pages import FIGURE
 from stand_ins import NEXTPNR, StandIns, mapped_core
 from support import ROOT, cli, simulated
 from test_own_network import Theirs, saved
@@ -39,6 +40,7 @@ pytestmark = pytest.mark.usefixtures("quick_figures")
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?:`((?:\w+/)?\w+\.\w+)`:\n\n)?```(sh|python|yaml|verilog|csv)\n(.*?)```", re.DOTALL)
 SLOW = ("firmware", "studies", "tracklets", "trigger", "trackml", "routing", "transformers", "velo", "acts")
+SLOW += ("tutorial",)
 TRAINED = ("panda-thesis", "panda-trigger")
 """Their pages train them again and get the same firmware, which is then compiled only once."""
 
@@ -112,8 +114,11 @@ def run_line(words, folder):
         return cli(*words[1:])
     if words[0] == "python":  # the figures' script: with all of them kept, it only writes the pages
         (kept := folder / "figures").mkdir()
-        for name in re.findall(r"<!-- figure: (\S+)|$", "".join(page.read_text("utf-8") for page in PAGES)):
-            (kept / f"{name or 'picture'}.md").write_text("a figure")
+        for name, text in [
+            ("picture", ""),
+            *FIGURE.findall("".join(page.read_text("utf-8") for page in PAGES)),
+        ]:
+            (kept / f"{name}.md").write_text(text)
         words = [
             sys.executable,
             *words[1:],

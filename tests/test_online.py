@@ -123,7 +123,11 @@ def test_every_condition_reaches_the_registers(model, tmp_path):
     assert figures(told, stream)["measured"] > 0.9
     for key in changes:
         untold = model.with_settings({other: value for other, value in changes.items() if other != key})
-        assert figures(untold, stream)["measured"] < 0.7, key
+        if key == "conditions.drift":
+            with pytest.raises(trackfpga.InputError, match="do not suit the drift curve"):
+                figures(untold, stream)
+        else:
+            assert figures(untold, stream)["measured"] < 0.7, key
 
 
 def test_hits_of_dead_tubes_are_masked_and_counted(model, stream, tmp_path):

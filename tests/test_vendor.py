@@ -119,7 +119,7 @@ def test_hls_cores_are_summed_and_labelled_as_estimates(model, tools, tmp_path):
     assert (found["lut"], found["bram"], found["latency_cycles"], found["compared"]) == (2222, 3, 44, None)
     assert [core["lut"] for core in found["cores"]] == [1111, 1111]
     assert set(found["evidence"].values()) == {"hls-estimate"}
-    assert re.search(r"LUT .* 1,111 .* 2,222 .* hls-estimate", table)
+    assert re.search(r"LUTs .* 1,111 .* 2,222 .* hls-estimate", table)
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ TINY = {
         "trigger.network": {"rounds": [["near"]], "message": 2, "node": 2, "output": 2},
         "quantization.aware.epochs": 1,
     },
+    "online": {"training.epochs": 2, "hardware.test_graphs": 50},
     "edges": CORE
     | UNITS
     | {"simulation.events": 4, "quantization.aware.epochs": 0, "training.batch_size": 16},

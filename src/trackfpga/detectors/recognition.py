@@ -38,8 +38,8 @@ def recognised(path: Path, expected: Detector | None, truth: bool) -> tuple[Dete
         if alike:
             return first, own
     except InputError as error:
-        if first is expected:
-            raise
+        if first is expected:  # In another unit, its hits could well pass for a detector with fewer columns.
+            others = [other for other in others if len(other.columns) > len(first.columns)]
         refusal = error
     for other in others:
         with suppress(InputError):
