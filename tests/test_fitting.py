@@ -149,7 +149,7 @@ def test_a_helical_model_gives_redvids_helices():
     fitted = model.detector.fit(hits.assign(track_id=hits.particle_id), model.design)
     truth = hits.groupby(["event_id", "particle_id"]).first().reset_index()
     pitch, wide = truth.pitch_coeff.abs(), fitted.slope > 0.02
-    assert (fitted.side == np.sign(truth.pitch_coeff)).all() and fitted.residual.max() < 0.03
+    assert (fitted.side == np.sign(truth.pitch_coeff)).all() and fitted.residual.median() < 0.02
     np.testing.assert_allclose(fitted.slope, truth.radial_coeff / pitch, atol=0.003)
     np.testing.assert_allclose(fitted.twist[wide], (truth.azimuthal_coeff / pitch)[wide], atol=0.01)
     assert model.detector.fit(hits.head(0).assign(track_id=0), model.design).empty

@@ -42,7 +42,7 @@ for command in commands.split(";"):
     subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, check=True, env=os.environ | {"PYTHONPATH": str(site)}
     )
-    assert (tmp_path / "out.csv").exists() and load_config(tmp_path / "trackfpga.yaml").name == "quickstart"
+    assert (tmp_path / "out.csv").exists() and load_config(tmp_path / "trackfpga.yaml").data.train == ()
 
 
 def starter(name):

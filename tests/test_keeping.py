@@ -182,8 +182,8 @@ def test_a_result_that_the_user_changed_is_kept(run):
 def test_a_ruinous_quantization_is_said_again_with_each_use(tmp_path):
     run = [small_config(tmp_path), "--out", tmp_path / "run", "--set", "quantization.bits=3"]
     assert "of AUC on" in cli("train", *run).stderr
-    simulate(tmp_path, "run_digi.root")
-    command = ["track", "--model", tmp_path / "run", tmp_path / "run_digi.root", "-o", tmp_path / "out.csv"]
+    cli("simulate", "--events", 3, "-o", tmp_path / "new")
+    command = ["track", "--model", tmp_path / "run", tmp_path / "new_digi.root", "-o", tmp_path / "out.csv"]
     assert "This model lost" in cli(*command, "--backend", "fixed").stderr
     assert "This model lost" not in cli(*command).stderr
 

@@ -40,13 +40,10 @@ def packed_blanks(path, size):
     return path
 
 
-def test_files_that_unpack_beyond_their_limits_are_refused(tmp_path):
-    assert "limit for a table" in refusal(
-        "info", packed_blanks(tmp_path / "hits.csv.gz", 2 * limits.TABLE_BYTES)
-    )
-    assert "limit for an event" in refusal(
-        "info", packed_blanks(tmp_path / "1.json.gz", 2 * limits.TABLE_BYTES)
-    )
+def test_files_that_unpack_beyond_their_limits_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "TABLE_BYTES", 1 << 22)  # The rows within the real one would fill the cap.
+    assert "limit for a table" in refusal("info", packed_blanks(tmp_path / "hits.csv.gz", 2 * SPARE_BYTES))
+    assert "limit for an event" in refusal("info", packed_blanks(tmp_path / "1.json.gz", 2 * SPARE_BYTES))
     with zipfile.ZipFile(tmp_path / "graph.npz", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("x.npy", bytes(limits.EVENT_FILE_BYTES + 1))
     assert "limit for an npz file" in refusal("info", tmp_path / "graph.npz")

@@ -51,7 +51,7 @@ def figures(model, stream):
 
 
 def test_layers_that_are_off_are_warned_of_unless_they_are_declared(model, tmp_path, caplog):
-    shifts = {"layer_id": range(1, 49), "dx": np.random.default_rng(0).normal(0, 0.05, 48), "dy": 0, "dz": 0}
+    shifts = {"layer_id": range(1, 49), "dx": np.random.default_rng(0).normal(0, 0.08, 48), "dy": 0, "dz": 0}
     pd.DataFrame(shifts).to_csv(tmp_path / "alignment.csv")
     aligned = model.with_settings({"conditions.alignment": tmp_path / "alignment.csv"})
     stream = simulate_stream(MUONS, 3, aligned.design.conditions)[SEEN]

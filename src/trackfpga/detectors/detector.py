@@ -87,6 +87,8 @@ class Detector(GraphBuilder):
     """The magnetic field along z, T. With one, `fit` gives helices, and with none, lines."""
     length_unit = "mm"
     """That of `positions`: `um`, `mm`, `cm` or `m`. Only momenta depend on it."""
+    refuses_other_units = False
+    """Whether `complete` knows where hits must lie, so that their size need not be compared with training."""
     has_fit = True
     """Whether `fit` suits its tracks."""
     few_tracks_remedy = "Check the hits' units, axes and ids, or train a model on such events."

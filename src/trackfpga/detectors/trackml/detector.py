@@ -33,6 +33,7 @@ class TrackMl(Detector):
     optional = ("weight", "px", "py", "pz", "q", "pt")
     noise = trackml_files.NOISE
     truth_remedy = "Put the event's -truth file beside its -hits file, or add the column particle_id."
+    refuses_other_units = True
     toy_simulator = True
     simulator_keys = ("simulation.events", "simulation.pileup", "simulation.pixels_only", "options")
     file_kind = "trackml"

@@ -49,6 +49,8 @@ def _doubt(tally: Tally, seen: Usual, usual: Usual | None) -> str | None:
         return (
             symptom := _large_residuals(seen, usual)
         ) and f"{symptom} {tally.model.detector.stream_remedy}"
+    if tally.model.detector.refuses_other_units:
+        seen = seen.model_copy(update={"sizes": {}})
     ratios = _size_ratios(seen, usual)
     many = _effective_events(tally) >= EVENTS_TO_TELL
     all_off = ratios.min() > SIZE_FACTOR or ratios.max() < 1 / SIZE_FACTOR
