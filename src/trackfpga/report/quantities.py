@@ -55,4 +55,4 @@ def cycles(count: float | None, clock_ns: float) -> str:
     """
     if count is None:
         return UNKNOWN
-    return f"{round(count, 1):,.10g} cycle{'s' * (count != 1)} ({round(count * clock_ns, 1):,.10g} ns)"
+    return f"{round(count, 1):,.10g} cycle{'s' * int(count != 1)} ({round(count * clock_ns, 1):,.10g} ns)"
