@@ -98,11 +98,13 @@ def test_both_finders_work_without_tot(model, stream):
         assert own["efficiency"] > 0.96 and own["ghost_rate"] < 0.02
 
 
-def test_the_baseline_keeps_paths_apart_that_meet_in_one_hit(model):
-    soft = simulate_stream(Simulation(events=150, particles=3, momentum=(0.6, 1.5), rate=20), 5)
-    classical = model.with_settings({"tracks.finder": "classical"})
-    merging = classical.with_settings({"tracks.classical.merge_hits": 1})
-    assert figures(classical, soft)["efficiency"] > max(0.98, figures(merging, soft)["efficiency"])
+@pytest.mark.parametrize("name", ["network", "classical"])
+def test_paths_that_meet_in_one_hit_are_kept_apart(model, monkeypatch, name):
+    busy = simulate_stream(Simulation(events=200, rate=40), 5)
+    own = model.with_settings({"tracks.finder": name})
+    apart = figures(own, busy)["efficiency"]
+    monkeypatch.setattr("trackfpga.methods.kalman.finder.MOST_MERGE_HITS", 1)
+    assert apart > max(0.93, figures(own, busy)["efficiency"])
 
 
 def test_another_drift_and_time_offsets_need_no_training_but_must_be_declared(model, tmp_path, caplog):

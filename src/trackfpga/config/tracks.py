@@ -6,6 +6,8 @@ from pydantic import Field
 
 from trackfpga.config.section import Section
 
+MOST_MERGE_HITS = 4
+
 
 class StereoGraph(Section):
     """Which pairs of hits, from all 48 layers, become an edge."""
@@ -31,8 +33,8 @@ class Following(Section):
     """Most paths kept from one layer to the next."""
     beam_depth: float = Field(8.0, gt=0)
     """A path is dropped once its score is this far below the best."""
-    merge_hits: int = Field(1, ge=1, le=4)
-    """Of the paths that end in this many equal hits, only the best goes on."""
+    merge_hits: int = Field(1, ge=1, le=MOST_MERGE_HITS)
+    """Of the paths that end in this many equal hits, only the best goes on. A stream always takes 4."""
     max_chi2: float = Field(16.0, gt=0)
     """Largest chi-square of one hit."""
     background: float = Field(0.1, gt=0)
@@ -79,7 +81,7 @@ class ClassicalFinder(Following):
         (16, 15, 8, 7, 32, 31, 24, 23, 48, 47, 40, 39), min_length=1
     )
     """The layers whose hits are seeds, in the order in which they are tried."""
-    merge_hits: int = Field(4, ge=1, le=4)
+    merge_hits: int = Field(MOST_MERGE_HITS, ge=1, le=MOST_MERGE_HITS)
     """Of the paths that end in this many equal hits, only the best goes on. So short a seed leaves the
     momentum open, and paths that meet in one hit may differ in it."""
     max_holes: int = Field(3, ge=0)

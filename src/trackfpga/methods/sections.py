@@ -12,6 +12,7 @@ from trackfpga.report.section import ReportSection
 
 ARITHMETIC = {"torch": "float", "fixed": "fixed point"}
 """What the rows call each back end."""
+MOST_TRACKS_DRAWN = 300
 ROUNDING = {
     "auc_loss": "AUC lost in fixed point",
     "score_difference": "mean change of a score in fixed point",
@@ -107,5 +108,10 @@ def track_displays(material: Material) -> Iterator[Plot]:
         if views := model.detector.views(hits):
             found = method_of(model.design).track(model, hits, material.backend).tables[0]
             caption = "Each line joins the hits of one track that was found."
-            figure = displays.hit_display(views, [found.track_id.to_numpy()] * len(views))
+            track_id = found.track_id.to_numpy()
+            if (step := track_id.max(initial=0) // MOST_TRACKS_DRAWN + 1) > 1:
+                caption += f" To stay readable, it shows one in {step} of the tracks and of the other hits."
+            shown = np.where(track_id >= 0, track_id, np.arange(len(track_id))) % step == 0
+            views = [{name: values[shown] for name, values in view.items()} for view in views]
+            figure = displays.hit_display(views, [track_id[shown]] * len(views))
             yield Plot("Events", f"tracks_{event}", f"Event {event}: tracks", caption, figure)

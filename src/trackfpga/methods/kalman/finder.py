@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trackfpga.config import Following
+from trackfpga.config.tracks import MOST_MERGE_HITS
 from trackfpga.core.compiling import compiled
 from trackfpga.detectors.panda.cells import CELLS
 from trackfpga.detectors.panda.planes import kick_on_axis
@@ -77,6 +78,8 @@ def find_tracks(straws: Straws, seeds: Seeds, settings: Following, *, residuals:
         straws.event[seeds.hits[seeds.offsets[:-1]]], np.arange(len(straws.event_id) + 1)
     )
     cuts = Cuts(**settings.model_dump(include=set(Cuts._fields)))
+    if np.isnan(straws.hits.iso).any():  # In a stream, paths that meet in one hit may differ in their time.
+        cuts = cuts._replace(merge_hits=MOST_MERGE_HITS)
     events = Event(straws.hits, straws.starts, np.zeros(count, bool), straws.planes, straws.drift)
     tracks = np.zeros(2 * (count // cuts.min_hits), TRACK)  # each may be cut in two
     kick, passes = kick_on_axis(straws.planes)[-1], Passes.empty()

@@ -97,7 +97,9 @@ def confusion_plot(segments: Segments, item: str) -> Figure:
         shares = counts / max(counts.sum(), 1)
         one.imshow(shares, cmap="Blues", vmin=0, vmax=1.2, aspect=0.55)
         for (row, column), count in np.ndenumerate(counts):
-            one.text(column, row, f"{count:,} {item}s\n{shares[row, column]:.1%}", ha="center", va="center")
+            text = f"{count:,} {item}s\n{shares[row, column]:.1%}"
+            ink = "white" if shares[row, column] > 0.7 else "black"
+            one.text(column, row, text, color=ink, ha="center", va="center")
         one.set_xticks([0, 1], ["passed", "rejected"])
         one.set_yticks([0, 1], ["true", "false"])
         one.set_title(f"{segment_name(number)}, threshold {own.threshold:.2f}")
