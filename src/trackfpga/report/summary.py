@@ -29,8 +29,9 @@ def describe_sample(results: Results) -> str:
     )
     origin = ", ".join(path.name for path in config.data.evaluate) or share
     return (
-        f"{graphs['events']:,} event{'s' * (graphs['events'] != 1)} with {graphs['hits']:,} hits from {origin}, "
-        f"{section_of(config).selection(results)}.{_describe_conditions(results.metrics.get('conditions'))}"
+        f"{graphs['events']:,} event{'s' * (graphs['events'] != 1)} with {graphs['hits']:,} hits "
+        f"from {origin}, {section_of(config).selection(results)}."
+        f"{_describe_conditions(results.metrics.get('conditions'))}"
         f"{_describe_seen(results.metrics.get('trained_on'))}"
     )
 
