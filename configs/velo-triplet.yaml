@@ -22,10 +22,10 @@ triplets:
     threshold: 0.3
     track_threshold: 0.98
     clone_distance: 0
-    pick_up_distance: 0.07
+    pick_up_distance: 0.05
   second_pass:
     hidden: [32, 16]
-    track_threshold: 0.5
+    track_threshold: 0.53
 
 training:
   event_ranges: [[0, 299], [300, 349], [350, 399]]

@@ -31,6 +31,8 @@ class ReportSection:
         data = results.config.data
         ways = [f"pT above {data.truth_min_pt:g} GeV/c"] if data.truth_min_pt else []
         ways += ["small events of {} to {} particles".format(*data.small_events)] if data.small_events else []
+        if results.config.detector == "graph-files" and not ways:
+            return "selected as their graphs were, perhaps by truth"
         return f"selected by truth: {', '.join(ways)}" if ways else "unfiltered by truth"
 
 
