@@ -13,7 +13,7 @@ import pandas as pd
 from tabulate import tabulate
 from timing import Usage, unpack_release, whole_command
 
-RATE, LONGER = 20, 10
+RATE, LONGER, ROUNDS = 20, 10, 3
 FRAMED = ["event_id", "hit_id", "x", "y", "z", "layer_id", "iso"]
 MUON_EVENTS, MUON_BEAM = 2000, 8.9
 
@@ -71,9 +71,15 @@ def main(sample: Path) -> None:
         finders = "release", "network", "classical"
         # The first run on a machine compiles, so the least of a few counts.
         start = {finder: min(run("three", finder).cpu for _ in range(3)) for finder in finders}
-        taken = {(name, finder): run(name, finder) for name in ("collisions", "muons") for finder in finders}
-        taken |= {("stream", finder): run("stream", finder) for finder in finders[1:]}
-        long = run("long", "network")
+        cases = [(name, finder) for name in ("collisions", "muons") for finder in finders]
+        cases += [("stream", "network"), ("stream", "classical"), ("long", "network")]
+        # A machine's speed drifts, so all cases take turns, and each one's median counts.
+        rounds = [{case: run(*case) for case in cases} for _ in range(ROUNDS)]
+        taken = {
+            case: sorted((own[case] for own in rounds), key=lambda own: own.cpu)[ROUNDS // 2]
+            for case in cases
+        }
+        long = taken["long", "network"]
 
     def rates(name: str, unit: int) -> list[float]:
         own = [name if (name, finder) in taken else "collisions" for finder in finders]
