@@ -72,8 +72,8 @@ def inputs(tmp_path_factory):
         else:
             own = STORED / "format-1" / name / "model"
         shutil.copytree(own, folder / "shipped" / name)
-    shutil.copytree(model.SHIPPED / "trackml-full", folder / "shipped/trackml-full")
-    shutil.copytree(model.SHIPPED / "panda-online", folder / "shipped/panda-online")  # it has only one size
+    for name in ("trackml-full", "panda-online", "redvid-helical"):  # no tiny one is stored
+        shutil.copytree(model.SHIPPED / name, folder / "shipped" / name)
     return folder
 
 
