@@ -145,7 +145,7 @@ def test_the_standard_output_is_appended_to(tmp_path, capfd):
 def test_sigterm_leaves_no_partial_file(tmp_path):
     (tmp_path / "out").mkdir()
     process = python(tmp_path, "-m", "trackfpga", "simulate", "--events", 10**7, "-o", "out/run")
-    until(lambda: list(tmp_path.glob("out/*/*.root")), process)
+    until(lambda: any(own.stat().st_size > 1 << 20 for own in tmp_path.glob("out/*/*.root")), process)
     process.terminate()
     process.terminate()  # as `timeout` does
     assert process.communicate() == ("", "") and process.returncode == 128 + signal.SIGTERM
