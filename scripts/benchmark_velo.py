@@ -22,8 +22,6 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 from timing import unpack_release
-from velopix.DetectorEvent import Event
-from velopix.ReconstructionAlgorithms import SearchByTripletTrie, TrackFollowing
 
 from trackfpga import load_model, read_hits, track
 from trackfpga.detectors.paths import event_number, hit_files
@@ -74,6 +72,8 @@ def run_ours(
 
 
 def run_velopix(algorithm: Any, files: list[Path]) -> tuple[float, pd.DataFrame]:
+    from velopix.DetectorEvent import Event
+
     seconds, rows = 0.0, []
     for path in files:
         with gzip.open(path) if path.suffix == ".gz" else path.open() as file:
@@ -112,6 +112,8 @@ def short_tracks_table(large: pd.DataFrame, held_out: pd.DataFrame) -> str:
 @click.argument("minbias", type=click.Path(exists=True, path_type=Path))
 @click.argument("crowded", type=click.Path(exists=True, path_type=Path))
 def main(minbias: Path, crowded: Path) -> None:
+    from velopix.ReconstructionAlgorithms import SearchByTripletTrie, TrackFollowing  # no extra brings it
+
     logging.disable(logging.WARNING)
     usual, large = read_hits(minbias), read_hits(crowded)
     held_out = usual[usual.event_id.isin(HELD_OUT)]

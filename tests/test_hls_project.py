@@ -291,7 +291,7 @@ def test_the_formula_of_the_readme_gives_the_manuals_counted_intervals():
     for name, settings in DESIGNS.items():
         core = GraphCore(load_model("panda-thesis").with_settings(settings), 1)
         cycles = (streaming if "stream" in name else padded).interval_cycles(core)
-        assert re.search(rf"\| {name} +\|[^|]*\| +{cycles} \|", page)
+        assert re.search(rf"\| {name} +\|[^|]*\|[^|]*\| +{cycles} +\|", page)
 
 
 def test_a_new_config_streams_and_a_stored_one_keeps_its_core(tmp_path):
