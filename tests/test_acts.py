@@ -249,10 +249,9 @@ def test_unseen_events_give_tracks_with_their_true_parameters(run):
     assert groups(trackfpga.track(model, blind).merge(blind), "old_id") == groups(on_tracks)
 
 
+@pytest.mark.parametrize("run", ["generic"], indirect=True)
 def test_strips_that_measure_no_z_do_not_spoil_the_fit(run):
-    name, model, hits = run
-    if name != "generic":
-        return
+    _, model, hits = run
     true = hits[hits.particle_id >= 0].assign(track_id=lambda own: own.particle_id)
     coarse = true.assign(z=true.z.where(true.volume_id != 17, true.z // 100 * 100 + 50))
     design = override(model.design, model.detector.learn(coarse, model.design))

@@ -42,7 +42,8 @@ for command in commands.split(";"):
     subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, check=True, env=os.environ | {"PYTHONPATH": str(site)}
     )
-    assert (tmp_path / "out.csv").exists() and load_config(tmp_path / "trackfpga.yaml").data.train == ()
+    assert (tmp_path / "out.csv").exists()
+    assert load_config(tmp_path / "trackfpga.yaml") == override(starter("quickstart"), {"name": "trackfpga"})
 
 
 def starter(name):
