@@ -39,8 +39,9 @@ def main(prefix: str) -> None:
     particles = pd.read_csv(f"{prefix}-particles.csv.gz").eval("pt = sqrt(px**2 + py**2)")
     truth = pd.read_csv(f"{prefix}-pixel-labels.csv.gz").merge(particles[["particle_id", "pt"]], how="left")
     searched = Searched.of(hits)
+    on_tracks, fits = fit_tracks(full, hits)
     found = {
-        "trackml-full": track(full, hits),
+        "trackml-full": on_tracks,
         "on pixel hits alone": track(full, pixels),
         "in fixed point": track(full, hits, "fixed"),
         "with no network": hits[["event_id", "hit_id"]].assign(track_id=searched.tracks(searched.odds, 0)),
@@ -52,7 +53,6 @@ def main(prefix: str) -> None:
         columns[name] = quality(pixel_figures(labelled, np.asarray(labelled.track_id))["tracks"])
     for name, cost in zip(MODELS, costs, strict=True):
         columns[name] |= {"whole command, CPU s": f"{cost.cpu:.1f}", "peak memory, MB": f"{cost.memory:.0f}"}
-    on_tracks, fits = fit_tracks(full, hits)
     owned = on_tracks.query("track_id >= 0").merge(truth).query("pt > 0.9")
     held = owned.value_counts(["track_id", "particle_id", "pt"]).reset_index().drop_duplicates("particle_id")
     matched = held.query("count >= 3").merge(fits, on="track_id", suffixes=("_true", ""))

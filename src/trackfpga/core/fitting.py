@@ -27,7 +27,7 @@ class HitsByTrack:
         self.rows = rows
         self.points = np.ascontiguousarray(points[rows].T, np.float64)
         self._ids = {"event_id": event[self.first], "track_id": track[self.first], "hits": self.counts}
-        self._weights: np.ndarray | float = 1.0
+        self._weights: np.ndarray | None = None
 
     def weigh(self, weights: np.ndarray) -> None:
         """Every later mean has these weights, of which there is one for each row of the hits."""
@@ -35,7 +35,8 @@ class HitsByTrack:
         self._weights = own * (self.counts / np.add.reduceat(own, self.first))[self.of_hit]
 
     def mean(self, values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values * self._weights, self.first, axis=-1) / self.counts
+        weighted = values if self._weights is None else values * self._weights
+        return np.add.reduceat(weighted, self.first, axis=-1) / self.counts
 
     def centred(self, values: np.ndarray) -> np.ndarray:
         return values - self.mean(values)[..., self.of_hit]

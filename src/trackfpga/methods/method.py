@@ -23,6 +23,7 @@ from trackfpga.nn.training import Trained, Watch
 History = list[dict[str, float]]
 ON_THE_HOST = ("torch", "fixed")
 """The back ends that need no generated sources."""
+IN_FIXED_POINT = ("fixed", "hls", "rtl")
 SHARES = {
     "efficiency": "particles",
     "long_efficiency": "long_particles",

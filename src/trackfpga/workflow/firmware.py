@@ -24,6 +24,7 @@ from trackfpga.hardware.nextpnr.flow import run_nextpnr
 from trackfpga.hardware.nextpnr.tools import device_options, find_tools
 from trackfpga.hardware.projects import vector_events, verify, write_project
 from trackfpga.hardware.vendor import flows as vendor
+from trackfpga.methods.method import IN_FIXED_POINT
 from trackfpga.nn.model import Model, load_model, shipped_models
 from trackfpga.workflow.folder import (
     RESUME,
@@ -120,7 +121,7 @@ class Firmware:
                 ) from error
 
         if backend not in self._projects:
-            if backend in ("hls", "rtl"):
+            if backend in IN_FIXED_POINT:
                 self.model.experience.warn_of_lost_auc()
             vectors = None if self.hits is None else vector_events(self.model, self.hits).to_csv(index=False)
             more = {"model": _model_hash(self.model), "vectors": value_hash(vectors), **self._source(backend)}

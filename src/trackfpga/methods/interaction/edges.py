@@ -39,23 +39,23 @@ class Edges(Interaction):
     def evaluate(self, model: Model, hits: pd.DataFrame) -> dict[str, Any]:
         """Tracks are evaluated on the hits that are nodes, such as TrackML's pixel hits."""
         graphs = model.graphs(hits)
-        scores = {}
         scored = {backend: score_graphs(model, graphs, backend) for backend in backends_of(model)}
         figures: dict[str, Any] = {}
         labels = graphs[0].labels
         evaluated = hits.merge(graphs[0].node_hits().drop_duplicates())
         for backend, own in scored.items():
-            scores[backend], lost = own[0]
-            found = for_every_hit(evaluated[HIT], tracks_of(model, graphs[0], scores[backend]))
+            scores, lost = own[0]
+            found = for_every_hit(evaluated[HIT], tracks_of(model, graphs[0], scores))
             tracks = majority_figures(evaluated, found.track_id.to_numpy())
             figures[backend] = {
-                "edges": edge_figures(labels, scores[backend], model.segments[0].balanced_threshold),
+                "edges": edge_figures(labels, scores, model.segments[0].balanced_threshold),
                 "tracks": {name: value for name, value in tracks.items() if name != "fit_accuracy"},
                 "beyond_capacity": lost,
             }
-        if "fixed" in scores:
+        if "fixed" in scored:
             self.log_caveats(model, self.caveats(model, graphs, scored["fixed"], "fixed"), had_truth=True)
-            figures["quantization"] = quantization_figures(labels, scores["torch"], scores["fixed"])
+            floating, fixed = scored["torch"][0].values, scored["fixed"][0].values
+            figures["quantization"] = quantization_figures(labels, floating, fixed)
         return figures
 
     def headline(self, config: Config, metrics: Mapping[str, Any]) -> dict[str, float]:

@@ -18,7 +18,7 @@ from trackfpga.methods.interaction.fixed import FixedProgram
 from trackfpga.methods.interaction.precision import precision_counts, review, warn_of_precision
 from trackfpga.methods.interaction.program import Program
 from trackfpga.methods.interaction.wiring import Wiring
-from trackfpga.methods.method import Method, Output, Scores, all_lost, score_graphs
+from trackfpga.methods.method import IN_FIXED_POINT, Method, Output, Scores, all_lost, score_graphs
 from trackfpga.methods.tables import edge_table
 from trackfpga.nn.fixed import FixedModel
 from trackfpga.nn.model import Model, Segment
@@ -28,8 +28,6 @@ from trackfpga.nn.training.loop import UNWATCHED
 
 if TYPE_CHECKING:
     from trackfpga.nn.learner import EdgeClassifier, Learner
-
-IN_FIXED_POINT = ("fixed", "hls", "rtl")
 
 log = logging.getLogger(__name__)
 

@@ -78,7 +78,7 @@ def find_tracks(straws: Straws, seeds: Seeds, settings: Following, *, residuals:
         straws.event[seeds.hits[seeds.offsets[:-1]]], np.arange(len(straws.event_id) + 1)
     )
     cuts = Cuts(**settings.model_dump(include=set(Cuts._fields)))
-    if np.isnan(straws.hits.iso).any():  # In a stream, paths that meet in one hit may differ in their time.
+    if straws.timed:  # In a stream, paths that meet in one hit may differ in their time.
         cuts = cuts._replace(merge_hits=MOST_MERGE_HITS)
     events = Event(straws.hits, straws.starts, np.zeros(count, bool), straws.planes, straws.drift)
     tracks = np.zeros(2 * (count // cuts.min_hits), TRACK)  # each may be cut in two
@@ -142,7 +142,7 @@ def _track_table(straws: Straws, tracks: np.ndarray) -> pd.DataFrame:
     x, y, tx, ty, q_over_p = estimates[:TIME]
     z = straws.planes.z[tracks["first"]]
     error = np.sqrt(estimates[cov(QOP, QOP)])
-    timed = _at_target(tracks, np.sqrt(x**2 + y**2 + z**2)) if np.isnan(straws.hits.iso).any() else {}
+    timed = _at_target(tracks, np.sqrt(x**2 + y**2 + z**2)) if straws.timed else {}
     return pd.DataFrame(
         {
             "event_id": straws.event_id[event],

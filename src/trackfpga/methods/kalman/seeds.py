@@ -50,7 +50,7 @@ def classical_seeds(straws: Straws, settings: ClassicalFinder) -> Seeds:
     """
     hits = np.concatenate([np.flatnonzero(straws.hits.layer_id == layer) for layer in settings.layers])
     hits = hits[np.argsort(straws.event[hits], kind="stable")]
-    if not np.isnan(straws.hits.iso).any():
+    if not straws.timed:
         return Seeds(hits, np.arange(len(hits) + 1))
     partner = pair_up(straws)[0][hits]
     pairs = np.sort(np.column_stack([hits, partner])[partner != NO_PARTNER])

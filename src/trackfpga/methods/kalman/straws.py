@@ -42,6 +42,11 @@ class Straws:
     planes: np.recarray
     drift: DriftTable
 
+    @property
+    def timed(self) -> bool:
+        """Whether any hit has a time in place of its isochrone, as in a stream."""
+        return bool(np.isnan(self.hits.iso).any())
+
     @classmethod
     def of(cls, hits: pd.DataFrame, setup: Setup) -> Self:
         """`hits` is from `placed`."""

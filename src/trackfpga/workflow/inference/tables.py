@@ -15,7 +15,7 @@ from trackfpga.core.table_reading import plain_name
 from trackfpga.core.workers import Workers
 from trackfpga.detectors.reading import refuse_crowded
 from trackfpga.hardware.backends import backend_for
-from trackfpga.methods.method import ON_THE_HOST, Output, joined, method_of
+from trackfpga.methods.method import IN_FIXED_POINT, ON_THE_HOST, Output, joined, method_of
 from trackfpga.nn.experience import Experience
 from trackfpga.nn.model import Model
 from trackfpga.workflow.inference.plausibility import ANY_MODELS_SHARE, HITS_TO_TELL, log_verdict
@@ -175,7 +175,7 @@ def require_supported(model: Model, backend: str) -> None:
         backend_for(model, backend)
     elif backend == "fixed":
         model.require_reachable()
-    if backend in ("fixed", "hls", "rtl"):
+    if backend in IN_FIXED_POINT:
         model.experience.warn_of_lost_auc()
 
 

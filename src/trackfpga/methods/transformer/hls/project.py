@@ -43,8 +43,9 @@ log = logging.getLogger(__name__)
 def write(model: Model, folder: Path, hits: pd.DataFrame | None) -> None:
     fixed = model.fixed(FixedEncoder)
     capacity = model.design.hardware.kernel.max_hits
-    layers = _write_sources(model, folder)
-    _warn_if_oversized(layout_of(fixed.shape, model.design.hardware))
+    layout = _write_sources(model, folder)
+    _warn_if_oversized(layout)
+    layers = layout.layers
     counts = [0, 1, min(3, capacity), capacity]
     rng = np.random.default_rng(0)
     states = extreme_features(fixed.states, sum(counts), fixed.shape.width, rng)
@@ -97,7 +98,7 @@ def _warn_if_oversized(layout: Layout) -> None:
             )
 
 
-def _write_sources(model: Model, folder: Path) -> range:
+def _write_sources(model: Model, folder: Path) -> Layout:
     fixed = model.fixed(FixedEncoder)
     hardware = model.design.hardware
     shape = fixed.shape
@@ -130,7 +131,7 @@ def _write_sources(model: Model, folder: Path) -> range:
     write_makefile(folder, [core], packs=False, optimize=OPTIMIZE)
     for name, image in memory_images(fixed, layers, layout.lanes).items():
         write_table(pd.DataFrame({name: image}), hls.vectors_folder(folder, ENCODER) / f"{name}.csv")
-    return layers
+    return layout
 
 
 def board_script(hardware: Hardware) -> Path:
